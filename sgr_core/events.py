@@ -1,0 +1,248 @@
+"""Everything that can happen in a run. A run is an append-only list of these, and nothing else is stored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from sgr_core.text import Json
+
+Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
+CHILD_MARK = "~"  # a child run's id is its parent's id, this mark, and the id of the call that started it
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Usage(Data):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    total_tokens: int = 0
+    cached_tokens: int = 0
+    model_calls: int = 0
+    cost: float = 0.0
+    estimated: bool = False  # a server reported no usage, so characters were counted
+
+    def __add__(self, other: "Usage") -> "Usage":
+        sums = {name: value + other.__dict__[name] for name, value in self.__dict__.items()}
+        return Usage(**sums | {"estimated": self.estimated or other.estimated})
+
+
+class Source(Data):
+    """A page that a run found or read. Answers cite it as [number]."""
+
+    number: int
+    url: str
+    title: str | None = ""
+    snippet: str = ""
+    full_content: str = ""
+    char_count: int = 0
+
+    def __str__(self) -> str:
+        return f"[{self.number}] {self.title or 'Untitled'} - {self.url}"
+
+
+class Call(Data):
+    """A request to run one tool."""
+
+    id: str = ""  # from the journal position, or a workflow step's id
+    tool: str
+    arguments: Json = {}
+    problem: str | None = None  # why it cannot be run; the model is told
+    provider_id: str | None = None
+    echo: Json = {}  # fields that the provider wants back with the call
+
+
+class Pending(Data):
+    """Something that waits for a person."""
+
+    id: str
+    kind: Literal["approval", "clarification", "in_doubt"]
+    run_id: str  # the run that asks: this one, or a child of it
+    tool: str | None = None
+    arguments: Json = {}
+    question: str | None = None
+
+
+class BaseEvent(Data):
+    run_id: str = ""
+    seq: int = 0  # the position in the run, from 1; 0 for a live event that is not stored
+    at: float = 0.0  # seconds since 1970
+
+
+class RunStarted(BaseEvent):
+    type: Literal["run_started"] = "run_started"
+    kind: Literal["agent", "workflow"] = "agent"
+    name: str
+    fingerprint: str = ""  # of the request, to refuse the same run id with other input
+    clock: str = ""  # the local time, for prompts
+    messages: list[Json] = []
+    input: Any = None  # a workflow's
+    history: list[Json] = []  # what the thread remembered
+    context: Json = {}
+    thread_id: str | None = None
+    resource_id: str | None = None
+    forked_from: str | None = None
+    door: str | None = None  # who started it, where that one resumes its own runs after a restart
+    definition: Json = {}  # resolved, and without secrets
+    team: dict[str, Json] = {}  # the same for every agent that it can reach
+    prompts: dict[str, str] = {}
+
+
+class RunResumed(BaseEvent):
+    type: Literal["run_resumed"] = "run_resumed"
+
+
+class Delta(BaseEvent):
+    """A piece of the reply that the model is writing. Live readers get it; the journal does not."""
+
+    type: Literal["delta"] = "delta"
+    kind: Literal["answer", "reasoning"]
+    text: str
+    offset: int = 0  # how much of this kind came before it in the same reply
+
+
+class ModelReplied(BaseEvent):
+    type: Literal["model_replied"] = "model_replied"
+    step: int
+    prelude: bool = False  # the reasoning half of a two-call step
+    model: str
+    thought: str = ""
+    calls: list[Call] = []
+    text: str = ""  # a reply that could not be used,
+    problem: str | None = None  # and what the model is told about it
+    echo: Json = {}  # fields that the provider wants back with the message
+    usage: Usage = Field(default_factory=Usage)
+    seconds: float = 0.0
+
+
+class ModelRetried(BaseEvent):
+    """A model call failed and is made again. Its deltas are void."""
+
+    type: Literal["model_retried"] = "model_retried"
+    reason: str
+    delay: float = 0.0
+
+
+class ModelSwitched(BaseEvent):
+    """The run moved to another of its models, and stays there. The last call's deltas are void."""
+
+    type: Literal["model_switched"] = "model_switched"
+    index: int
+    model: str
+    reason: str
+
+
+class Compacted(BaseEvent):
+    """From here on the model sees less of the old steps. The journal keeps them whole."""
+
+    type: Literal["compacted"] = "compacted"
+    dropped: int = 0  # turns left out, counted from the first
+    shortened: int = 0  # turns whose results are cut to a stub, counted from the first
+    result_limit: int | None = None  # characters kept of the other results
+    without_history: bool = False  # the thread's earlier messages are left out
+    reply_limit: int | None = None  # a lower `max_tokens`
+
+
+class ToolStarted(BaseEvent):
+    """Committed before the tool runs. Without a `ToolFinished` after it, the call is in doubt."""
+
+    type: Literal["tool_started"] = "tool_started"
+    call_id: str
+    tool: str
+    arguments: Json | None = None  # only where no `ModelReplied` holds them
+    child_id: str | None = None
+
+
+class ToolFinished(BaseEvent):
+    type: Literal["tool_finished"] = "tool_finished"
+    call_id: str
+    tool: str
+    outcome: Literal["ok", "error", "refused", "unknown"] = "ok"
+    content: str = ""
+    is_json: bool = False
+    ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
+    sources: list[Source] = []  # new or changed
+    changes: Json = {}  # to the rest of the context
+    usage: Usage | None = None  # a child run's
+
+
+class Decided(BaseEvent):
+    type: Literal["decided"] = "decided"
+    pending_id: str
+    approved: bool = True
+    text: str | None = None  # an answer, the known result of a call in doubt, or why it was denied
+
+
+class Halt(BaseEvent):
+    """Nobody drives the run after this event."""
+
+    usage: Usage = Field(default_factory=Usage)  # of the run and its children
+
+
+class RunWaiting(Halt):
+    type: Literal["run_waiting"] = "run_waiting"
+    pending: list[Pending]
+
+
+class RunCompleted(Halt):
+    type: Literal["run_completed"] = "run_completed"
+    answer: str
+    output: Any = None
+    scores: dict[str, float | None] = {}  # None where the scorer failed
+
+
+class RunFailed(Halt):
+    type: Literal["run_failed"] = "run_failed"
+    error: str
+    final: bool = False  # resuming would not help
+    steps: list[str] = []  # the workflow steps to try again on a resume
+
+
+class RunCancelled(Halt):
+    type: Literal["run_cancelled"] = "run_cancelled"
+
+
+Event = (
+    RunStarted
+    | RunResumed
+    | Delta
+    | ModelReplied
+    | ModelRetried
+    | ModelSwitched
+    | Compacted
+    | ToolStarted
+    | ToolFinished
+    | Decided
+    | RunWaiting
+    | RunCompleted
+    | RunFailed
+    | RunCancelled
+)
+Ending = RunWaiting | RunCompleted | RunFailed | RunCancelled
+
+_STATUS: dict[str, Status] = {
+    "run_waiting": "waiting",
+    "run_completed": "completed",
+    "run_failed": "failed",
+    "run_cancelled": "cancelled",
+}
+_EVENT: TypeAdapter[Event] = TypeAdapter(
+    Annotated[Event, Field(discriminator="type")], config=ConfigDict(defer_build=True)
+)
+
+
+def status_after(event: Event) -> Status:
+    return _STATUS.get(event.type, "running")
+
+
+def encode(event: Event) -> str:
+    """The stored form: JSON without the position, and without the fields that have their default."""
+    fields = event.model_dump_json(exclude={"run_id", "seq"}, exclude_defaults=True)
+    return f'{{"type":"{event.type}",{fields[1:]}' if fields != "{}" else f'{{"type":"{event.type}"}}'
+
+
+def decode(run_id: str, seq: int, stored: str) -> Event:
+    event = _EVENT.validate_json(stored)
+    event.run_id, event.seq = run_id, seq
+    return event

@@ -1,0 +1,139 @@
+"""The state of a run: a fold over its events."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import Field
+
+from sgr_core import events as ev
+from sgr_core.events import Call, Event, Pending, Source, Status, Usage
+
+
+class RunResult(ev.Data):
+    """Where a run stands. `answer` is set only when it completed, and `error` when it failed."""
+
+    run_id: str
+    status: Status
+    answer: str | None = None
+    output: Any = None
+    error: str | None = None
+    usage: Usage = Field(default_factory=Usage)
+    sources: list[Source] = []
+    scores: dict[str, float | None] = {}
+    pending: list[Pending] = []
+
+
+@dataclass
+class State:
+    started: ev.RunStarted
+    last: Event
+    turns: list[ev.ModelReplied] = field(default_factory=list)
+    attempts: Counter[str] = field(default_factory=Counter)  # by call id: how often it was started
+    in_flight: set[str] = field(default_factory=set)  # calls that were started and have no result
+    results: dict[str, ev.ToolFinished] = field(default_factory=dict)
+    asked: dict[str, Pending] = field(default_factory=dict)
+    decisions: dict[str, ev.Decided] = field(default_factory=dict)
+    sources: dict[str, Source] = field(default_factory=dict)
+    compacted: ev.Compacted = field(default_factory=ev.Compacted)
+    usage: Usage = field(default_factory=Usage)  # its own, and that of the children that have finished
+    model_index: int = 0
+    seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
+    fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> "State":
+        first, *rest = events
+        assert isinstance(first, ev.RunStarted)
+        state = cls(first, first)
+        for event in rest:
+            state.apply(event)
+        return state
+
+    def apply(self, event: Event) -> None:
+        if not isinstance(event, ev.RunResumed | ev.RunCancelled):
+            self.seconds += max(0.0, event.at - self.last.at)
+        match event:
+            case ev.ModelReplied():
+                self.turns.append(event)
+                self.usage += event.usage
+            case ev.ToolStarted():
+                self.attempts[event.call_id] += 1
+                self.in_flight.add(event.call_id)
+            case ev.ToolFinished():
+                self.results[event.call_id] = event
+                self.in_flight.discard(event.call_id)
+                self.sources.update((source.url, source) for source in event.sources)
+                if event.usage:
+                    self.usage += event.usage
+            case ev.RunWaiting():
+                self.asked.update((item.id, item) for item in event.pending)
+            case ev.Decided():
+                self.decisions.setdefault(event.pending_id, event)
+            case ev.ModelSwitched():
+                self.model_index = event.index
+            case ev.Compacted():
+                self.compacted = event
+            case ev.RunResumed() if isinstance(self.last, ev.RunFailed):
+                self._forgive(self.last)
+        self.last = event
+
+    def _forgive(self, failure: ev.RunFailed) -> None:
+        """Give a failed run another chance: an agent is asked again, a workflow repeats the failed step."""
+        if self.ending is None or self.ending.ends_run == "failed":
+            self.fresh_from = len(self.turns) - bool(self.open_calls)
+        if failure.steps:
+            self.results = {key: result for key, result in self.results.items() if key not in failure.steps}
+            self.usage = sum((result.usage for result in self.results.values() if result.usage), Usage())
+
+    @property
+    def status(self) -> Status:
+        return ev.status_after(self.last)
+
+    @property
+    def over(self) -> bool:
+        """Nothing can make the run go on."""
+        return self.status in ("completed", "cancelled") or getattr(self.last, "final", False)
+
+    @property
+    def pending(self) -> list[Pending]:
+        """What a person can decide now."""
+        return self.last.pending if isinstance(self.last, ev.RunWaiting) else []
+
+    @property
+    def step(self) -> int:
+        """The number of the step that the next model call belongs to."""
+        return self.turns[-1].step + (not self.turns[-1].prelude) if self.turns else 1
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for turn in self.turns[-1:] for call in turn.calls if call.id not in self.results]
+
+    @property
+    def ending(self) -> ev.ToolFinished | None:
+        """The result that ends the run. An answer given beside a call that went wrong does not."""
+        if len(self.turns) <= self.fresh_from or self.open_calls:
+            return None
+        results = [self.results[call.id] for call in self.turns[-1].calls]
+        if all(result.outcome == "ok" for result in results):
+            return next((result for result in results if result.ends_run), None)
+        return None
+
+    def recent_errors(self) -> list[str]:
+        """What went wrong in each of the turns since the last one that did something, latest first."""
+        errors = []
+        for position in range(len(self.turns) - 1, self.fresh_from - 1, -1):
+            turn = self.turns[position]
+            results = [self.results[call.id] for call in turn.calls]
+            if all(result.outcome == "error" for result in results):
+                errors.append(turn.problem or results[0].content)
+            elif not turn.prelude:
+                break
+        return errors
+
+    def result(self) -> RunResult:
+        ending = self.last.__dict__ if isinstance(self.last, ev.Halt) else {"usage": self.usage}
+        told = {name: value for name, value in ending.items() if name in RunResult.model_fields}
+        told |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
+        return RunResult(**told)
