@@ -1,0 +1,74 @@
+"""Settings objects that report their changes, so that an assignment lands in the right layer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Write = Callable[[tuple[str, ...], Any], None]
+
+
+class Section(BaseModel):
+    """A block of settings. One that was read from a config or a definition writes through to it."""
+
+    __slots__ = ("_write",)  # a slot, not a private attribute: copies must not inherit it
+    model_config = ConfigDict(
+        extra="allow", use_attribute_docstrings=True, defer_build=True, allow_inf_nan=False
+    )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and (write := getattr(self, "_write", None)):
+            write((name,), value)
+        super().__setattr__(name, value)
+
+
+def watch(value: Any, write: Write) -> Any:
+    """The value, made to call `write(path, new_value)` when it or anything in it is changed."""
+    if isinstance(value, Section):
+        object.__setattr__(value, "_write", write)
+        for store in (value.__dict__, value.model_extra or {}):
+            store.update({name: watch(item, _below(write, name)) for name, item in store.items()})
+        return value
+    if type(value) not in (list, dict):
+        return value
+    watched: Any = _List(value) if isinstance(value, list) else _Dict(value)
+    for key, item in list(enumerate(value) if isinstance(value, list) else value.items()):
+        type(value).__setitem__(watched, key, watch(item, _inside(watched, key)))
+    watched.changed = lambda: write((), watched)
+    return watched
+
+
+def _below(write: Write, name: str) -> Write:
+    return lambda path, value: write((name, *path), value)
+
+
+def _inside(container: Any, key: str | int) -> Write:
+    """A container is written whole, so a change inside it is applied first."""
+
+    def write(path: tuple[str, ...], value: Any) -> None:
+        target = container[key]
+        for name in path[:-1]:
+            target.model_fields_set.add(name)
+            target = getattr(target, name)
+        if path:
+            BaseModel.__setattr__(target, path[-1], value)
+        container.changed()
+
+    return write
+
+
+def _reporting(base: type, methods: str) -> Any:
+    def wrap(name: str) -> Callable[..., Any]:
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = getattr(base, name)(self, *args, **kwargs)
+            self.changed()
+            return result
+
+        return method
+
+    body = {name: wrap(name) for name in f"__setitem__ __delitem__ pop clear {methods}".split()}
+    return type(base.__name__, (base,), body | {"__reduce_ex__": lambda self, _: (base, (base(self),))})
+
+
+_List = _reporting(list, "append extend insert remove sort reverse __iadd__")
+_Dict = _reporting(dict, "update setdefault popitem __ior__")

@@ -1,0 +1,172 @@
+"""Configuration as a tree in which every value knows where it came from. A layer is one such tree."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from pydantic import BaseModel
+
+from sgr_core.errors import Problem
+
+KeyPath = tuple[str | int, ...]
+VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_REPLACED_WHOLE = {"mcpServers", "output"}
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    label: str  # a file, a variable's name, "code" or "default"
+    line: int | None = None
+    folder: Path | None = None  # of the YAML file, where the code and prompts that it names are found
+
+    def __str__(self) -> str:
+        return f"{self.label}:{self.line}" if self.line else self.label
+
+
+DEFAULT, CODE = Origin("default"), Origin("code")
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Node:
+    """Immutable and compared by identity, so that what is computed from a tree can be cached."""
+
+    value: Any  # dict[str, Node], list[Node], a scalar, or a Python object
+    origin: Origin
+    text: str | None = None  # as typed, where that is not the value: `4.10`, `no`, `${KEY}`
+    overrode: "Node | None" = None
+    unset: str | None = None  # why the value cannot be had; an error once it is needed
+
+    @classmethod
+    def of(cls, value: Any, origin: Origin = CODE) -> "Node":
+        """A tree from Python data. A model gives only the fields that were set on it."""
+        if isinstance(node := getattr(value, "node", value), Node):
+            return node
+        if isinstance(value, BaseModel):
+            given = value.model_fields_set | set(value.model_extra or ())
+            value = {name: item for name, item in value if name in given}
+        if isinstance(value, Mapping):
+            return cls({str(key): cls.of(item, origin) for key, item in value.items()}, origin)
+        if isinstance(value, list | tuple):
+            return cls([cls.of(item, origin) for item in value], origin)
+        return cls(str(value) if isinstance(value, PurePath) else value, origin)
+
+    @property
+    def fields(self) -> dict[str, "Node"]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def items(self) -> list["Node"]:
+        return self.value if isinstance(self.value, list) else []
+
+    def get(self, *path: str | int) -> "Node":
+        """The node at a path; where there is none, an empty one with the origin of the nearest."""
+        node = self
+        for key in path:
+            if isinstance(key, int) and key < len(node.items):
+                node = node.items[key]
+            elif isinstance(key, str) and key in node.fields:
+                node = node.fields[key]
+            else:
+                return Node(None, node.origin)
+        return node
+
+    def with_fields(self, **fields: "Node") -> "Node":
+        return replace(self, value=self.fields | fields)
+
+    def without(self, *keys: str) -> "Node":
+        return replace(self, value={key: node for key, node in self.fields.items() if key not in keys})
+
+    def with_value(self, path: Sequence[str], node: "Node") -> "Node":
+        return self.with_fields(**{path[0]: self.get(path[0]).with_value(path[1:], node)}) if path else node
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+    def leaves(self, path: KeyPath = ()) -> Iterator[tuple[KeyPath, "Node"]]:
+        children = self.fields.items() or enumerate(self.items)
+        if not (self.fields or self.items):
+            yield path, self
+        for key, node in children:
+            yield from node.leaves((*path, key))
+
+    def map_leaves(self, change: Callable[["Node"], "Node"]) -> "Node":
+        if isinstance(self.value, dict):
+            return replace(self, value={key: node.map_leaves(change) for key, node in self.value.items()})
+        if isinstance(self.value, list):
+            return replace(self, value=[node.map_leaves(change) for node in self.value])
+        return change(self)
+
+    def problem(self, message: str, warning: bool = False) -> Problem:
+        return Problem(str(self.origin), message, warning)
+
+
+EMPTY = Node({}, CODE)
+
+
+def dotted(path: KeyPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
+
+
+def merge(*layers: Node) -> Node:
+    """Mappings merge key by key, the later layer winning. Anything else is replaced, and remembered."""
+    merged = layers[0]
+    for layer in layers[1:]:
+        merged = _over(merged, layer, "")
+    return merged
+
+
+def _over(low: Node, high: Node, key: str) -> Node:
+    if not (isinstance(low.value, dict) and isinstance(high.value, dict)) or key in _REPLACED_WHOLE:
+        return replace(high, overrode=_over(low, high.overrode, key) if high.overrode else low)
+    if not high.value:
+        return low
+    above = {k: _over(low.value[k], node, k) if k in low.value else node for k, node in high.value.items()}
+    return Node(low.value | above, low.origin if high.origin is CODE and low.origin.line else high.origin)
+
+
+def variables_in(tree: Node) -> set[str]:
+    return {
+        match[2] for _, leaf in tree.leaves() if _expands(leaf) for match in VARIABLE.finditer(leaf.value)
+    }
+
+
+def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
+    """Fill in `${VAR}` and `${VAR:-default}`. One that is unset stays as typed, and its node says so."""
+
+    def fill(leaf: Node) -> Node:
+        if not _expands(leaf):
+            return leaf
+        unset = []
+
+        def value(match: re.Match[str]) -> str:
+            escaped, name, default = match.groups()
+            if escaped:
+                return match[0][1:]
+            found = lookup(name) if default is None else lookup(name) or default
+            if found is None:
+                unset.append(name)
+            return match[0] if found is None else found
+
+        filled = VARIABLE.sub(value, leaf.value)
+        advice = "set it in the environment or in .env, or give a default as ${NAME:-value}"
+        why = f"the variable {unset[0]} is not set; {advice}" if unset else None
+        return replace(leaf, value=filled, text=leaf.value, unset=why)
+
+    return tree.map_leaves(fill)
+
+
+def _expands(leaf: Node) -> bool:
+    return (
+        isinstance(leaf.value, str)
+        and "${" in leaf.value
+        and leaf.origin.folder is not None
+        and not leaf.text
+    )
+
+
+def unset_values(tree: Node, warning: bool = False) -> list[Problem]:
+    return [leaf.problem(leaf.unset, warning) for _, leaf in tree.leaves() if leaf.unset]

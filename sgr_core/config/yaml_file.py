@@ -1,0 +1,172 @@
+"""Reading a YAML file into a tree with line numbers."""
+
+import io
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sgr_core.config.tree import Node, Origin
+from sgr_core.errors import ConfigError, ConfigFileNotFound, Problem
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 40
+MAX_VALUES = 200_000  # counted with every alias expanded
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CONSTANTS: dict[str, Any] = {
+    spelling: value
+    for words, value in (("true yes on", True), ("false no off", False), ("null ~", None))
+    for word in words.split()
+    for spelling in (word, word.upper(), word.title())
+} | {"": None}
+# Narrower than YAML 1.1, where 012 is ten, 1:30 is ninety and a date is no longer text.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30}(_[0-9]{3})*)")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "\u00a0": "this line has a no-break space; replace it with a plain one",
+    "{{": "put quotes around a value that starts with {{",
+    "${": "inside [ ] or { }, put quotes around a ${VARIABLE}",
+    "\\": "put a value with backslashes in single quotes",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """A settings file's bytes, or a located error."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise ConfigFileNotFound([Problem(str(path), "no such file; `sgr init` writes a starter")]) from None
+    except OSError as error:
+        raise ConfigError([Problem(str(path), f"cannot be read: {error.strerror}")]) from None
+    if len(data) > MAX_BYTES:
+        raise ConfigError([Problem(str(path), f"is over the limit of {MAX_BYTES:,} bytes; split it")])
+    return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError([Problem(f"{path}:{line}", "is not UTF-8 text; save the file as UTF-8")]) from None
+
+
+def read_yaml(file: str | os.PathLike[str], problems: list[Problem]) -> Node:
+    """The file as a mapping. Mistakes that do not stop the reading are added to `problems`."""
+    path = Path(file).expanduser()
+    data = read_bytes(path)
+    try:
+        return _Reader(data, Origin(str(path), 1, path.parent.resolve()), problems).document()
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        message = f"is not UTF-8 text ({error.reason}); save the file as UTF-8"
+    except yaml.MarkedYAMLError as error:
+        lines = data.decode(errors="replace").splitlines()
+        marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+        unclosed = "flow" in str(error.context) or "scanning" in str(error.context)
+        line = min(marks[-1] if unclosed else marks[0], max(len(lines) - 1, 0)) + 1
+        typed = "".join(lines[line - 1 : line]) + "".join(lines[marks[0] : marks[0] + 1])
+        hints = (hint for sign, hint in _HINTS.items() if sign in typed)
+        hint = next(hints, "check the indentation, brackets and quotes; a value with ': ' needs quotes")
+        message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
+    raise ConfigError([*problems, Problem(f"{path}:{line}", message)])
+
+
+class _Reader:
+    """Builds the tree from parser events, so that the limits hold before anything large exists."""
+
+    def __init__(self, data: bytes, origin: Origin, problems: list[Problem]) -> None:
+        self.events = yaml.parse(data, _Loader)
+        self.origin, self.problems = origin, problems
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
+        self.values = self.deepest = 0
+
+    def document(self) -> Node:
+        documents = [
+            self.node(next(self.events), 0) for e in self.events if type(e) is yaml.DocumentStartEvent
+        ]
+        first, *others = [d for d in documents if d.value is not None] or [Node({}, self.origin)]
+        if others:
+            raise self.refusal(
+                others[0].origin, "a second YAML document starts here; remove the --- above it"
+            )
+        if not isinstance(first.value, dict):
+            raise self.refusal(first.origin, "expected sections such as `llm:` or `agents:` at the top level")
+        return first
+
+    def node(self, event: Any, depth: int) -> Node:
+        origin = Origin(self.origin.label, event.start_mark.line + 1, self.origin.folder)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.refusal(origin, f"*{event.anchor} has no finished &{event.anchor} above it")
+            node, size, height = self.anchors[event.anchor]
+            self.count(origin, size, depth + height)
+            return node
+        if event.tag not in (None, "!") and event.tag.rpartition(":")[2] not in _TAGS:
+            raise self.refusal(origin, f"the tag {event.tag} is not supported; remove it or quote the value")
+        before, deepest, self.deepest = self.values, self.deepest, depth
+        self.count(origin, 1, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            node = _scalar(event, origin)
+        else:
+            children = []
+            while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
+                children.append(self.node(child, depth + 1))
+            node = Node(self.mapping(children) if type(event) is yaml.MappingStartEvent else children, origin)
+        if event.anchor:
+            self.anchors[event.anchor] = node, self.values - before, self.deepest - depth
+        self.deepest = max(deepest, self.deepest)
+        return node
+
+    def mapping(self, children: list[Node]) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        inherited: dict[str, Node] = {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            name = key.value if key.text is None else key.text
+            if not isinstance(name, str):
+                self.problems.append(key.problem(f"a key must be plain text; {_HINTS['{{']}"))
+            elif name == "<<":
+                for source in value.items or [value]:
+                    if not isinstance(source.value, dict):
+                        self.problems.append(key.problem("<< needs a mapping, or a list of them"))
+                    inherited = source.fields | inherited
+            elif "\u00a0" in name:
+                self.problems.append(key.problem(_HINTS["\u00a0"]))
+            elif name in own:
+                first = own[name].origin.line
+                self.problems.append(
+                    key.problem(f"{name!r} is already set on line {first}; keep one of them")
+                )
+            else:
+                own[name] = replace(value, origin=key.origin)
+        return inherited | own
+
+    def count(self, origin: Origin, values: int, depth: int) -> None:
+        self.values, self.deepest = self.values + values, max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self.refusal(origin, f"is nested deeper than the limit of {MAX_DEPTH} levels")
+        if self.values > MAX_VALUES:
+            raise self.refusal(origin, f"is over the limit of {MAX_VALUES:,} values, with aliases expanded")
+
+    def refusal(self, origin: Origin, message: str) -> ConfigError:
+        return ConfigError([*self.problems, Problem(str(origin), message)])
+
+
+_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
+
+
+def _scalar(event: yaml.ScalarEvent, origin: Origin) -> Node:
+    text = event.value
+    if event.tag.endswith(("str", "!")) if event.tag else event.style:
+        return Node(text, origin)
+    if text in _CONSTANTS:
+        return Node(_CONSTANTS[text], origin, text)
+    if _INTEGER.fullmatch(text):
+        return Node(int(text), origin, text)
+    return Node(float(text), origin, text) if _FLOAT.fullmatch(text) else Node(text, origin)
