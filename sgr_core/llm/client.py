@@ -1,0 +1,146 @@
+"""Sending a request through the `openai` package, and reading the answer's bytes ourselves."""
+
+import asyncio
+import contextlib
+import importlib
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from sgr_core.errors import SgrError, describe
+from sgr_core.llm import local
+from sgr_core.llm.assembler import Assembler, Reply
+from sgr_core.llm.endpoint import Endpoint, is_openai
+from sgr_core.llm.faults import Fault, from_error
+from sgr_core.text import Json
+from sgr_core.threads import in_thread, invoke
+
+if TYPE_CHECKING:
+    import httpx2
+    import openai
+
+_LINGER = 0.25  # seconds to wait for the end of the body after [DONE], so that the connection can be reused
+
+
+class Models:
+    """The connections to model servers of one event loop, shared by all its runs."""
+
+    def __init__(self) -> None:
+        self._pools: dict[tuple[str | None, bool], httpx2.AsyncClient] = {}
+        self._clients: dict[tuple[str, str | None, str | None], openai.AsyncOpenAI] = {}
+
+    async def prepare(self, endpoint: Endpoint) -> None:
+        """Do the slow first-time work, off the event loop and off the run's clock."""
+        if not self._clients and not callable(endpoint.llm.client) and "openai" not in sys.modules:
+            await in_thread(importlib.import_module, "openai")
+        if endpoint.is_local:
+            await in_thread(local.serve, endpoint.model)
+
+    async def complete(
+        self, endpoint: Endpoint, body: Json, on_progress: Callable[[Assembler], None] | None = None
+    ) -> Reply:
+        """One attempt. Raises `Fault` if it gives no reply."""
+        assembler = Assembler()
+        try:
+            if callable(endpoint.llm.client):  # a function in place of a server
+                message = await invoke(endpoint.llm.client, body)
+                assembler.add({"choices": [{"message": message, "finish_reason": "stop"}]})
+            else:
+                await self._read(endpoint, body, assembler, on_progress)
+            return assembler.finish()
+        except Fault as fault:
+            if fault.kind == "bad_output":
+                return Reply(problem=str(fault))
+            raise
+
+    async def _read(
+        self,
+        endpoint: Endpoint,
+        body: Json,
+        assembler: Assembler,
+        on_progress: Callable[[Assembler], None] | None,
+    ) -> None:
+        import httpx2
+        import openai
+
+        client, patience, now = (
+            await self._client(endpoint),
+            endpoint.llm.timeout,
+            asyncio.get_running_loop().time,
+        )
+        try:
+            async with asyncio.timeout(patience) as deadline:
+                response = await client.post(
+                    "/chat/completions",
+                    content=to_json(body),
+                    cast_to=httpx2.Response,
+                    stream=True,
+                    options={"headers": _headers(endpoint), "max_retries": 0},
+                )
+                async with contextlib.aclosing(response):
+                    async for block in response.aiter_bytes():
+                        before = assembler.chunks
+                        assembler.feed(block)
+                        if assembler.chunks > before or assembler.done:
+                            deadline.reschedule(now() + (_LINGER if assembler.done else patience))
+                        if on_progress:
+                            on_progress(assembler)
+        except openai.APIStatusError as error:
+            raise from_error(error.body, error.status_code, error.response.headers) from None
+        except SgrError:
+            raise
+        except Exception as error:  # each transport has its own exceptions
+            if assembler.done or assembler.finish_reason:
+                return  # only the usage can have been lost
+            if isinstance(error, TimeoutError):
+                raise Fault(f"the server was silent for {patience:g} s (llm.timeout)") from None
+            cause = describe(
+                error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
+            )
+            broke = (
+                "the connection broke" if assembler.chunks else "cannot reach the server; check llm.base_url"
+            )
+            raise Fault(f"{broke} ({cause})") from None
+
+    async def _client(self, endpoint: Endpoint) -> "openai.AsyncOpenAI":
+        import httpx2
+        import openai
+
+        if endpoint.llm.client:
+            return endpoint.llm.client  # type: ignore[no-any-return]
+        url, key, proxy = endpoint.llm.base_url, endpoint.api_key, endpoint.llm.proxy or None
+        if endpoint.is_local:
+            url, key = await in_thread(local.serve, endpoint.model)
+        if (url, key, proxy) not in self._clients:
+            if (proxy, endpoint.is_local) not in self._pools:
+                # aiohttp costs far less CPU, but does not speak SOCKS.
+                socks = str(proxy).startswith("socks")
+                pool = openai.DefaultAsyncHttpxClient if socks else openai.DefaultAioHttpClient
+                limits = httpx2.Limits(max_connections=10_000, max_keepalive_connections=1000)
+                self._pools[proxy, endpoint.is_local] = pool(
+                    proxy=proxy, limits=limits, trust_env=not endpoint.is_local
+                )
+            self._clients[url, key, proxy] = openai.AsyncOpenAI(
+                base_url=url,
+                api_key=key or "none",
+                http_client=self._pools[proxy, endpoint.is_local],
+                timeout=httpx2.Timeout(None, connect=15),
+            )
+        return self._clients[url, key, proxy]
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+
+def _headers(endpoint: Endpoint) -> dict[str, Any]:
+    from openai import omit
+
+    headers: dict[str, Any] = {"Content-Type": "application/json"}
+    if not (endpoint.api_key or endpoint.is_local or endpoint.llm.client):
+        headers["Authorization"] = omit
+    if not is_openai(endpoint.llm.base_url):  # the package reads these from the environment
+        headers |= {"OpenAI-Organization": omit, "OpenAI-Project": omit}
+    return headers | {name.title(): value for name, value in endpoint.llm.extra_headers.items()}

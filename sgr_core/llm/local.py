@@ -1,0 +1,73 @@
+"""A model with no key: llama.cpp inside this process, on loopback."""
+
+import importlib.util
+import os
+import secrets
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from sgr_core.config.models import LOCAL
+from sgr_core.errors import describe
+from sgr_core.llm.faults import Fault
+from sgr_core.text import file_name, one_line
+
+DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+CONTEXT_TOKENS = 8192
+INSTALL = (
+    'a local model needs the `local` extra: add `--extra local` to `uv run`, or install "sgr-core[local]"'
+)
+
+_lock = threading.Lock()
+_servers: dict[str, tuple[Any, str]] = {}  # they live as long as the process
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("xllamacpp") is not None
+
+
+def serve(model: str) -> tuple[str, str]:
+    """The base URL and key of a server for `local:NAME`, which is started on first use."""
+    with _lock:
+        if model not in _servers:
+            if not is_installed():
+                raise Fault(INSTALL, "lasting")
+            try:
+                _servers[model] = _start(
+                    _weights(model.removeprefix(LOCAL) or DEFAULT_MODEL.removeprefix(LOCAL))
+                )
+            except Exception as error:
+                raise Fault(f"cannot start {model}: {one_line(describe(error), 400)}", "lasting") from None
+        server, key = _servers[model]
+    return f"{server.listening_address}/v1", key
+
+
+def _weights(name: str) -> Path:
+    """A GGUF file, `owner/repo`, or `owner/repo:PART` where PART picks one of the repo's GGUF files."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    if name.lower().endswith(".gguf") and ":" not in name[2:]:
+        raise Fault(f"there is no file {path}")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgr-core"
+    if not (target := cache / f"{file_name(name)}.gguf").exists():
+        from sgr_core.llm.weights import fetch
+
+        print(f"Fetching {name}. This happens once; it is kept in {cache}.", file=sys.stderr)
+        cache.mkdir(parents=True, exist_ok=True)
+        fetch(name, target)
+    return target
+
+
+def _start(weights: Path) -> tuple[Any, str]:
+    import xllamacpp
+
+    with weights.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise Fault(f"{weights} is not a GGUF file")
+    key = secrets.token_hex(16)  # other users of this machine can reach the port
+    params = xllamacpp.CommonParams()
+    params.model.path, params.hostnames, params.port, params.api_keys = str(weights), ["127.0.0.1"], 0, [key]
+    params.n_ctx, params.n_parallel, params.ui, params.verbosity = CONTEXT_TOKENS, 1, False, 0
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(os.cpu_count() or 1, 8)
+    return xllamacpp.Server(params), key
