@@ -1,0 +1,61 @@
+"""A tool is a pydantic model: its fields are the arguments, and calling an instance runs it."""
+
+import enum
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from sgr_core.registry import ToolRegistry
+
+
+class _Recovery(enum.Enum):
+    NOT_DONE = "NOT_DONE"
+
+
+NOT_DONE = _Recovery.NOT_DONE
+
+
+class BaseTool(BaseModel):
+    """Subclass it, give it a docstring and fields, and define `__call__(self, context, config, **kwargs)`.
+
+    `__call__` may be sync or async, and may return text or anything that JSON can hold. `kwargs` are
+    the tool's settings from YAML, checked on load against `config_model` if there is one.
+
+    A tool with side effects may define `recover`, with the same parameters. It is asked about a call in
+    doubt, and returns the call's result, `NOT_DONE`, or None if it cannot tell.
+    """
+
+    model_config = ConfigDict(defer_build=True)
+
+    tool_name: ClassVar[str]  # by default the class name in lower case
+    description: ClassVar[str]  # by default the docstring
+    config_model: ClassVar[type[BaseModel] | None] = None
+    idempotent: ClassVar[bool] = False
+    recover: ClassVar[Callable[..., Any] | None] = None
+
+    if TYPE_CHECKING:
+        __call__: ClassVar[Callable[..., Any]]
+
+    def __init_subclass__(cls, register: bool = True, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, register: bool = True, **kwargs: Any) -> None:
+        defaults = {"tool_name": cls.__name__.lower(), "description": inspect.cleandoc(cls.__doc__ or "")}
+        for name, value in defaults.items():
+            inherits = not value and hasattr(cls, name)
+            if vars(cls).get(name) is None and name not in cls.model_fields and not inherits:
+                setattr(cls, name, value)
+        if register:
+            ToolRegistry.register(cls, name_of(cls))
+
+
+def name_of(tool: type[BaseTool]) -> str:
+    """A tool may have an argument called `tool_name` or `description`, and then lacks the attribute."""
+    return str(vars(tool).get("tool_name") or tool.__name__.lower())
+
+
+def description_of(tool: type[BaseTool]) -> str:
+    return inspect.cleandoc(tool.__doc__ or "") if "description" in tool.model_fields else tool.description

@@ -1,0 +1,131 @@
+"""Tools that steer the run and touch nothing outside it. None refuses a text or list for its length."""
+
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from sgr_core.tools.base import BaseTool
+from sgr_core.tools.context import AgentContext, AgentStatesEnum
+
+T = TypeVar("T")
+NOTED = "Noted."
+
+
+def _or_as_given(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValueError:
+        return value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be empty")
+    return text
+
+
+Lines = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+# Accepted, for subclasses and prompts that use it, but not asked for: it would only cost tokens.
+Unasked = Annotated[T, WrapValidator(_or_as_given), SkipJsonSchema()]
+
+
+class Bookkeeping(BaseTool, register=False):
+    """Guards and tool-result processors do not see these calls."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    idempotent = True
+    speaks: ClassVar[str | None] = None  # the argument that the user reads, for output processors
+
+    async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
+        return NOTED
+
+
+class ReasoningTool(Bookkeeping):
+    """Think briefly before acting: what is known, and what is left to do."""
+
+    tool_name = "reasoning"
+
+    current_situation: str = Field("", description="what is known so far")
+    remaining_steps: Lines = Field([], description="what is left to do")
+    reasoning_steps: Unasked[Lines] = []
+    plan_status: Unasked[str] = ""
+    enough_data: Unasked[bool] = False
+    task_completed: Unasked[bool] = False
+
+
+class GeneratePlanTool(Bookkeeping):
+    """Make a plan for a task of several steps."""
+
+    tool_name = "generate_plan"
+
+    research_goal: str
+    planned_steps: Lines
+    search_strategies: Lines = []
+    reasoning: Unasked[str] = ""
+
+
+class AdaptPlanTool(Bookkeeping):
+    """Change the plan after learning something new."""
+
+    tool_name = "adapt_plan"
+
+    new_goal: str
+    next_steps: Lines
+    plan_changes: Lines = []
+    original_goal: Unasked[str] = ""
+    reasoning: Unasked[str] = ""
+
+
+class ClarificationTool(Bookkeeping):
+    """Ask the user, when the task cannot be done without their answer."""
+
+    tool_name = "clarification"
+    speaks = "questions"
+
+    questions: Lines = Field(min_length=1)
+    unclear_terms: Unasked[Lines] = []
+    assumptions: Unasked[Lines] = []
+    reasoning: Unasked[str] = ""
+
+    async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
+        context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
+        return "\n".join(self.questions)
+
+
+class AnswerTool(Bookkeeping):
+    """Say something to the user and wait for their reply. The conversation goes on."""
+
+    tool_name = "answer"
+    speaks = "intermediate_result"
+
+    intermediate_result: str = Field(description="what to say")
+    continue_research: Unasked[bool] = True
+    reasoning: Unasked[str] = ""
+
+    async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
+        context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
+        return self.intermediate_result
+
+
+class FinalAnswerTool(Bookkeeping):
+    """Give the user the answer, and end."""
+
+    tool_name = "final_answer"
+    speaks = "answer"
+
+    answer: Annotated[str, AfterValidator(_not_blank)]
+    status: Literal["completed", "failed"] = "completed"
+    completed_steps: Unasked[Lines] = []
+    reasoning: Unasked[str] = ""
+
+    async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
+        context.state, context.execution_result = AgentStatesEnum(self.status), self.answer
+        return self.answer

@@ -1,0 +1,89 @@
+"""What a run's own code is told about the run."""
+
+import enum
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from sgr_core.events import Data, Source
+from sgr_core.text import Json
+
+
+class AgentStatesEnum(enum.StrEnum):
+    INITED = "inited"
+    RESEARCHING = "researching"
+    WAITING_FOR_CLARIFICATION = "waiting_for_clarification"
+    COMPLETED = "completed"
+    ERROR = "error"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class SearchResult(Data):
+    query: str
+    answer: str | None = None
+    citations: list[Source] = []
+    timestamp: datetime = Field(default_factory=datetime.now)
+
+
+@dataclass
+class Shared:
+    """The part of the context that all calls of a run share. Changes to it are recorded with results."""
+
+    sources: dict[str, Source] = field(default_factory=dict)
+    searches: list[SearchResult] = field(default_factory=list)
+    searches_used: int = 0
+    custom_context: Any = None
+
+
+def _shared(name: str) -> Any:
+    return property(
+        lambda self: getattr(self.shared, name), lambda self, value: setattr(self.shared, name, value)
+    )
+
+
+@dataclass
+class AgentContext:
+    """Given to tools, guards, processors and scorers. `context["org"]` reads the run's own `context` values.
+
+    A tool ends the run by setting `state` to COMPLETED or FAILED and `execution_result` to the answer.
+    It asks the user by setting `state` to WAITING_FOR_CLARIFICATION and returning the question.
+    """
+
+    run_id: str = ""
+    values: Json = field(default_factory=dict)
+    thread_id: str | None = None
+    resource_id: str | None = None
+    iteration: int = 0
+    idempotency_key: str = ""  # the same for every attempt at one call, and for no other call
+    clarifications_used: int = 0
+    current_step_reasoning: Any = None
+    state: AgentStatesEnum = AgentStatesEnum.RESEARCHING
+    execution_result: Any = None
+    shared: Shared = field(default_factory=Shared, repr=False)
+
+    sources = _shared("sources")
+    searches = _shared("searches")
+    searches_used = _shared("searches_used")
+    custom_context = _shared("custom_context")
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.values.get(key, default)
+
+    def add_source(self, url: str, **details: Any) -> Source:
+        """Note a page that the answer may cite. A URL keeps the number that it got first."""
+        known = self.sources.get(url) or Source(number=len(self.sources) + 1, url=url)
+        self.sources[url] = source = known.model_copy(update=details)
+        return source
+
+    def agent_state(self) -> Json:
+        own = ("state", "iteration", "clarifications_used", "current_step_reasoning", "execution_result")
+        return {name: getattr(self, name) for name in (*own, "searches_used", "custom_context")}

@@ -1,0 +1,150 @@
+"""Searching the web, reading pages, and writing a report with its sources."""
+
+import itertools
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from sgr_core.config.models import AgentConfig, HeaderText, SearchConfig, Url
+from sgr_core.errors import ToolError, describe
+from sgr_core.text import Json, file_name, one_line
+from sgr_core.tools.base import BaseTool
+from sgr_core.tools.bookkeeping import Lines, Unasked
+from sgr_core.tools.context import AgentContext, SearchResult
+
+SNIPPET_CHARS = 500
+_TAVILY_RESULTS, _TAVILY_QUERY_CHARS, _PAGES = 20, 400, 5
+
+
+class SearchSettings(SearchConfig):
+    api_key: HeaderText | None = None
+    api_base_url: Url | None = None
+    engine: str = "tavily"
+
+    @field_validator("engine")
+    @classmethod
+    def _only_tavily(cls, engine: str) -> str:
+        if engine != "tavily":
+            raise ValueError(
+                f"is {engine}, which is not offered; use tavily, an MCP server or a tool of your own"
+            )
+        return engine
+
+
+class TavilyTool(BaseTool, register=False):
+    """Its kwargs start from the agent's `search` section."""
+
+    config_model = SearchSettings
+    idempotent = True
+
+    reasoning: Unasked[str] = ""
+
+    @staticmethod
+    async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
+        from tavily import AsyncTavilyClient
+
+        key = settings.api_key or settings.tavily_api_key or ""  # with none, Tavily's keyless mode
+        try:
+            async with AsyncTavilyClient(
+                key, api_base_url=settings.api_base_url or settings.tavily_api_base_url
+            ) as api:
+                return dict(await getattr(api, method)(*args, **options))
+        except Exception as error:  # the package's errors share no base class
+            advice = " (check search.tavily_api_key)" if "Key" in type(error).__name__ else ""
+            raise ToolError(f"the search service failed: {describe(error)}{advice}") from None
+
+
+class WebSearchTool(TavilyTool):
+    """Search the web. Gives numbered sources, which an answer cites as [1]."""
+
+    tool_name = "web_search"
+
+    query: str
+    max_results: int = 5
+    offset: int = Field(0, ge=0, description="results to skip")
+
+    async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
+        settings = SearchSettings(**kwargs)
+        count = min(max(1, min(self.max_results, settings.max_results)) + self.offset, _TAVILY_RESULTS)
+        found = await self._ask(settings, "search", self.query[:_TAVILY_QUERY_CHARS], max_results=count)
+        sources = [
+            context.add_source(
+                hit["url"], title=hit.get("title"), snippet=(hit.get("content") or "")[:SNIPPET_CHARS]
+            )
+            for hit in (found.get("results") or [])[self.offset : count]
+            if hit.get("url")
+        ]
+        context.searches.append(SearchResult(query=self.query, citations=sources))
+        context.searches_used += 1
+        return "\n\n".join(f"{source}\n{source.snippet}" for source in sources) or "Nothing was found."
+
+
+class ExtractPageContentTool(TavilyTool):
+    """Read up to five web pages."""
+
+    tool_name = "extract_page_content"
+
+    urls: Lines = Field(min_length=1)
+
+    async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
+        settings = SearchSettings(**kwargs)
+        found = await self._ask(settings, "extract", self.urls[:_PAGES])
+        parts = []
+        for page in found.get("results") or []:
+            text = (page.get("raw_content") or "")[: settings.content_limit]
+            parts.append(
+                f"{context.add_source(page['url'], full_content=text, char_count=len(text))}\n{text}"
+            )
+        parts += [
+            f"Could not read {f.get('url')}: {f.get('error')}" for f in found.get("failed_results") or []
+        ]
+        parts += [f"Not read, being over the limit of {_PAGES} pages: {url}" for url in self.urls[_PAGES:]]
+        return "\n\n".join(parts) or "Nothing could be read."
+
+
+class CreateReportTool(BaseTool):
+    """Save a report in Markdown. Cite sources as [1]; their list is added."""
+
+    tool_name = "create_report"
+    idempotent = True
+
+    title: str
+    content: str
+    confidence: Literal["high", "medium", "low"] = "medium"
+    user_request_language_reference: Unasked[str] = ""
+    reasoning: Unasked[str] = ""
+
+    def __call__(self, context: AgentContext, config: AgentConfig, **_: Any) -> Json:
+        now, sources = (
+            datetime.now(),
+            "".join(f"- {one_line(str(s), 2000)}\n" for s in context.sources.values()),
+        )
+        text = f"# {one_line(self.title)}\n\n{self.content.strip()}\n" + f"\n## Sources\n\n{sources}" * bool(
+            sources
+        )
+        path = _write_new(
+            Path(config.execution.reports_dir), f"{now:%Y%m%d_%H%M%S}_{file_name(self.title)}", text
+        )
+        return {
+            "title": self.title,
+            "filepath": str(path),
+            "confidence": self.confidence,
+            "sources_count": len(context.sources),
+            "word_count": len(self.content.split()),
+            "timestamp": now.isoformat(timespec="seconds"),
+        }
+
+
+def _write_new(folder: Path, stem: str, text: str) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        path = folder / f"{stem}{f'_{number}' * (number > 1)}.md"
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            continue
+        break
+    return path

@@ -1,0 +1,124 @@
+"""Tools as one agent has them: named, with their settings and policy, and with their schemas made once."""
+
+import functools
+import hashlib
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from sgr_core.config.models import Policy
+from sgr_core.errors import ToolError, describe
+from sgr_core.llm import schemas
+from sgr_core.text import Json, is_final_answer, one_line, plain_name
+from sgr_core.tools.base import BaseTool, description_of
+from sgr_core.tools.bookkeeping import Bookkeeping, FinalAnswerTool
+
+T = TypeVar("T")
+
+
+def wire_name(name: str) -> str:
+    """A name that providers accept: ASCII letters, digits, _ and -, at most 64 of them."""
+    if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        return name
+    safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+    is_lossy = len(safe) > 64 or not name.isascii()
+    return f"{safe[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}" if is_lossy else safe
+
+
+@functools.lru_cache(4096)
+def schema_of(tool: type[BaseTool]) -> Json:
+    schema = schemas.simplify({"properties": {}} | tool.model_json_schema())
+    return {key: value for key, value in schema.items() if key != "description"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundTool:
+    name: str
+    cls: type[BaseTool]
+    kwargs: Json = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    quota: tuple[str, int] | None = None  # the name of a limit on its calls, and that limit
+    result_limit: int | None = None
+    agent: str | None = None  # the sub-agent that a call runs
+
+    @property
+    def description(self) -> str:
+        return description_of(self.cls)
+
+    @property
+    def schema(self) -> Json:
+        return schema_of(self.cls)
+
+    @property
+    def idempotent(self) -> bool:
+        return self.cls.idempotent if self.policy.idempotent is None else self.policy.idempotent
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return issubclass(self.cls, Bookkeeping)
+
+    @property
+    def is_sync(self) -> bool:
+        """A sync tool cannot be stopped: after a timeout it may still be at work."""
+        return not inspect.iscoroutinefunction(getattr(self.cls, "function", self.cls.__call__))
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({schemas.signature(self.schema)})"
+
+    def instance(self, arguments: Json) -> BaseTool:
+        """The tool with these arguments. Raises `ToolError` with what the model needs to mend them."""
+        try:
+            return self.cls.model_validate_json(to_json(arguments))
+        except ValidationError as error:
+            errors = error.errors()
+            if clipped := {
+                e["loc"][0]: e["input"][: e["ctx"]["max_length"]] for e in errors if self._may_clip(e)
+            }:
+                return self.instance(arguments | clipped)
+            faults = [
+                f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}" for e in errors
+            ]
+        except Exception as error:  # a validator of the user's own
+            faults = [describe(error)]
+        said = one_line("; ".join(fault.removeprefix(": ") for fault in faults[:8]), 1000)
+        raise ToolError(f"wrong arguments: {said}. Call it as {self.signature}")
+
+    def _may_clip(self, error: Any) -> bool:
+        """Reasoning that runs long is cut. What a tool acts on, or the user reads, never is."""
+        if error["type"] not in ("string_too_long", "too_long") or len(error["loc"]) != 1:
+            return False
+        name = error["loc"][0]
+        return name == "reasoning" or (issubclass(self.cls, Bookkeeping) and name != self.cls.speaks)
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[BoundTool]) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._made: dict[Any, Any] = {}
+        finals = (
+            tool for tool in self if issubclass(tool.cls, FinalAnswerTool) or is_final_answer(tool.name)
+        )
+        self.final = next(finals, None)
+
+    def __iter__(self) -> Iterator[BoundTool]:
+        return iter(self._tools.values())
+
+    def find(self, name: str) -> BoundTool | None:
+        """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
+        if name in self._tools:
+            return self._tools[name]
+        plain = plain_name(re.sub(r"^(functions?|tools?|default_api)[.:]|<\|.*|:\d+$", "", name))
+        alike = [tool for tool in self if plain in (plain_name(tool.name), plain_name(tool.cls.__name__))]
+        return alike[0] if len(alike) == 1 else None
+
+    def once(self, make: Callable[..., T], *args: Any) -> T:
+        """`make(self, *args)`, computed once for all the runs that use these tools."""
+        if (make, args) not in self._made:
+            self._made[make, args] = make(self, *args)
+        return self._made[make, args]  # type: ignore[no-any-return]
