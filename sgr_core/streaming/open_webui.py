@@ -1,0 +1,53 @@
+"""The OpenAI stream, with each call and its result as the block that Open WebUI folds away."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from sgr_core import events as ev
+from sgr_core.streaming.openai_chunks import OpenAIStreamingGenerator
+from sgr_core.text import Json, is_final_answer, shorten
+
+PREVIEW_CHARS = 10_000
+_BLOCK = re.compile(
+    r'<details type="(?:tool_calls|reasoning)"[^<>]*>\s*<summary>[^<]*</summary>[^<]*</details>\s*'
+)
+
+
+def without_blocks(text: str) -> str:
+    """An assistant message that came back as history, without the blocks that were only for show."""
+    return _BLOCK.sub("", text).strip() if "<details" in text else text
+
+
+class OpenWebUIStreamingGenerator(OpenAIStreamingGenerator):
+    """A block is sent only once it is finished, since Open WebUI cannot update one."""
+
+    name = "open_webui"
+
+    @cached_property
+    def _arguments(self) -> dict[tuple[str, str], Json]:
+        return {}
+
+    def steps(self, event: ev.Event) -> Iterator[str]:
+        if isinstance(event, ev.ModelReplied):
+            self._arguments.update(((event.run_id, call.id), call.arguments) for call in event.calls)
+        elif isinstance(event, ev.ToolStarted) and event.arguments is not None:
+            self._arguments[event.run_id, event.call_id] = event.arguments
+        elif isinstance(event, ev.ToolFinished) and not is_final_answer(event.tool):
+            arguments = self._arguments.pop((event.run_id, event.call_id), {})
+            attributes = {
+                "type": "tool_calls",
+                "done": "true",
+                "id": f"{event.run_id}.{event.call_id}",
+                "name": event.tool,
+                "arguments": json.dumps(arguments),
+            } | ({} if event.outcome == "ok" else {"status": "failed"})
+            tag = " ".join(
+                f'{key}="{html.escape(" ".join(value.splitlines()))}"' for key, value in attributes.items()
+            )
+            body = html.escape(shorten(event.content, PREVIEW_CHARS))
+            yield self.chunk(
+                {"content": f"\n\n<details {tag}>\n<summary>Tool</summary>\n{body}\n</details>\n\n"}
+            )
