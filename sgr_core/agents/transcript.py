@@ -1,0 +1,126 @@
+"""A run's state as the messages that its model sees, and how to make those fewer."""
+
+from collections import Counter
+
+from sgr_core.agents.base import RunView, Strategy, with_note
+from sgr_core.agents.prompts import DEFAULT_SYSTEM, fill
+from sgr_core.events import Call, Compacted, ModelReplied, ToolFinished
+from sgr_core.state import State
+from sgr_core.text import Json, shorten
+
+STUB_CHARS = 200
+MIN_REPLY_TOKENS = 500
+
+
+class Transcript:
+    """Each turn is rendered once, so that a step costs the same however long the run is."""
+
+    def __init__(self) -> None:
+        self._made_for: tuple[int, Compacted] | None = None
+        self._messages: list[Json] = []
+        self._turns = 0
+        self._call_ids: set[str] = set()
+        self.size = 0  # of the turns, in characters
+
+    def messages(self, run: RunView, strategy: Strategy) -> list[Json]:
+        state, cut = run.state, run.state.compacted
+        if self._made_for != (state.model_index, cut):
+            self._made_for, self._turns, self.size = (state.model_index, cut), cut.dropped, 0
+            self._messages = _opening(run, strategy)
+            self._call_ids = {message.get("tool_call_id", "") for message in self._messages}
+        for position in range(self._turns, len(state.turns)):
+            turn, results = state.turns[position], _results(state, position, cut)
+            self.size += _size(turn, results)
+            if turn.calls:
+                self._messages += strategy.recall(run, turn, results)
+            else:
+                said = {"role": "assistant", "content": turn.text.strip() or "(no usable reply)"}
+                self._messages += [said, {"role": "user", "content": f"Error: {turn.problem}"}]
+        self._turns = len(state.turns)
+        return list(self._messages)
+
+    def call_id(self, call: Call, short: bool) -> str:
+        """The provider's own id where that is usable, else nine letters and digits from the call's position."""
+        given = call.provider_id or ""
+        if short or not 0 < len(given) <= 40 or given in self._call_ids:
+            turn, index = call.id.split(".")
+            given = f"c{int(turn):05}{int(index):03}"
+        self._call_ids.add(given)
+        return given
+
+
+def _opening(run: RunView, strategy: Strategy) -> list[Json]:
+    started, cut = run.state.started, run.state.compacted
+    template = started.prompts.get("system_prompt", DEFAULT_SYSTEM)
+    parts = [
+        fill(template, started, run.tools).strip(),
+        strategy.instructions(run, "{available_tools}" in template),
+    ]
+    task = list(started.messages)
+    while (
+        len(task) > 1
+        and task[0]["role"] in ("system", "developer")
+        and isinstance(task[0].get("content"), str)
+    ):
+        parts.insert(-1, task.pop(0)["content"])  # many chat templates allow one system message only
+    system = "\n\n".join(filter(None, parts))
+    messages = [{"role": "system", "content": system}] if system else []
+    messages += [*strategy.example(run), *([] if cut.without_history else started.history), *task]
+    if request := started.prompts.get("initial_user_request"):
+        messages = with_note(messages, fill(request, started, run.tools))
+    if cut.dropped:
+        made = Counter(call.tool for turn in run.state.turns[: cut.dropped] for call in turn.calls)
+        calls = ", ".join(f"{tool} ({count} times)" for tool, count in made.items())
+        messages = with_note(
+            messages, f"[Your earliest steps are left out to save space. They called: {calls}.]"
+        )
+    return messages
+
+
+def _results(state: State, position: int, cut: Compacted) -> list[str]:
+    limit = STUB_CHARS if position < cut.shortened else cut.result_limit
+    texts = [_result_text(state.results[call.id]) for call in state.turns[position].calls]
+    return [shorten(text, limit) for text in texts] if limit else texts
+
+
+def _result_text(result: ToolFinished) -> str:
+    return result.content or "(no output)" if result.outcome == "ok" else f"Error: {result.content}"
+
+
+def _size(turn: ModelReplied, results: list[str]) -> int:
+    said = len(turn.thought) + len(turn.text) + sum(len(str(call.arguments)) + 50 for call in turn.calls)
+    return said + sum(len(str(value)) for value in turn.echo.values()) + sum(map(len, results))
+
+
+def compact(state: State) -> Compacted | None:
+    """A cut that halves the turns, giving up what matters least first. None if there is nothing to gain."""
+    old, last = state.compacted, len(state.turns) - 1
+    cut = Compacted(**old.model_dump(include=Compacted.model_fields.keys() - {"run_id", "seq", "at"}))
+
+    def size_of(position: int) -> int:
+        return _size(state.turns[position], _results(state, position, cut))
+
+    size = before = sum(map(size_of, range(cut.dropped, last + 1)))
+    while size > before / 2 and cut.shortened < last:
+        size -= size_of(cut.shortened)
+        cut.shortened += 1
+        size += size_of(cut.shortened - 1)
+    longest = max(map(len, _results(state, last, cut)), default=0) if state.turns else 0
+    if size > before / 2 and longest > max(size / 4, 4 * STUB_CHARS):
+        size -= size_of(last)
+        cut.result_limit = longest // 3
+        size += size_of(last)
+    while size > max(before / 2, 10 * STUB_CHARS) and cut.dropped < last:
+        size -= size_of(cut.dropped)
+        cut.dropped += 1
+    return cut if size < before else None
+
+
+def make_room(state: State, max_tokens: int | None) -> Compacted | None:
+    """The next way out of an overflow: fewer turns, then no thread history, then less room for the reply."""
+    if cut := compact(state):
+        return cut
+    if state.started.history and not state.compacted.without_history:
+        return state.compacted.model_copy(update={"without_history": True})
+    limit = (state.compacted.reply_limit or max_tokens or 0) // 4
+    return state.compacted.model_copy(update={"reply_limit": limit}) if limit >= MIN_REPLY_TOKENS else None
