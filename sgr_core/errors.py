@@ -64,6 +64,14 @@ class Stop(SgrError):
     """Raise it in a processor or guard to fail the run for good, with this reason."""
 
 
+class StepFailed(SgrError):
+    """Steps of a workflow gave no result. A workflow function may catch it and go on."""
+
+    def __init__(self, message: str, steps: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.steps = list(steps)
+
+
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
     """Each problem once, by file and line."""
 

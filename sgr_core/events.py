@@ -86,11 +86,17 @@ class RunStarted(BaseEvent):
     door: str | None = None  # who started it, where that one resumes its own runs after a restart
     definition: Json = {}  # resolved, and without secrets
     team: dict[str, Json] = {}  # the same for every agent that it can reach
-    prompts: dict[str, str] = {}
 
 
 class RunResumed(BaseEvent):
     type: Literal["run_resumed"] = "run_resumed"
+
+
+class ToolsOffered(BaseEvent):
+    """The tools that the model is shown from here on. Code and MCP servers can change them between resumes."""
+
+    type: Literal["tools_offered"] = "tools_offered"
+    tools: list[Json]  # name, description and schema
 
 
 class Delta(BaseEvent):
@@ -154,16 +160,25 @@ class ToolStarted(BaseEvent):
     child_id: str | None = None
 
 
-class ToolFinished(BaseEvent):
-    type: Literal["tool_finished"] = "tool_finished"
+class ToolReturned(BaseEvent):
     call_id: str
     tool: str
-    outcome: Literal["ok", "error", "refused", "unknown"] = "ok"
     content: str = ""
-    is_json: bool = False
-    ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     sources: list[Source] = []  # new or changed
     changes: Json = {}  # to the rest of the context
+
+
+class ToolAsked(ToolReturned):
+    """The tool put a question to the user. Their answer will be its result."""
+
+    type: Literal["tool_asked"] = "tool_asked"
+
+
+class ToolFinished(ToolReturned):
+    type: Literal["tool_finished"] = "tool_finished"
+    outcome: Literal["ok", "error", "refused", "unknown"] = "ok"
+    is_json: bool = False
+    ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     usage: Usage | None = None  # a child run's
 
 
@@ -206,12 +221,14 @@ class RunCancelled(Halt):
 Event = (
     RunStarted
     | RunResumed
+    | ToolsOffered
     | Delta
     | ModelReplied
     | ModelRetried
     | ModelSwitched
     | Compacted
     | ToolStarted
+    | ToolAsked
     | ToolFinished
     | Decided
     | RunWaiting

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sgr_core import events as ev
 from sgr_core.events import Call, Event, Pending, Source, Status, Usage
+from sgr_core.text import Json
 
 
 class RunResult(ev.Data):
@@ -33,11 +34,14 @@ class State:
     attempts: Counter[str] = field(default_factory=Counter)  # by call id: how often it was started
     in_flight: set[str] = field(default_factory=set)  # calls that were started and have no result
     results: dict[str, ev.ToolFinished] = field(default_factory=dict)
+    unknown: set[str] = field(default_factory=set)  # calls that were given up on while in doubt
+    questions: dict[str, str] = field(default_factory=dict)  # by call id: what its tool asked the user
     asked: dict[str, Pending] = field(default_factory=dict)
     decisions: dict[str, ev.Decided] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
     compacted: ev.Compacted = field(default_factory=ev.Compacted)
     usage: Usage = field(default_factory=Usage)  # its own, and that of the children that have finished
+    offered: list[Json] | None = None
     model_index: int = 0
     seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
     fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
@@ -65,8 +69,16 @@ class State:
                 self.results[event.call_id] = event
                 self.in_flight.discard(event.call_id)
                 self.sources.update((source.url, source) for source in event.sources)
+                if event.outcome == "unknown":
+                    self.unknown.add(event.call_id)
                 if event.usage:
                     self.usage += event.usage
+            case ev.ToolAsked():
+                self.questions[event.call_id] = event.content
+                self.in_flight.discard(event.call_id)
+                self.sources.update((source.url, source) for source in event.sources)
+            case ev.ToolsOffered():
+                self.offered = event.tools
             case ev.RunWaiting():
                 self.asked.update((item.id, item) for item in event.pending)
             case ev.Decided():
@@ -136,4 +148,4 @@ class State:
         ending = self.last.__dict__ if isinstance(self.last, ev.Halt) else {"usage": self.usage}
         told = {name: value for name, value in ending.items() if name in RunResult.model_fields}
         told |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
-        return RunResult(**told)
+        return RunResult.model_validate(told)

@@ -63,15 +63,34 @@ class Strategy(ABC):
             AgentRegistry.register(cls, vars(cls).get("name"))
 
     @classmethod
+    def objection(cls) -> str | None:
+        """Why the class cannot do what its author meant. It is reported as a mistake in the config."""
+        hooks = (
+            "_prepare_context",
+            "_prepare_tools",
+            "_reasoning_phase",
+            "_select_action_phase",
+            "_action_phase",
+        )
+        hook = next((hook for hook in hooks if hasattr(cls, hook)), None)
+        return (
+            hook and f"defines {hook}, which only the classes in sgr_agent_core know; subclass one of those"
+        )
+
+    @classmethod
     def for_run(cls, run: RunView) -> "Strategy":
         return cls()
 
     async def request(self, run: RunView, last: bool) -> Request:
         """The next request. It extends the one before, so that providers' prefix caches hit."""
-        messages = run.transcript.messages(run, self)
+        messages, tools = await self.sees(run)
         if last:
             return self.ask(run, with_note(messages, LAST_STEP), run.tools.once(_only_final))
-        return self.ask(run, messages, run.tools)
+        return self.ask(run, messages, tools)
+
+    async def sees(self, run: RunView) -> tuple[list[Json], Toolbox]:
+        """The messages and tools that the model is shown. Override it to change either."""
+        return run.transcript.messages(run, self), run.tools
 
     @abstractmethod
     def instructions(self, run: RunView, lists_tools: bool) -> str:

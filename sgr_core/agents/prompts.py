@@ -9,13 +9,21 @@ from sgr_core.events import RunStarted
 from sgr_core.tools.toolbox import Toolbox
 
 DEFAULT_SYSTEM = "You are a helpful assistant. Use the tools to find out what you do not know; never guess."
-_PLACEHOLDER = re.compile(r"\{(available_tools|available_skills|current_date|today|context(?:\.[\w-]+)+)\}")
+_NAMES = r"available_tools|available_skills|current_date|today|context(?:\.[\w-]+)+"
+_PLACEHOLDER = re.compile(rf"\{{(\{{(?:{_NAMES})\}}|{_NAMES})\}}")
+
+
+def as_text(text: str) -> str:
+    """A template that gives exactly this text: a placeholder in doubled braces is not filled."""
+    return re.sub(rf"\{{(?:{_NAMES})\}}", r"{\g<0>}", text)
 
 
 def fill(template: str, started: RunStarted, tools: Toolbox | None = None) -> str:
     """Replace the known placeholders, in one pass, so that a value's own braces stay text."""
 
     def value(match: re.Match[str]) -> str:
+        if match[1].startswith("{"):
+            return match[1]
         name, *path = match[1].split(".")
         if name == "context":
             return _from_context(started.context, path)

@@ -18,6 +18,7 @@ class Transcript:
     def __init__(self) -> None:
         self._made_for: tuple[int, Compacted] | None = None
         self._messages: list[Json] = []
+        self._opening = 0  # how many of the messages come before the first turn
         self._turns = 0
         self._call_ids: set[str] = set()
         self.size = 0  # of the turns, in characters
@@ -27,8 +28,10 @@ class Transcript:
         if self._made_for != (state.model_index, cut):
             self._made_for, self._turns, self.size = (state.model_index, cut), cut.dropped, 0
             self._messages = _opening(run, strategy)
+            self._opening = len(self._messages)
             self._call_ids = {message.get("tool_call_id", "") for message in self._messages}
-        for position in range(self._turns, len(state.turns)):
+        finished = len(state.turns) - bool(state.open_calls)
+        for position in range(self._turns, finished):
             turn, results = state.turns[position], _results(state, position, cut)
             self.size += _size(turn, results)
             if turn.calls:
@@ -36,8 +39,12 @@ class Transcript:
             else:
                 said = {"role": "assistant", "content": turn.text.strip() or "(no usable reply)"}
                 self._messages += [said, {"role": "user", "content": f"Error: {turn.problem}"}]
-        self._turns = len(state.turns)
+        self._turns = finished
         return list(self._messages)
+
+    def steps(self, run: RunView, strategy: Strategy) -> list[Json]:
+        """The messages of the turns alone."""
+        return self.messages(run, strategy)[self._opening :]
 
     def call_id(self, call: Call, short: bool) -> str:
         """The provider's own id where that is usable, else nine letters and digits from the call's position."""
@@ -51,7 +58,8 @@ class Transcript:
 
 def _opening(run: RunView, strategy: Strategy) -> list[Json]:
     started, cut = run.state.started, run.state.compacted
-    template = started.prompts.get("system_prompt", DEFAULT_SYSTEM)
+    prompts = run.config.prompts
+    template = prompts.system_prompt_str if isinstance(prompts.system_prompt_str, str) else DEFAULT_SYSTEM
     parts = [
         fill(template, started, run.tools).strip(),
         strategy.instructions(run, "{available_tools}" in template),
@@ -66,7 +74,7 @@ def _opening(run: RunView, strategy: Strategy) -> list[Json]:
     system = "\n\n".join(filter(None, parts))
     messages = [{"role": "system", "content": system}] if system else []
     messages += [*strategy.example(run), *([] if cut.without_history else started.history), *task]
-    if request := started.prompts.get("initial_user_request"):
+    if request := prompts.initial_user_request_str:
         messages = with_note(messages, fill(request, started, run.tools))
     if cut.dropped:
         made = Counter(call.tool for turn in run.state.turns[: cut.dropped] for call in turn.calls)

@@ -91,7 +91,7 @@ def _is_own_block(key: str, stored: Any) -> bool:
 
 
 def _same_endpoint(stored: dict[str, Any], today: Node, path: KeyPath) -> bool:
-    keys = (*_ENDPOINT, "name", "id") if path and isinstance(path[-1], int) else _ENDPOINT
+    keys: tuple[str, ...] = (*_ENDPOINT, "name", "id") if path and isinstance(path[-1], int) else _ENDPOINT
     keys += ("args",) * ("command" in stored)
     return all(_bare(stored.get(key)) == masked(today.get(key), (*path, key)) for key in keys)
 

@@ -24,7 +24,7 @@ _IN_TEXT = re.compile(
 
 
 def is_secret(path: KeyPath, node: Node) -> bool:
-    return shown(path, node) != node.value
+    return bool(shown(path, node) != node.value)
 
 
 def shown(path: KeyPath, node: Node) -> Any:

@@ -45,7 +45,8 @@ class Node:
             return node
         if isinstance(value, BaseModel):
             given = value.model_fields_set | set(value.model_extra or ())
-            value = {name: item for name, item in value if name in given}
+            nested = {name for name, item in value if isinstance(item, BaseModel) and cls.of(item).fields}
+            value = {name: item for name, item in value if name in given | nested}
         if isinstance(value, Mapping):
             return cls({str(key): cls.of(item, origin) for key, item in value.items()}, origin)
         if isinstance(value, list | tuple):

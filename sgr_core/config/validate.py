@@ -9,7 +9,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sgr_core.config.models import AgentConfig, Document, Dynamic, LLMConfig, Policy, ToolConfig
+from sgr_core.config.fields import Dynamic
+from sgr_core.config.llm import LLMConfig
+from sgr_core.config.models import AgentConfig, Document, Policy, ToolConfig
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.tree import KeyPath, Node, dotted, expand, merge
 from sgr_core.errors import ConfigError, Problem

@@ -70,8 +70,8 @@ class Journal:
                 self._workers.popitem()[1].stop()
             self._database.close()
 
-    async def create(self, events: Sequence[Event]) -> Lease | None:
-        """Store a new run and own it. None if its id is taken."""
+    async def create(self, events: Sequence[Event], parent: Lease | None = None) -> Lease | None:
+        """Store a new run and own it. None if its id is taken. Only its parent's owner may start a child."""
         first, last = events[0], events[-1]
         assert isinstance(first, ev.RunStarted)
         title = text_of(first.messages[-1].get("content")) if first.messages else str(first.input or "")
@@ -88,6 +88,7 @@ class Journal:
         stored = [(event.seq, ev.encode(event)) for event in events]
 
         def job(db: Connection) -> Lease | None:
+            _still_held(db, parent)
             made = db.execute(
                 f"{insert} ON CONFLICT (id) DO NOTHING RETURNING num", [*row.values()]
             ).fetchall()
@@ -98,10 +99,11 @@ class Journal:
 
         return await self._submit(job, writing=True)
 
-    async def claim(self, run_id: str, force: bool = False) -> Lease | None:
+    async def claim(self, run_id: str, force: bool = False, parent: Lease | None = None) -> Lease | None:
         """Own a run that has no living owner, or with `force` any run. None if it has one."""
 
         def job(db: Connection) -> Lease | None:
+            _still_held(db, parent)
             row = db.execute("SELECT num, epoch, owner FROM runs WHERE id = ?", [run_id]).fetchone()
             if not row:
                 raise _no_run(run_id)
@@ -129,7 +131,7 @@ class Journal:
 
         def job(db: Connection) -> None:
             if not db.execute(update, [*changes.values(), lease.num, lease.epoch]).rowcount:
-                raise Superseded(f"run {lease.run_id} was taken over by another owner")
+                raise _superseded(lease)
             db.executemany(_INSERT, rows)
 
         return self._submit(job, writing=True)
@@ -203,6 +205,16 @@ class Journal:
         while count := await self._submit(job, writing=True):
             deleted += count
         return deleted
+
+
+def _still_held(db: Connection, lease: Lease | None) -> None:
+    select = "SELECT 1 FROM runs WHERE num = ? AND epoch = ? AND owner IS NOT NULL"
+    if lease and not db.execute(select, [lease.num, lease.epoch]).fetchone():
+        raise _superseded(lease)
+
+
+def _superseded(lease: Lease) -> Superseded:
+    return Superseded(f"run {lease.run_id} was taken over by another owner")
 
 
 def _no_run(run_id: str) -> NotFound:

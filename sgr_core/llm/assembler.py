@@ -22,6 +22,7 @@ class RawCall:
     problem: str | None = None  # why the arguments cannot be read
     id: str | None = None
     echo: Json = field(default_factory=dict)
+    raw: str = ""  # the arguments that cannot be read
 
 
 @dataclass
@@ -222,7 +223,7 @@ def _calls(draft: Draft, cut_off: bool) -> list[RawCall]:
             raise ValueError("they are missing")
         first, *more = _arguments(draft.pieces)
     except ValueError as error:
-        return [RawCall(name, {}, str(error), call_id, echo)]
+        return [RawCall(name, {}, str(error), call_id, echo, "".join(draft.pieces))]
     return [RawCall(name, first, None, call_id, echo), *(RawCall(name, arguments) for arguments in more)]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from sgr_core.config.models import LOCAL, OPENAI_URL, LLMConfig, Quirks
+from sgr_core.config.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
 from sgr_core.text import Json
 
 _USUAL: Json = {

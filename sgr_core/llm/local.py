@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from sgr_core.config.models import LOCAL
+from sgr_core.config.llm import LOCAL
 from sgr_core.errors import describe
 from sgr_core.llm.faults import Fault
 from sgr_core.text import file_name, one_line

@@ -36,8 +36,8 @@ def simplify(schema: Any, root: Json | None = None, seen: tuple[str, ...] = (), 
     root = root or schema
     if isinstance(reference := schema.get("$ref"), str):
         target: Any = root
-        for part in reference.split("/")[1:]:
-            target = target.get(part, {}) if isinstance(target, dict) else {}
+        for name in reference.split("/")[1:]:
+            target = target.get(name, {}) if isinstance(target, dict) else {}
         rest = {key: value for key, value in schema.items() if key != "$ref"}
         inlined = rest if reference in seen or not isinstance(target, dict) else target | rest
         return simplify(inlined, root, (*seen, reference), depth)
@@ -105,7 +105,7 @@ def restore(value: Any, schema: Json) -> Any:
     """A model's value as the tool expects it: null for "not given" dropped, pairs as a dict, JSON text read."""
     branches = schema.get("anyOf", [schema])
     kinds = {branch.get("type") for branch in branches}
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and "string" not in kinds:
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", "`") and "string" not in kinds:
         with contextlib.suppress(ValueError):
             value = loose_json.parse(value)
     if isinstance(value, list):

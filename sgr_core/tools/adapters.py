@@ -120,6 +120,9 @@ def from_schema(name: str, description: str, schema: Json, run: Callable[[Json],
         def model_json_schema(cls, *args: Any, **kwargs: Any) -> Json:
             return schema
 
+        def model_dump(self, **_: Any) -> Json:
+            return self.arguments
+
         async def __call__(self, context: Any, config: Any, **_: Any) -> Any:
             return await invoke(run, self.arguments)
 

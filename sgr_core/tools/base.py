@@ -33,6 +33,7 @@ class BaseTool(BaseModel):
     description: ClassVar[str]  # by default the docstring
     config_model: ClassVar[type[BaseModel] | None] = None
     idempotent: ClassVar[bool] = False
+    isSystemTool: ClassVar[bool] = False  # has no effect; tools written for sgr-agent-core set it
     recover: ClassVar[Callable[..., Any] | None] = None
 
     if TYPE_CHECKING:

@@ -48,9 +48,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": max,
     "round": _round,
     "pow": _power,
-} | {
-    name: getattr(math, name)
-    for name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "floor", "ceil")
+    **{
+        name: getattr(math, name)
+        for name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "floor", "ceil")
+    },
 }
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**"})

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from sgr_core.config.models import AgentConfig, HeaderText, SearchConfig, Url
+from sgr_core.config.fields import HeaderText, Url
+from sgr_core.config.models import AgentConfig, SearchConfig
 from sgr_core.errors import ToolError, describe
 from sgr_core.text import Json, file_name, one_line
 from sgr_core.tools.base import BaseTool

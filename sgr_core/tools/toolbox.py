@@ -45,10 +45,11 @@ class BoundTool:
     quota: tuple[str, int] | None = None  # the name of a limit on its calls, and that limit
     result_limit: int | None = None
     agent: str | None = None  # the sub-agent that a call runs
+    about: str | None = None  # in place of the class's description
 
     @property
     def description(self) -> str:
-        return description_of(self.cls)
+        return self.about or description_of(self.cls)
 
     @property
     def schema(self) -> Json:
@@ -78,7 +79,7 @@ class BoundTool:
         except ValidationError as error:
             errors = error.errors()
             if clipped := {
-                e["loc"][0]: e["input"][: e["ctx"]["max_length"]] for e in errors if self._may_clip(e)
+                str(e["loc"][0]): e["input"][: e["ctx"]["max_length"]] for e in errors if self._may_clip(e)
             }:
                 return self.instance(arguments | clipped)
             faults = [
@@ -108,6 +109,10 @@ class Toolbox:
 
     def __iter__(self) -> Iterator[BoundTool]:
         return iter(self._tools.values())
+
+    @functools.cached_property
+    def described(self) -> list[Json]:
+        return [{"name": tool.name, "description": tool.description, "schema": tool.schema} for tool in self]
 
     def find(self, name: str) -> BoundTool | None:
         """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
