@@ -1,0 +1,85 @@
+"""Define LLM agents in YAML, run them on any model, and never lose a run."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sgr_core.agents import (
+        DialogAgent,
+        IronAgent,
+        ResearchSGRAgent,
+        SGRAgent,
+        SGRToolCallingAgent,
+        Strategy,
+        ToolCallingAgent,
+    )
+    from sgr_core.compat import AgentFactory
+    from sgr_core.config import AgentDefinition, Config, GlobalConfig, ToolDefinition, WorkflowDefinition
+    from sgr_core.errors import (
+        ConfigError,
+        Conflict,
+        JournalError,
+        NotFound,
+        OutcomeUnknown,
+        SgrError,
+        StepFailed,
+        Stop,
+        ToolError,
+        UsageError,
+    )
+    from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
+    from sgr_core.runtime import Flow, Memory, Runtime
+    from sgr_core.state import RunResult
+    from sgr_core.streaming import BaseStreamingGenerator
+    from sgr_core.tools import NOT_DONE, AgentContext, BaseTool
+
+__all__ = [
+    "NOT_DONE",
+    "AgentContext",
+    "AgentDefinition",
+    "AgentFactory",
+    "AgentRegistry",
+    "BaseStreamingGenerator",
+    "BaseTool",
+    "Config",
+    "ConfigError",
+    "Conflict",
+    "DialogAgent",
+    "Flow",
+    "GlobalConfig",
+    "IronAgent",
+    "JournalError",
+    "Memory",
+    "NotFound",
+    "OutcomeUnknown",
+    "ResearchSGRAgent",
+    "RunResult",
+    "Runtime",
+    "SGRAgent",
+    "SGRToolCallingAgent",
+    "SgrError",
+    "StepFailed",
+    "Stop",
+    "Strategy",
+    "StreamingGeneratorRegistry",
+    "ToolCallingAgent",
+    "ToolDefinition",
+    "ToolError",
+    "ToolRegistry",
+    "UsageError",
+    "WorkflowDefinition",
+]
+_HOMES = ("errors", "registry", "state", "config", "streaming", "tools", "agents", "runtime", "compat")
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so that `sgr --help` need not wait for all of them."""
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"sgr_core.{home}"), name, None):
+            globals()[name] = found
+            return found
+    raise AttributeError(f"module 'sgr_core' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

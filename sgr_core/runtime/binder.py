@@ -1,0 +1,88 @@
+"""Getting the bound agent for a new run, and for one that was stored."""
+
+import contextlib
+import functools
+from collections.abc import Mapping
+
+from sgr_core.config import AgentDefinition, Config
+from sgr_core.config.pin import Unpin
+from sgr_core.config.tree import EMPTY, Node
+from sgr_core.errors import ConfigError, SgrError
+from sgr_core.events import RunStarted
+from sgr_core.runtime import plans
+from sgr_core.runtime.binding import KEY_VARIABLES, Bound
+from sgr_core.runtime.templates import step_problems
+from sgr_core.text import Json, suggest
+from sgr_core.tools.context import AgentContext
+
+
+class Binder:
+    """It reads the config anew for each run, so definitions can change while a program runs."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._bound = functools.lru_cache(2048)(self._bind)
+
+    def _bind(self, plan: Node, *keys: str | None) -> Bound:
+        problems = step_problems(plan.get("workflow"))
+        try:
+            bound = Bound(plan, self.config)
+        except ConfigError as error:
+            problems += error.problems
+        if problems:
+            raise ConfigError(problems)
+        return bound
+
+    def bind(self, plan: Node) -> Bound:
+        return self._bound(plan, *map(self.config.variable, KEY_VARIABLES))
+
+    async def ready(self, plan: Node, context: AgentContext) -> Bound:
+        """The agent for one run. Raises `ConfigError` if the run would lack a key or a variable."""
+        bound = self.bind(await plans.resolved(self.config, plan, context))
+        if bound.lacks:
+            raise ConfigError(bound.lacks)
+        return bound
+
+    def plan(
+        self, kind: str, name: str, definition: AgentDefinition | None = None, options: Node = EMPTY
+    ) -> Node:
+        """From today's config."""
+        if kind == "workflow":
+            return plans.workflow_plan(self.config, plans.find_workflow(self.config, name))
+        return plans.agent_plan(self.config, definition or plans.find_agent(self.config, name), options)
+
+    def team(self, leader: Bound, known: Mapping[str, Json]) -> dict[str, Bound]:
+        """Every agent that a run can reach, but for those that are already pinned."""
+        team: dict[str, Bound] = {}
+        names, agents = plans.reachable(leader.plan), plans.agents_of(self.config)
+        while names:
+            name = (node := names.pop()).value
+            if name not in team and name not in known:
+                if name not in agents:
+                    raise ConfigError([node.problem(f"no agent {name!r}; {suggest(name, agents)}")])
+                team[name] = self.bind(self.plan("agent", name))
+                names += plans.reachable(team[name].plan)
+        limit = leader.plan.get("execution", "max_cost")
+        if limit.value and (problems := [p for member in team.values() for p in member.unpriced(limit)]):
+            raise ConfigError(problems)
+        return team
+
+    async def stored_plan(
+        self,
+        started: RunStarted,
+        context: AgentContext,
+        definition: AgentDefinition | None = None,
+    ) -> Node:
+        """The plan that a run pinned, with its secrets and code taken from today's config."""
+        today = []
+        with contextlib.suppress(SgrError):  # the definition may be gone or broken by now
+            today.append(plan := self.plan(started.kind, started.name, definition))
+            if "tools" in plans.functions_in(plan):
+                today.append(await plans.resolved(self.config, plan, context))
+            if self.bind(plan).pinned == started.definition:
+                return plan
+        today.append(self.config.tree().with_fields(tools=self._all_tools()))
+        return Unpin(started.run_id, self.config.config_dir)(started.definition, today)
+
+    def _all_tools(self) -> Node:
+        return Node.of([tool.tree(self.config) for tool in self.config.tools.values()])

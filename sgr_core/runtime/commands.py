@@ -1,0 +1,178 @@
+"""Starting a run, and going on with one. Each gives the position after which its own events come."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sgr_core import events as ev
+from sgr_core.errors import Conflict, NotFound, Stop, UsageError
+from sgr_core.runtime import hooks
+from sgr_core.runtime.binding import Bound
+from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.opening import NOTHING_HELD, Held, Request, check_owner, check_same, opening
+from sgr_core.runtime.run import Run, context_of
+from sgr_core.state import State
+from sgr_core.text import well_formed
+
+P = ParamSpec("P")
+T = TypeVar("T")
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Position:
+    run_id: str
+    after: int = 0
+
+
+@dataclass(frozen=True)
+class Decisions:
+    approvals: Mapping[str, bool] = field(default_factory=dict)
+    answers: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for given, kind, form in ((self.approvals, bool, "True or False"), (self.answers, str, "text")):
+            if not isinstance(given, Mapping) or not all(isinstance(value, kind) for value in given.values()):
+                raise UsageError(
+                    f"{'approvals' if kind is bool else 'answers'} should map pending ids to {form}"
+                )
+
+    @property
+    def ids(self) -> list[str]:
+        return list({**self.approvals, **self.answers})
+
+    def open_in(self, state: State) -> list[ev.Decided]:
+        """Those that nobody has decided yet: the first decision wins."""
+        events = []
+        for key in self.ids:
+            if key not in state.asked:
+                waits = ", ".join(item.id for item in state.pending) or "nothing"
+                raise Conflict(
+                    f"{key!r} is not pending in run {state.started.run_id}, which waits for {waits}"
+                )
+            kind, text = state.asked[key].kind, well_formed(self.answers.get(key))
+            if kind == "clarification" and not (text and text.strip()):
+                raise UsageError(f"{key} is a question, so it needs an answer")
+            if kind == "approval" and key not in self.approvals:
+                raise UsageError(f"{key} is an approval, so it needs a yes or a no")
+            if key not in state.decisions:
+                events.append(ev.Decided(pending_id=key, approved=self.approvals.get(key, True), text=text))
+        return events
+
+
+def whole(
+    command: Callable[Concatenate[Engine, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Engine, P], Awaitable[T]]:
+    """A command goes on if its caller is cancelled. Else a run could be left owned, and not driven."""
+
+    @functools.wraps(command)
+    def shielded(engine: Engine, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        return asyncio.shield(engine.spawn(command(engine, *args, **kwargs)))
+
+    return shielded
+
+
+@whole
+async def start(engine: Engine, request: Request, decisions: Decisions | None = None) -> Position:
+    """Start a run, or continue the one that has its id."""
+    draft = request.draft()
+    stored = await _first_event(engine, draft.run_id) if request.run_id else None
+    if not stored:
+        if decisions and decisions.ids:
+            raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
+        plan = engine.binder.plan(request.kind, request.name, request.held.definition, request.options)
+        if await launch(engine, *await opening(engine, draft, plan, {}), request.held):
+            return Position(draft.run_id)
+        stored = await _first_event(engine, draft.run_id)  # another caller was quicker
+        assert stored
+    check_same(stored, request.draft())
+    await proceed(engine, stored.run_id, decisions, held=request.held)
+    return Position(stored.run_id)
+
+
+async def _first_event(engine: Engine, run_id: str) -> ev.RunStarted | None:
+    try:
+        return State.of(await engine.journal.read(run_id, limit=1)).started
+    except NotFound:
+        return None
+
+
+async def launch(engine: Engine, agent: Bound, events: list[ev.Event], held: Held = NOTHING_HELD) -> bool:
+    """Store a new run and have it driven. False if its id is taken."""
+    if not (lease := await engine.journal.create(events)):
+        return False
+    run = Run(engine, agent, lease, events, shared=held.shared)
+    run.publish(events[0])
+    await (engine.journal.release(lease) if run.state.over else engine.dispatcher.dispatch(run))
+    return True
+
+
+@whole
+async def proceed(
+    engine: Engine,
+    run_id: str,
+    decisions: Decisions | None = None,
+    resource_id: str | None = None,
+    take_over: bool = False,
+    held: Held = NOTHING_HELD,
+) -> Position:
+    """Record decisions, and see that the run is driven if it can go on. A child goes on through its root."""
+    run_id, decisions = str(run_id).partition(ev.CHILD_MARK)[0], decisions or Decisions()
+    while True:
+        state = State.of(events := await engine.journal.read(run_id))
+        check_owner(state.started, resource_id)
+        decided, halted = decisions.open_in(state), state.status != "running"
+        if state.over or (state.status == "waiting" and not decided):
+            return Position(run_id, len(events) - 1)
+        if not take_over and await engine.journal.is_driven(run_id):
+            if not (decided or halted):
+                return Position(run_id, len(events))
+            await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision waits for the next halt
+            continue
+        agent = await engine.restore(state.started, held.definition)
+        decided = [await _processed(engine, agent, state, event) for event in decided]
+        if lease := await engine.journal.claim(run_id, force=take_over):
+            try:
+                if not await engine.journal.read(run_id, after=len(events), limit=1):
+                    run, position = (
+                        Run(engine, agent, lease, events, shared=held.shared),
+                        len(events),
+                    )
+                    run.record(ev.RunResumed())
+                    for event in decided:
+                        run.record(event)
+                    await run.commit()
+                    await engine.dispatcher.dispatch(run)
+                    return Position(run_id, position)
+            except BaseException:
+                await engine.journal.release(lease)
+                raise
+            await engine.journal.release(lease)  # it moved on since it was read
+
+
+async def _processed(engine: Engine, root: Bound, state: State, decided: ev.Decided) -> ev.Decided:
+    """A person's text is input too, for the root run and for the one that asked."""
+    asker, processors = state.asked[decided.pending_id].run_id, list(root.processors)
+    if decided.text and asker != state.started.run_id and (child := await _first_event(engine, asker)):
+        processors += [hook for hook in (await engine.restore(child)).processors if hook not in processors]
+    try:
+        decided.text = await hooks.process(processors, decided.text, "input", context_of(state.started))
+    except Stop as stop:
+        raise UsageError(f"the answer was refused: {stop}") from None
+    return decided
+
+
+@whole
+async def cancel(engine: Engine, run_id: str, resource_id: str | None = None) -> None:
+    await root_state(engine, run_id, resource_id)
+    await engine.cancel(run_id)
+
+
+async def root_state(engine: Engine, run_id: str, resource_id: str | None) -> tuple[State, list[ev.Event]]:
+    state = State.of(events := await engine.journal.read(run_id))
+    check_owner(state.started, resource_id)
+    if ev.CHILD_MARK in run_id:
+        raise UsageError(f"{run_id} is a part of run {run_id.partition(ev.CHILD_MARK)[0]}; use that id")
+    return state, events

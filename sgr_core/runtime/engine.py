@@ -1,0 +1,232 @@
+"""Driving runs on one event loop. A run is a task of its own, so it outlives whoever asked for it."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any, Protocol, TypeVar
+
+from sgr_core import events as ev
+from sgr_core.config import AgentDefinition
+from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
+from sgr_core.journal import Journal
+from sgr_core.llm.client import Models
+from sgr_core.runtime import limits
+from sgr_core.runtime.binder import Binder
+from sgr_core.runtime.binding import Bound
+from sgr_core.runtime.loop import drive_agent
+from sgr_core.runtime.memory import JournalMemory, Memory
+from sgr_core.runtime.opening import Request, opening
+from sgr_core.runtime.run import Run, context_of
+from sgr_core.runtime.runlog import write_log
+from sgr_core.runtime.servers import Servers
+from sgr_core.runtime.workflow import drive_workflow
+from sgr_core.state import State
+
+T = TypeVar("T")
+WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelled it or taken it over
+logger = logging.getLogger("sgr_core.run")
+
+
+class Dispatcher(Protocol):
+    """Decides where runs are driven. The engine is the one that drives them here."""
+
+    async def dispatch(self, run: Run) -> None:
+        """Take a run whose start or resume is committed, with its lease."""
+
+
+class Engine:
+    def __init__(self, binder: Binder, journal: Journal, memory: Memory | None) -> None:
+        self.binder, self.journal = binder, journal
+        self.models, self.servers = Models(), Servers()
+        self.dispatcher: Dispatcher = self
+        self.active: dict[str, tuple[Run, asyncio.Task[None]]] = {}  # runs that are nobody's child
+        self.closed = False
+        self._memories: dict[Any, Memory] = {None: memory or JournalMemory(journal)}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._keeper = asyncio.create_task(self._keep())
+
+    def memory_for(self, agent: Bound) -> Memory:
+        if agent.memory and agent.memory not in self._memories:
+            self._memories[agent.memory] = agent.memory()
+        return self._memories[agent.memory]
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        """A task that only closing the engine cancels."""
+        if self.closed:
+            work.close()
+            raise SgrError("the runtime was closed; its unfinished runs can be resumed")
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def dispatch(self, run: Run) -> None:
+        def ended(task: "asyncio.Task[None]") -> None:
+            if self.active.get(run.id, (None,))[0] is run:
+                del self.active[run.id]
+            error = None if task.cancelled() else task.exception()
+            if isinstance(error, Exception) and not isinstance(error, Superseded):
+                logger.error("run %s stopped, and can be resumed: %s", run.id, describe(error))
+                run.error = error
+            run.close()
+
+        self.interrupt(run.id)
+        self.active[run.id] = run, self.spawn(self.drive(run))
+        self.active[run.id][1].add_done_callback(ended)
+
+    def interrupt(self, run_id: str) -> None:
+        """Stop driving a run that is no longer ours."""
+        if run_id in self.active and self.active[run_id][0].state.status == "running":
+            self.active[run_id][1].cancel()
+
+    async def drive(self, run: Run) -> None:
+        """Take a run to its next halt. If that cannot be recorded, let go of it, so that it can be resumed."""
+        try:
+            ending = await self._ending(run)
+            ending.usage = run.usage()
+            await write_log(run, ending)
+            run.record(ending)
+            await run.commit()
+        except BaseException:
+            await self.journal.release(run.lease)
+            raise
+        if run.state.over:
+            await self.cancel_children(run.state)
+
+    async def _ending(self, run: Run) -> ev.Ending:
+        clock = asyncio.timeout(None)
+        try:
+            if run.agent.is_workflow:
+                work = drive_workflow
+            else:
+                work, run.tools = drive_agent, await self.servers.toolbox(run.agent)
+                if run.state.offered != run.tools.described:
+                    run.record(ev.ToolsOffered(tools=run.tools.described))
+                await self.models.prepare(run.endpoint)
+            async with (clock := asyncio.timeout(limits.seconds_left(run))):
+                return await work(run)
+        except JournalError:
+            raise
+        except Exception as error:
+            if clock.expired():
+                return limits.out_of_time(run)
+            logger.debug("run %s failed", run.id, exc_info=True)
+            return ev.RunFailed(
+                error=run.agent.scrubber.error(describe(error)), final=isinstance(error, Stop)
+            )
+
+    async def restore(self, started: ev.RunStarted, definition: AgentDefinition | None = None) -> Bound:
+        """The agent that a stored run pinned."""
+        context = context_of(started)
+        plan = await self.binder.stored_plan(started, context, definition)
+        return await self.binder.ready(plan, context)
+
+    async def run_child(self, parent: Run, call_id: str, name: str, task: str) -> State:
+        """Start or continue the child run of a call, inside its parent's task."""
+        child_id = f"{parent.id}{ev.CHILD_MARK}{call_id}"
+        try:
+            events = await self.journal.read(child_id)
+        except NotFound:
+            child = await self._new_child(parent, child_id, name, task)
+        else:
+            if (state := State.of(events)).over:
+                return state
+            agent = await self.restore(state.started)
+            lease = await self.journal.claim(child_id, force=True, parent=parent.lease)
+            if not lease:
+                raise Superseded(f"run {child_id} was taken over by another owner")
+            child = Run(self, agent, lease, await self.journal.read(child_id), parent)
+            await self._wake(child)
+        parent.children[call_id] = child
+        if child.state.status == "running":
+            await self.drive(child)
+        else:
+            await self.journal.release(child.lease)
+        return child.state
+
+    async def _new_child(self, parent: Run, child_id: str, name: str, task: str) -> Run:
+        above = parent.state.started
+        request = Request(
+            "agent", name, task.strip() or "(no task)", resource_id=above.resource_id, context=above.context
+        )
+        started = request.draft()
+        started.run_id = child_id
+        pinned = {key: plan for run in parent.lineage() for key, plan in run.state.started.team.items()}
+        if name in pinned:
+            started.definition = pinned[name]
+            plan = await self.binder.stored_plan(started, context_of(started))
+        else:
+            plan = self.binder.plan("agent", name)
+        agent, events = await opening(self, started, plan, pinned)
+        if not (lease := await self.journal.create(events, parent.lease)):
+            raise Superseded(f"run {child_id} was started by another owner")
+        child = Run(self, agent, lease, events, parent)
+        for event in events:
+            child.publish(event)
+        return child
+
+    async def _wake(self, child: Run) -> None:
+        """Decisions are recorded in the root run, in one write. Each run below takes its own from there."""
+        decisions = [*child.lineage()][-1].state.decisions
+        taken = [decisions[item.id] for item in child.state.pending if item.id in decisions]
+        if not child.state.over and (taken or child.state.status != "waiting"):
+            child.record(ev.RunResumed())
+            for event in taken:
+                child.record(event.model_copy())
+            await child.commit()
+
+    async def cancel(self, run_id: str) -> None:
+        """Take a run from its owner and end it, with its children. One that has ended stays as it is."""
+        while (state := State.of(await self.journal.read(run_id))).status in ("running", "waiting"):
+            if lease := await self.journal.claim(run_id, force=True):
+                state = State.of(await self.journal.read(run_id))
+                if state.status not in ("running", "waiting"):
+                    await self.journal.release(lease)
+                    break
+                usage = state.last.usage if isinstance(state.last, ev.Halt) else state.usage
+                cancelled = ev.RunCancelled(
+                    run_id=run_id, seq=state.last.seq + 1, at=time.time(), usage=usage
+                )
+                with contextlib.suppress(Superseded):
+                    await self.journal.append(lease, [cancelled])
+        if state.status == "cancelled":
+            await self.cancel_children(state)
+            self.interrupt(run_id)
+
+    async def cancel_children(self, state: State) -> None:
+        for call_id in state.in_flight:
+            with contextlib.suppress(NotFound):  # the call of a tool, or of a child that never started
+                await self.cancel(f"{state.started.run_id}{ev.CHILD_MARK}{call_id}")
+
+    async def _keep(self) -> None:
+        """Watches the leases, and cleans up when it is cancelled: by `aclose`, or by the end of the loop."""
+        try:
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                if runs := [run for run, _ in self.active.values()]:
+                    with contextlib.suppress(JournalError):
+                        held = await self.journal.leases()
+                        for run in runs:
+                            if run.lease not in held and self.active.get(run.id, (None,))[0] is run:
+                                self.interrupt(run.id)
+        finally:
+            await self._close()
+
+    async def _close(self) -> None:
+        self.closed = True
+        for task in self._tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.servers.aclose()
+        await self.models.aclose()
+
+    async def aclose(self, patience: float = 0) -> None:
+        """Give the runs some seconds to halt. Those that do not are left ready to be resumed."""
+        if self._tasks and patience:
+            await asyncio.wait(self._tasks, timeout=patience)
+        self._keeper.cancel()
+        await asyncio.wait([self._keeper])
+        if not self.closed:  # the keeper never got to start
+            await self._close()

@@ -1,0 +1,55 @@
+"""The limits that end a run. It keeps its definition, so only a run of errors can be resumed from."""
+
+from sgr_core.events import RunFailed
+from sgr_core.runtime.run import Run
+from sgr_core.text import one_line
+
+
+def limit_reached(run: Run) -> RunFailed | None:
+    """Asked before each model call."""
+    limits, errors = run.config.execution, run.state.recent_errors()
+    last_error = f"; the last error was: {one_line(errors[0], 500)}" if errors else ""
+    if run.state.step > limits.max_iterations:
+        why = f"no answer within execution.max_iterations ({limits.max_iterations} steps)"
+        return RunFailed(error=why + last_error, final=True)
+    if len(errors) >= limits.max_errors:
+        return RunFailed(error=f"{len(errors)} steps in a row went wrong (execution.max_errors){last_error}")
+    return over_budget(run)
+
+
+def over_budget(run: Run) -> RunFailed | None:
+    """A child is held to its ancestors' budgets too."""
+    for owner in run.lineage():
+        limits = owner.config.execution
+        if limits.max_total_tokens or limits.max_cost:
+            usage, whose = owner.usage(), "" if owner is run else f" of {owner.config.name}"
+            for name, spent in (("max_total_tokens", usage.total_tokens), ("max_cost", usage.cost)):
+                if (limit := getattr(limits, name)) and spent >= limit:
+                    why = f"execution.{name}{whose} is {limit:.10g}, and {spent:.10g} is spent"
+                    return RunFailed(error=why, final=True)
+    return None
+
+
+def seconds_left(run: Run) -> float | None:
+    limit = run.config.execution.max_seconds
+    return None if limit is None else limit - run.state.seconds
+
+
+def out_of_time(run: Run) -> RunFailed:
+    cut = ", ".join(
+        sorted(
+            {getattr(e, "tool", "") for e in run.events if getattr(e, "call_id", 0) in run.state.in_flight}
+        )
+    )
+    doubt = f"; {cut} was interrupted, and may have taken effect" if cut else ""
+    return RunFailed(
+        error=f"execution.max_seconds ({run.config.execution.max_seconds:g}) ran out{doubt}", final=True
+    )
+
+
+def too_deep(run: Run) -> str | None:
+    """Why the run may start no child."""
+    for levels, owner in enumerate(owner for owner in run.lineage() if not owner.agent.is_workflow):
+        if levels >= (limit := owner.config.execution.max_depth):
+            return f"execution.max_depth ({limit}) allows no further sub-agent; do the task yourself"
+    return None

@@ -1,0 +1,40 @@
+"""The loop. It reads the state, does the one thing that is due, and records it; so a resume is no special case."""
+
+import json
+
+from sgr_core import events as ev
+from sgr_core.runtime import hooks
+from sgr_core.runtime.asking import ask_model
+from sgr_core.runtime.calls import perform_all
+from sgr_core.runtime.limits import limit_reached
+from sgr_core.runtime.memory import remember
+from sgr_core.runtime.run import Run
+from sgr_core.text import text_of
+
+
+async def drive_agent(run: Run) -> ev.Ending:
+    """Go on until the run ends or has to wait for a person."""
+    state, strategy = run.state, run.agent.strategy.for_run(run)
+    while True:
+        if pending := await perform_all(run, state.open_calls):
+            return ev.RunWaiting(pending=pending)
+        if state.ending:
+            return await conclude(run, state.ending)
+        if failure := limit_reached(run):
+            return failure
+        await run.commit()
+        is_last = state.step == run.config.execution.max_iterations
+        run.record(await ask_model(run, strategy, is_last))
+
+
+async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:
+    answer = ending.content
+    if ending.ends_run == "failed":
+        return ev.RunFailed(error=f"the agent gave up: {answer}")
+    if run.agent.scorers or run.state.started.thread_id:
+        await run.commit()
+    question = text_of(run.state.started.messages[-1].get("content"))
+    scores = await hooks.score(run.agent.scorers, answer, question, run.context())
+    await remember(run, answer)
+    output = json.loads(answer) if ending.is_json else answer if run.agent.output else None
+    return ev.RunCompleted(answer=answer, output=output, scores=scores)
