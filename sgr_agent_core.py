@@ -1,0 +1,42 @@
+"""The import paths of sgr-agent-core. Each of its submodules is this one module, so every name is in all of them."""
+
+import sys
+from typing import Any
+
+from sgr_core.compat import *  # noqa: F403
+from sgr_core.config import AgentDefinition, GlobalConfig, ToolDefinition
+from sgr_core.config.llm import LLMConfig
+from sgr_core.config.models import AgentConfig, ExecutionConfig, PromptsConfig, SearchConfig
+from sgr_core.events import Source as SourceData
+from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
+from sgr_core.streaming import *  # noqa: F403
+from sgr_core.tools import *  # noqa: F403
+from sgr_core.tools.context import SearchResult
+
+_TOOLS = "reasoning final_answer clarification generate_plan adapt_plan create_report answer web_search"
+_SUBMODULES = [
+    *"agent_config agent_definition agent_factory base_agent base_tool models next_step_tool stream".split(),
+    *"agents tools services services.registry services.prompt_loader skills acp".split(),
+    *(f"agents.{name}_agent" for name in ("sgr", "tool_calling", "sgr_tool_calling", "dialog", "iron")),
+    *(f"tools.{name}_tool" for name in (*_TOOLS.split(), "extract_page_content", "run_command", "skill")),
+]
+_NOT_OFFERED = {
+    "RunCommand": "write a tool for the commands that you mean to allow",
+    "Skill": "put a skill's text into the system prompt, or return it from a tool",
+    "ACP": "serve agents with `sgr serve` or `sgr mcp`",
+    "MCP": "list servers under `mcp.mcpServers`",
+    "Brave": "use Tavily, an MCP server or a tool of your own",
+    "Perplexity": "use Tavily, an MCP server or a tool of your own",
+}
+
+__path__: list[str] = []
+sys.modules.update({f"{__name__}.{path}": sys.modules[__name__] for path in _SUBMODULES})
+
+
+def __getattr__(name: str) -> Any:
+    if any(name in path.split(".") for path in _SUBMODULES):
+        return sys.modules[__name__]
+    for sign, advice in _NOT_OFFERED.items():
+        if sign.lower() in name.lower():
+            raise ImportError(f"{name} is not offered by sgr-core; {advice}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,27 @@
+"""The API of sgr-agent-core, as faces of the same runtime. Nothing below this folder knows of it."""
+
+from sgr_core.compat.agent import BaseAgent
+from sgr_core.compat.faces import (
+    AgentFactory,
+    DialogAgent,
+    IronAgent,
+    ResearchSGRAgent,
+    SGRAgent,
+    SGRToolCallingAgent,
+    ToolCallingAgent,
+)
+from sgr_core.compat.helpers import NextStepToolsBuilder, PromptLoader, SystemBaseTool
+
+__all__ = [
+    "AgentFactory",
+    "BaseAgent",
+    "DialogAgent",
+    "IronAgent",
+    "NextStepToolsBuilder",
+    "PromptLoader",
+    "ResearchSGRAgent",
+    "SGRAgent",
+    "SGRToolCallingAgent",
+    "SystemBaseTool",
+    "ToolCallingAgent",
+]
