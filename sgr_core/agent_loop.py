@@ -1,0 +1,222 @@
+"""The agent loop in five plain pieces, for learning. They are a thin face over the loop that runs all agents.
+
+    >>> agent_loop("What is 3 times 4?", [multiply, get_current_time])
+
+The model is the one in `GlobalConfig`. For a stub, pass `llm=` a function from messages to a message.
+"""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sgr_core.agents import ToolCallingAgent
+from sgr_core.agents.base import Request, RunView
+from sgr_core.agents.prompts import as_text, tool_list
+from sgr_core.agents.reading import calls_in, visible
+from sgr_core.config import Config, GlobalConfig
+from sgr_core.errors import SgrError, describe
+from sgr_core.llm.assembler import Assembler
+from sgr_core.llm.client import Models
+from sgr_core.llm.endpoint import endpoints
+from sgr_core.llm.faults import Fault
+from sgr_core.runtime import Runtime
+from sgr_core.runtime.binding import NO_KEY
+from sgr_core.runtime.results import as_content
+from sgr_core.text import Json, suggest
+from sgr_core.threads import invoke, wait_for
+from sgr_core.tools import BaseTool
+from sgr_core.tools.adapters import from_schema
+from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
+
+__all__ = [
+    "SYSTEM_PROMPT",
+    "Tool",
+    "ToolCall",
+    "agent_loop",
+    "call_llm",
+    "execute_tool",
+    "get_current_time",
+    "multiply",
+    "parse_tool_call",
+]
+SYSTEM_PROMPT = "You are a helpful assistant."
+_FORMAT = 'To call a tool, reply with only {"tool": "<name>", "args": {...}}. Otherwise answer in plain text.'
+
+
+@dataclass
+class Tool:
+    name: str
+    description: str
+    parameters: Json  # a JSON schema
+    func: Callable[..., Any]
+    timeout: float = 30
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: Json
+
+
+Tools = Iterable[Tool] | Mapping[str, Tool]
+
+get_current_time = Tool(
+    "get_current_time",
+    "The local date and time.",
+    {"type": "object", "properties": {}},
+    lambda: f"{datetime.now():%Y-%m-%d %H:%M:%S}",
+)
+multiply = Tool(
+    "multiply",
+    "Multiply two numbers.",
+    {
+        "type": "object",
+        "properties": {"a": {"type": "number"}, "b": {"type": "number"}},
+        "required": ["a", "b"],
+    },
+    lambda a, b: a * b,
+)
+
+
+def call_llm(messages: list[Json], tools: Tools = ()) -> Json:
+    """Make one request, and give the assistant's message."""
+    config = GlobalConfig()
+    endpoint = endpoints(config.llm, config.variable)[0]
+    if endpoint.lacks_key:
+        raise Fault(NO_KEY, "lasting")
+    functions = [
+        {"name": wire_name(tool.name), "description": tool.description, "parameters": _schema(tool)}
+        for tool in _listed(tools)
+    ]
+    fields = (
+        {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
+    )
+
+    async def ask() -> Json:
+        models = Models()
+        try:
+            reply = await models.complete(endpoint, endpoint.body(messages, fields))
+        finally:
+            await models.aclose()
+        calls = [
+            {"id": call.id or f"call_{index}", "type": "function", **call.echo}
+            | {"function": {"name": call.name, "arguments": call.raw or json.dumps(call.arguments)}}
+            for index, call in enumerate(reply.calls)
+        ]
+        message = {"role": "assistant", "content": reply.text or None, **reply.echo}
+        return message | {"tool_calls": calls} if calls else message
+
+    return wait_for(ask())
+
+
+def parse_tool_call(message: Json | str) -> ToolCall | None:
+    """The first call in `tool_calls`, `function_call` or the text. Raises `ValueError` for invalid JSON."""
+    assembler = Assembler()
+    assembler.add({"choices": [{"message": _as_message(message), "finish_reason": "stop"}]})
+    if not (assembler.drafts or "".join(assembler.text).strip()):
+        return None
+    reply = assembler.finish()
+    call = next(iter(reply.calls or calls_in(visible(reply.text)).calls), None)
+    if call and call.problem:
+        raise ValueError(f"the arguments of {call.name} are not valid JSON: {call.problem}")
+    return ToolCall(call.name, call.arguments) if call else None
+
+
+def execute_tool(tool_name: str, arguments: Json, tools: Tools) -> str:
+    """The tool's result as text. Whatever goes wrong is given as text too, starting with `Error:`."""
+    by_name = {tool.name: tool for tool in _listed(tools)}
+    if not (tool := by_name.get(tool_name)):
+        return f"Error: there is no tool {tool_name!r}; {suggest(tool_name, by_name)}"
+    try:
+        instance = BoundTool(tool.name, _as_class(tool)).instance(arguments)
+        return as_content(wait_for(asyncio.wait_for(instance(None, None), tool.timeout)))[0]
+    except TimeoutError:
+        return f"Error: {tool.name} timed out"
+    except Exception as error:
+        return f"Error: {describe(error)}"
+
+
+def agent_loop(
+    user_input: str,
+    tools: Tools = (get_current_time, multiply),
+    system_prompt: str = SYSTEM_PROMPT,
+    max_steps: int = 5,
+    *,
+    llm: Callable[..., Json | str] | None = None,
+) -> str:
+    """Ask the model, run the tool that it calls, tell it the result, and so on until it answers in text."""
+    tools, model = _listed(tools), llm or call_llm
+
+    async def ask(body: Json) -> Json:
+        offered = (
+            {"tools": tools if "tools" in body else []}
+            if "tools" in inspect.signature(model).parameters
+            else {}
+        )
+        return _as_message(await invoke(model, body["messages"], **offered))
+
+    config = Config(storage={"url": "memory"})
+    config.agents["agent_loop"] = {  # type: ignore[assignment]
+        "base_class": _Teaching,
+        "llm": {"client": ask, "model": "model", "fallbacks": []},
+        "mcp": {"mcpServers": {}},
+        "prompts": {"system_prompt_str": as_text(system_prompt or SYSTEM_PROMPT)},
+        "execution": {"max_iterations": max_steps, "max_errors": max_steps + 1, "logs_dir": None},
+        "tools": [
+            {"name": _as_class(tool), "policy": {"idempotent": True, "timeout": tool.timeout}}
+            for tool in tools
+        ],
+    }
+
+    async def run() -> str:
+        async with Runtime(config) as runtime:
+            result = await runtime.run("agent_loop", user_input)
+        if result.answer is not None:
+            return result.answer
+        if result.usage.model_calls >= max_steps:
+            return f"Stopped at the limit of {max_steps} steps (max_steps) without a final answer."
+        raise SgrError(result.error)
+
+    return wait_for(run())
+
+
+class _Teaching(ToolCallingAgent, register=False):
+    """There is no tool for the answer: a reply without a call is the answer."""
+
+    def instructions(self, run: RunView, lists_tools: bool) -> str:
+        return f"Tools:\n{tool_list(Toolbox(t for t in run.tools if t is not run.tools.final))}\n\n{_FORMAT}"
+
+    def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
+        return Request(
+            messages,
+            super().ask(run, messages, Toolbox(t for t in tools if t is not tools.final)).fields,
+            tools,
+        )
+
+
+def _listed(tools: Tools) -> list[Tool]:
+    return list(tools.values() if isinstance(tools, Mapping) else tools)
+
+
+def _schema(tool: Tool) -> Json:
+    return {"type": "object", "properties": {}} | (tool.parameters or {})
+
+
+def _as_class(tool: Tool) -> type[BaseTool]:
+    return from_schema(tool.name, tool.description, _schema(tool), lambda arguments: tool.func(**arguments))
+
+
+def _as_message(reply: Any) -> Json:
+    """A stub may give only the text, or only the call."""
+    if isinstance(reply, dict) and "tool" in reply:
+        reply = json.dumps(reply)
+    return (
+        {"content": reply}
+        if isinstance(reply, str)
+        else reply.model_dump()
+        if hasattr(reply, "model_dump")
+        else reply
+    )
