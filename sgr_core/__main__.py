@@ -1,0 +1,3 @@
+from sgr_core.cli import main
+
+main()

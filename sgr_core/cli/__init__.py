@@ -1,0 +1,44 @@
+"""The `sgr` command. Its modules import the rest of the package only when a command runs, to start quickly."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sgr_core.cli import project, running, runs
+from sgr_core.cli.common import new_app
+from sgr_core.errors import ConfigError, SgrError, UsageError
+
+app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
+for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
+    app.command()(command)
+app.add_typer(runs.app, name="runs")
+app.add_typer(running.workflow, name="workflow")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sgr-core {version('sgr-core')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exits with 0 if the run completed, 1 if it failed, 2 for bad usage or config, and 3 if it waits."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        app(prog_name="sgr")
+    except SgrError as error:
+        print(error if isinstance(error, ConfigError) else f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError | UsageError) else 1)

@@ -1,0 +1,111 @@
+"""`sgr init`, `sgr check`, `sgr explain` and `sgr schema`. None needs a key or a network."""
+
+import json
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, print_table
+from sgr_core.errors import UsageError
+from sgr_core.text import one_line
+
+if TYPE_CHECKING:
+    pass
+
+_STARTER = {
+    "config.yaml": "config.yaml.example",
+    "agents.yaml": "agents.yaml.example",
+    "tools.py": "tools.py.example",
+    ".env.example": "env.example",
+    ".gitignore": "gitignore.example",
+}
+
+
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[FOLDER]", help="By default the working directory.")
+    ] = Path(),
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Write a starter project. No file is overwritten."""
+    starter = resources.files("sgr_core.cli") / "starter"
+    files = {name: (starter / source).read_text("utf-8") for name, source in _STARTER.items()}
+    names = {"config.yaml": config, "agents.yaml": agents[0] if agents else None}
+    for name, text in (files | {"sgr.schema.json": _schema_text()}).items():
+        path = folder / (names.get(name) or name)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if is_new := not path.exists():
+                path.write_text(text, "utf-8")
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        print(f"wrote {path}" if is_new else f"kept  {path}, which exists")
+    print("\nNext: sgr run assistant \"How many words are in 'to be or not to be'?\"")
+    print("with OPENAI_API_KEY set, or with --local for a model that needs no key.")
+
+
+def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None) -> None:
+    """Report every mistake in the YAML, and in the code that it names."""
+    from sgr_core.runtime.checking import check_files
+
+    project = Project(config, agents)
+    loaded, problems = check_files(project.config_file, project.agents_files)
+    errors = sum(not problem.warning for problem in problems)
+    if as_json:
+        print_json({"ok": not errors, "problems": problems})
+    elif errors:
+        print(*problems, f"{errors} error{'s' * (errors > 1)}.", sep="\n")
+    else:
+        files = ", ".join(str(file) for file in (project.config_file, *project.agents_files) if file)
+        counts = f"agents: {len(loaded.agents)}, workflows: {len(loaded.workflows)}"
+        print(
+            *problems,
+            f"OK: {files} ({counts})" if files else "OK: no YAML here; `sgr init` writes some.",
+            sep="\n",
+        )
+    raise typer.Exit(2 if errors else 0)
+
+
+def explain(
+    agent: Annotated[str, typer.Argument(metavar="AGENT")],
+    as_json: AsJson = False,
+    local: Local = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Show each of an agent's settings, where it was set, and what it overrode."""
+    from sgr_core.runtime.explaining import explained
+
+    settings = explained(Project(config, agents, local).load(), agent)
+    if as_json:
+        print_json(settings)
+        return
+    rows = [
+        [
+            key,
+            _text(told["value"]),
+            told["origin"],
+            "; ".join(f"{_text(old['value'])} ({old['origin']})" for old in told["overrode"]),
+        ]
+        for key, told in settings.items()
+        if told["value"] not in (None, "", [], {}) or told["origin"] != "default"
+    ]
+    print_table(["SETTING", "VALUE", "FROM", "OVERRODE"], rows)
+
+
+def _text(value: Any) -> str:
+    return one_line(value if isinstance(value, str) and value else json.dumps(value, default=str), 60)
+
+
+def schema(config: ConfigFile = None, agents: AgentsFiles = None) -> None:
+    """Print the JSON Schema of the YAML files, for editors."""
+    print(_schema_text(), end="")
+
+
+def _schema_text() -> str:
+    from sgr_core.config.schema import json_schema
+
+    return json.dumps(json_schema(), indent=1) + "\n"

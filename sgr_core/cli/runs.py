@@ -1,0 +1,248 @@
+"""`sgr runs`: looking at stored runs, and going on with them."""
+
+import re
+import sys
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sgr_core.cli.common import (
+    AgentsFiles,
+    AsJson,
+    ConfigFile,
+    Local,
+    Model,
+    Project,
+    new_app,
+    print_json,
+    print_table,
+)
+from sgr_core.errors import Conflict, UsageError
+from sgr_core.text import one_line
+
+if TYPE_CHECKING:
+    from sgr_core.cli.terminal import Terminal
+
+RunId = Annotated[str, typer.Argument(metavar="RUN_ID")]
+PendingId = Annotated[
+    str | None, typer.Argument(metavar="[PENDING_ID]", help="Needed if several things wait.")
+]
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
+app = new_app("List, inspect, resume, approve, cancel and fork runs.")
+
+
+def _terminal(config: ConfigFile, agents: AgentsFiles, as_json: bool, local: bool = False) -> "Terminal":
+    from sgr_core.cli.terminal import Terminal
+
+    return Terminal(Project(config, agents, local), as_json)
+
+
+@app.command("list")
+def list_runs(
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this agent's or workflow's.")
+    ] = None,
+    status: Annotated[
+        Literal["running", "waiting", "completed", "failed", "cancelled"] | None,
+        typer.Option(help="Only these."),
+    ] = None,
+    thread: Annotated[str | None, typer.Option(metavar="ID", help="Only this thread's.")] = None,
+    resource: Annotated[str | None, typer.Option(metavar="ID", help="Only this owner's.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")] = 50,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """List runs, newest first."""
+    with _terminal(config, agents, as_json) as terminal:
+        listing = terminal.runtime.list_runs(
+            name=agent, status=status, thread_id=thread, resource_id=resource, limit=limit
+        )
+        found = terminal.wait(listing)
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [
+            [
+                run.run_id,
+                run.name,
+                run.status,
+                f"{datetime.fromtimestamp(run.created):%Y-%m-%d %H:%M}",
+                str(run.tokens),
+                one_line(run.title, 50),
+            ]
+            for run in found
+        ]
+        print_table(["RUN", "NAME", "STATUS", "STARTED", "TOKENS", "INPUT"], rows)
+    else:
+        print("No runs. Start one with `sgr run AGENT PROMPT`.", file=sys.stderr)
+
+
+@app.command()
+def show(
+    run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
+) -> None:
+    """Show a run's steps and where it stands."""
+    from sgr_core.cli.view import event_lines
+    from sgr_core.state import State
+
+    with _terminal(config, agents, as_json) as terminal:
+        events = terminal.wait(terminal.runtime.events(run_id))
+        result = State.of(events).result()
+        if as_json:
+            print_json(result.model_dump() | {"events": events})
+            return
+        for event in events:
+            step = str(event.step) if event.type == "model_replied" else ""
+            for _, kind, text in event_lines(event):
+                print(f"{step:>3} {kind:8}{text}")
+        print(
+            f"status: {result.status}",
+            *(f"score {name}: {score}" for name, score in result.scores.items()),
+            sep="\n",
+        )
+        terminal.report(result)
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    pending_id: PendingId = None,
+    answer: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The answer to its question, or the result of a call in doubt."),
+    ] = None,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Take it from a process that is frozen.")
+    ] = False,
+    as_json: AsJson = False,
+    local: Annotated[bool, typer.Option("--local", hidden=True)] = False,  # the run has pinned its model
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Go on with a run that was interrupted, failed, or asked a question."""
+    from sgr_core.cli.terminal import proceeding
+    from sgr_core.runtime.commands import Decisions
+
+    if pending_id and answer is None:
+        raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
+    with _terminal(config, agents, as_json, local) as terminal:
+        answers = {} if answer is None else {pending_id or _only(terminal, run_id, "approval"): answer}
+        terminal.finish(proceeding(run_id, Decisions({}, answers), take_over))
+
+
+@app.command()
+def approve(
+    run_id: RunId,
+    pending_id: PendingId = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Allow a call, or repeat one in doubt, and go on."""
+    _decide(_terminal(config, agents, as_json), run_id, pending_id, True, None)
+
+
+@app.command()
+def deny(
+    run_id: RunId,
+    pending_id: PendingId = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is told.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Refuse a call, or fail one in doubt, and go on."""
+    _decide(_terminal(config, agents, as_json), run_id, pending_id, False, reason)
+
+
+def _decide(
+    terminal: "Terminal", run_id: str, pending_id: str | None, approved: bool, reason: str | None
+) -> None:
+    from sgr_core.cli.terminal import proceeding
+    from sgr_core.runtime.commands import Decisions
+
+    with terminal:
+        key = pending_id or _only(terminal, run_id, "clarification")
+        terminal.finish(proceeding(run_id, Decisions({key: approved}, {key: reason} if reason else {})))
+
+
+def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
+    """The id of the one thing that the command can be about."""
+    from sgr_core.streaming.lines import pending_text
+
+    result = terminal.wait(terminal.runtime.result(run_id))
+    items = [item for item in result.pending if item.kind != other_kind]
+    if len(items) == 1:
+        return items[0].id
+    listed = "".join(f"\n  {item.id}  {item.kind}: {one_line(pending_text(item))}" for item in result.pending)
+    if items:
+        raise UsageError(f"several things wait; name one after the run id:{listed}")
+    raise Conflict(f"run {run_id} is {result.status}, and nothing in it waits for that{listed}")
+
+
+@app.command()
+def cancel(
+    run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
+) -> None:
+    """End a run and its sub-agents for good, in whichever process it runs."""
+    with _terminal(config, agents, as_json) as terminal:
+        result = terminal.wait(terminal.runtime.cancel(run_id))
+    if as_json:
+        print_json(result)
+    else:
+        print(
+            f"Run {run_id} is cancelled."
+            if result.status == "cancelled"
+            else f"Run {run_id} had already {result.status}."
+        )
+
+
+@app.command()
+def fork(
+    run_id: RunId,
+    step: Annotated[
+        int | None, typer.Option(help="How many steps to keep. By default all but the last.")
+    ] = None,
+    new_run_id: Annotated[
+        str | None, typer.Option("--run-id", metavar="ID", help="Name the new run.")
+    ] = None,
+    model: Model = None,
+    current_config: Annotated[
+        bool, typer.Option("--current-config", help="Use today's YAML, not the run's.")
+    ] = False,
+    as_json: AsJson = False,
+    local: Local = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Start a new run from a copy of this one's first steps."""
+    from sgr_core.runtime import forking
+
+    with _terminal(config, agents, as_json, local) as terminal:
+        model = model or terminal.runtime.config.overrides.get("llm", "model").value
+        terminal.finish(
+            lambda engine: forking.fork(
+                engine, run_id, step, new_run_id=new_run_id, model=model, current_config=current_config
+            )
+        )
+
+
+@app.command()
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 12h, 30d or 0s.")] = "30d",
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Delete the runs that ended long ago. Running and waiting ones stay."""
+    if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw]?)", older_than.strip())):
+        raise UsageError("--older-than takes an age such as 12h or 30d")
+    with _terminal(config, agents, as_json) as terminal:
+        deleted = terminal.wait(terminal.runtime.prune(time.time() - float(age[1]) * _SECONDS[age[2]]))
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        print(f"Deleted {deleted} run{'s' * (deleted != 1)} that ended more than {older_than} ago.")

@@ -1,0 +1,129 @@
+"""Taking a run to its end on a terminal: showing it, asking the person, and reporting how it went."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, NoReturn, Self, TypeVar
+
+import typer
+
+from sgr_core import events as ev
+from sgr_core.cli.common import Project, print_json
+from sgr_core.cli.view import new_view, printable
+from sgr_core.runtime import Runtime, commands
+from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.following import follow
+from sgr_core.runtime.runtime import engine_of
+from sgr_core.state import RunResult, State
+from sgr_core.streaming.lines import pending_text
+
+T = TypeVar("T")
+Begin = Callable[[Engine], Awaitable[Position]]
+_EXIT = {"completed": 0, "waiting": 3}
+
+
+def ask(prompt: str) -> str:
+    """A line from the person. Raises `EOFError` when there are no more."""
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return input().strip()
+
+
+class Terminal:
+    """The event loop runs only while there is work, so reading a line blocks nothing and Ctrl-C is plain."""
+
+    def __init__(self, project: Project, as_json: bool = False, stream: bool = False) -> None:
+        self.project, self.runtime = project, Runtime(project.load())
+        self.as_json, self.stream = as_json, stream
+        self.asks = sys.stdin.isatty() and sys.stderr.isatty() and not (as_json or stream)
+        self._runner = asyncio.Runner()
+        self._run_id: str | None = None  # of the run that has not ended
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._runner:
+            self.wait(self.runtime.aclose())
+        if kind and kind is not typer.Exit and self._run_id:
+            print(
+                f"\nThe run is saved. To go on: {self.project.command('runs', 'resume', self._run_id)}",
+                file=sys.stderr,
+            )
+        if kind is KeyboardInterrupt:
+            raise typer.Exit(130)
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._runner.run(work)
+
+    def carry_out(self, begin: Begin) -> RunResult:
+        """Follow a run until it ends, or waits for someone who is not here."""
+        result = self.wait(self._follow(begin))
+        with contextlib.suppress(EOFError):
+            while result.status == "waiting" and self.asks:
+                decisions = _decide(result.pending[0])
+                result = self.wait(self._follow(proceeding(result.run_id, decisions)))
+        self._run_id = None
+        return result
+
+    async def _follow(self, begin: Begin) -> RunResult:
+        engine = engine_of(self.runtime)
+        position = await begin(engine)
+        self._run_id, generator = position.run_id, None
+        if self.stream:
+            started = State.of(await engine.journal.read(position.run_id, limit=1)).started
+            generator = (await engine.restore(started)).generator()
+        with new_view() if not generator else contextlib.nullcontext() as view:
+            async for event in follow(engine, position, deltas=not view or view.wants_deltas):
+                if generator:
+                    print(*generator.render(event), sep="", end="", flush=True)
+                elif view:
+                    view.show(event)
+        return await self.runtime.result(position.run_id)
+
+    def report(self, result: RunResult) -> None:
+        if self.as_json:
+            print_json(result)
+        elif result.answer is not None and not self.stream:
+            print(printable(result.answer) if sys.stdout.isatty() else result.answer)
+        for line in self._advice(result):
+            print(printable(line), file=sys.stderr)
+
+    def finish(self, begin: Begin) -> NoReturn:
+        self.report(result := self.carry_out(begin))
+        raise typer.Exit(_EXIT.get(result.status, 1))
+
+    def _advice(self, result: RunResult) -> list[str]:
+        command, run_id = self.project.command, result.run_id
+        told = [str(source) for source in result.sources if result.answer and not self.as_json]
+        for item in result.pending:
+            told.append(f"\n{pending_text(item)}")
+            if item.kind != "clarification":
+                told += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
+            if item.kind != "approval":
+                told.append(f"  {command('runs', 'resume', run_id, item.id, '--answer', 'TEXT')}")
+        if result.error:
+            told.append(f"error: {result.error}")
+            if not State.of(self.wait(self.runtime.events(run_id))).over:
+                told.append(f"To try again from where it stopped: {command('runs', 'resume', run_id)}")
+        return told
+
+
+def proceeding(run_id: str, decisions: Decisions, take_over: bool = False) -> Begin:
+    return lambda engine: commands.proceed(engine, run_id, decisions, take_over=take_over)
+
+
+def _decide(item: ev.Pending) -> Decisions:
+    print(f"\n{printable(pending_text(item))}", file=sys.stderr)
+    while True:
+        if item.kind == "clarification":
+            if answer := ask("> "):
+                return Decisions(answers={item.id: answer})
+        elif item.kind == "approval":
+            if (choice := ask("yes or no? ").lower()) in ("y", "yes", "n", "no"):
+                return Decisions({item.id: choice.startswith("y")})
+        elif (choice := ask("repeat it, give its result, or fail it? [r/g/f] ").lower()) in ("r", "f"):
+            return Decisions({item.id: choice == "r"})
+        elif choice == "g":
+            return Decisions(answers={item.id: ask("its result: ")})
