@@ -11,9 +11,11 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from sgr_core.config.cluster import ClusterConfig
 from sgr_core.config.fields import Closed, Code, Dynamic, HeaderText, Name, Object, Url
 from sgr_core.config.live import Section
 from sgr_core.config.llm import LLMConfig
+from sgr_core.config.server import ServerConfig
 
 PROMPTS = ("system_prompt", "initial_user_request", "clarification_response")
 
@@ -206,6 +208,8 @@ class Settings(Inherited):
     """The global sections."""
 
     storage: StorageConfig = Field(default_factory=StorageConfig)
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
     processors: list[Code] = []
     """Processors that run before each agent's own."""
 

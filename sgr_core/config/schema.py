@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sgr_core.config import fields, llm, models
+from sgr_core.config import cluster, fields, llm, models, server
 from sgr_core.text import Json
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
@@ -11,7 +11,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 def json_schema() -> Json:
     schema = models.Document.model_json_schema()
     for name, block in [("Document", schema), *schema["$defs"].items()]:
-        model = (vars(fields) | vars(llm) | vars(models))[name]
+        model = (vars(fields) | vars(llm) | vars(server) | vars(cluster) | vars(models))[name]
         properties = block["properties"]
         properties.update({alias: properties[key] for alias, key in getattr(model, "aliases", {}).items()})
         properties.update({key: {} for key in sorted(getattr(model, "passed_on", ()))})

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -167,12 +168,31 @@ class Journal:
 
         return [_decoded(run_id, seq, data) for seq, data in await self._submit(job)]
 
-    async def runs(self, limit: int = 50, before: int | None = None, **equal: str | None) -> list[RunInfo]:
+    async def runs(
+        self, limit: int = 50, before: int | None = None, text: str | None = None, **equal: str | None
+    ) -> list[RunInfo]:
         """Runs that are nobody's child, newest first. Keywords filter by column; None means any."""
+        pattern = "%" + re.sub(r"[!%_]", r"!\g<0>", text) + "%" if text else None
         filters = {f"{column} = ?": value for column, value in equal.items()} | {"num < ?": before}
+        filters["lower(id || ' ' || title) LIKE lower(?) ESCAPE '!'"] = pattern
         given = {test: value for test, value in filters.items() if value is not None}
         select = f"SELECT {_INFO} FROM runs WHERE {' AND '.join(['id = root_id', *given])} ORDER BY num DESC LIMIT ?"
-        rows = await self._submit(lambda db: db.execute(select, [*given.values(), limit]).fetchall())
+        return await self._infos(select, [*given.values(), limit])
+
+    async def threads(
+        self, resource_id: str | None, limit: int = 50, before: int | None = None
+    ) -> list[RunInfo]:
+        """The latest run of each thread, newest first. With no `resource_id`, of every owner."""
+        filters = {"resource_id = ?": resource_id, "num < ?": before}
+        given = {test: value for test, value in filters.items() if value is not None}
+        is_latest = """NOT EXISTS (SELECT 1 FROM runs later WHERE later.thread_id = runs.thread_id
+                       AND later.num > runs.num AND coalesce(later.resource_id, '') = coalesce(runs.resource_id, ''))"""
+        where = " AND ".join(["thread_id IS NOT NULL", is_latest, *given])
+        select = f"SELECT {_INFO} FROM runs WHERE {where} ORDER BY num DESC LIMIT ?"
+        return await self._infos(select, [*given.values(), limit])
+
+    async def _infos(self, select: str, parameters: list[Any]) -> list[RunInfo]:
+        rows = await self._submit(lambda db: db.execute(select, parameters).fetchall())
         return [RunInfo(**dict(zip(RunInfo.model_fields, row, strict=True))) for row in rows]
 
     async def exchanges(
