@@ -86,6 +86,8 @@ class RunStarted(BaseEvent):
     door: str | None = None  # who started it, where that one resumes its own runs after a restart
     definition: Json = {}  # resolved, and without secrets
     team: dict[str, Json] = {}  # the same for every agent that it can reach
+    options: Json = {}  # the part of the definition that this run's options gave,
+    overrides: Json = {}  # and the part, of the team's too, that command-line flags gave
 
 
 class RunResumed(BaseEvent):

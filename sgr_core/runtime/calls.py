@@ -59,7 +59,7 @@ async def perform(run: Run, call: ev.Call, tool: BoundTool | None) -> list[ev.Pe
 
 def decision(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -> ev.Decided:
     """What a person decided about a call. Raises `Waits` if nobody has yet."""
-    key = _pending_id(run, call, kind)
+    key = pending_id(run, call, kind)
     if key not in run.state.decisions:
         about = (
             {"question": question}
@@ -70,7 +70,7 @@ def decision(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -
     return run.state.decisions[key]
 
 
-def _pending_id(run: Run, call: ev.Call, kind: Kind) -> str:
+def pending_id(run: Run, call: ev.Call, kind: Kind) -> str:
     return run.key(call.id, kind, run.state.attempts[call.id])[:12]
 
 
@@ -104,7 +104,7 @@ class _Call:
                     return settled
 
     def _was_asked(self, kind: Kind) -> bool:
-        return _pending_id(self.run, self.call, kind) in self.run.state.asked
+        return pending_id(self.run, self.call, kind) in self.run.state.asked
 
     def _earlier(self) -> list[ev.Call]:
         return [call for turn in self.run.state.turns for call in turn.calls if call.id != self.call.id]
@@ -124,6 +124,7 @@ class _Call:
         if self._was_asked("approval"):
             verdict = "ask"
         elif guard and not self.tool.is_bookkeeping:
+            await self.run.commit()  # a guard may take long
             arguments = self.instance.model_dump(mode="json", by_alias=True)
             verdict, reason = await hooks.judge(guard, self.tool.name, arguments, self.context)
         if verdict == "deny":
@@ -149,6 +150,9 @@ class _Call:
             await self.run.commit()  # before the effect, so that a crash cannot hide it
 
     async def _invoke(self, method: Callable[..., Any]) -> Outcome:
+        return await self.run.engine.invoke(self.run, self.call, self.context, lambda: self._run_code(method))
+
+    async def _run_code(self, method: Callable[..., Any]) -> Outcome:
         limit = asyncio.timeout(self.tool.policy.timeout)
         try:
             async with limit:

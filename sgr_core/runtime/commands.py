@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sgr_core import events as ev
+from sgr_core.config.pin import pin
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
 from sgr_core.runtime import hooks
 from sgr_core.runtime.binding import Bound
@@ -83,6 +84,7 @@ async def start(engine: Engine, request: Request, decisions: Decisions | None = 
         if decisions and decisions.ids:
             raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
         plan = engine.binder.plan(request.kind, request.name, request.held.definition, request.options)
+        draft.options, draft.overrides = pin(request.options), pin(engine.binder.config.overrides)
         if await launch(engine, *await opening(engine, draft, plan, {}), request.held):
             return Position(draft.run_id)
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
@@ -104,7 +106,8 @@ async def launch(engine: Engine, agent: Bound, events: list[ev.Event], held: Hel
     if not (lease := await engine.journal.create(events)):
         return False
     run = Run(engine, agent, lease, events, shared=held.shared)
-    run.publish(events[0])
+    for event in events[: 1 if run.state.started.forked_from else None]:  # copied steps are not news
+        run.publish(event)
     await (engine.journal.release(lease) if run.state.over else engine.dispatcher.dispatch(run))
     return True
 

@@ -4,25 +4,30 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Protocol, TypeVar
 
 from sgr_core import events as ev
+from sgr_core.agents import Strategy
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
 from sgr_core.journal import Journal
 from sgr_core.llm.client import Models
 from sgr_core.runtime import limits
+from sgr_core.runtime.asking import ask_model
 from sgr_core.runtime.binder import Binder
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.loop import drive_agent
 from sgr_core.runtime.memory import JournalMemory, Memory
 from sgr_core.runtime.opening import Request, opening
+from sgr_core.runtime.results import Outcome
 from sgr_core.runtime.run import Run, context_of
 from sgr_core.runtime.runlog import write_log
 from sgr_core.runtime.servers import Servers
 from sgr_core.runtime.workflow import drive_workflow
 from sgr_core.state import State
+from sgr_core.tools import AgentContext
+from sgr_core.tracing import tracer_for
 
 T = TypeVar("T")
 WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelled it or taken it over
@@ -41,6 +46,7 @@ class Engine:
         self.binder, self.journal = binder, journal
         self.models, self.servers = Models(), Servers()
         self.dispatcher: Dispatcher = self
+        self.tracer = tracer_for(binder.config)
         self.active: dict[str, tuple[Run, asyncio.Task[None]]] = {}  # runs that are nobody's child
         self.closed = False
         self._memories: dict[Any, Memory] = {None: memory or JournalMemory(journal)}
@@ -51,6 +57,16 @@ class Engine:
         if agent.memory and agent.memory not in self._memories:
             self._memories[agent.memory] = agent.memory()
         return self._memories[agent.memory]
+
+    async def ask(self, run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
+        """The loop reaches a model only through this, so that a replay can stand in."""
+        return await ask_model(run, strategy, is_last)
+
+    async def invoke(
+        self, run: Run, call: ev.Call, context: AgentContext, code: Callable[[], Awaitable[Outcome]]
+    ) -> Outcome:
+        """The same for a tool's code."""
+        return await code()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         """A task that only closing the engine cancels."""
@@ -85,14 +101,14 @@ class Engine:
         try:
             ending = await self._ending(run)
             ending.usage = run.usage()
+            if isinstance(ending, ev.RunFailed) and ending.final:
+                await self.cancel_children(run.state)
             await write_log(run, ending)
             run.record(ending)
             await run.commit()
         except BaseException:
             await self.journal.release(run.lease)
             raise
-        if run.state.over:
-            await self.cancel_children(run.state)
 
     async def _ending(self, run: Run) -> ev.Ending:
         clock = asyncio.timeout(None)
@@ -168,7 +184,7 @@ class Engine:
 
     async def _wake(self, child: Run) -> None:
         """Decisions are recorded in the root run, in one write. Each run below takes its own from there."""
-        decisions = [*child.lineage()][-1].state.decisions
+        decisions = child.root.state.decisions
         taken = [decisions[item.id] for item in child.state.pending if item.id in decisions]
         if not child.state.over and (taken or child.state.status != "waiting"):
             child.record(ev.RunResumed())
@@ -180,7 +196,7 @@ class Engine:
         """Take a run from its owner and end it, with its children. One that has ended stays as it is."""
         while (state := State.of(await self.journal.read(run_id))).status in ("running", "waiting"):
             if lease := await self.journal.claim(run_id, force=True):
-                state = State.of(await self.journal.read(run_id))
+                state = State.of(events := await self.journal.read(run_id))
                 if state.status not in ("running", "waiting"):
                     await self.journal.release(lease)
                     break
@@ -190,6 +206,9 @@ class Engine:
                 )
                 with contextlib.suppress(Superseded):
                     await self.journal.append(lease, [cancelled])
+                    if self.tracer:
+                        root = await self.journal.read(run_id.partition(ev.CHILD_MARK)[0], limit=1)
+                        self.tracer.observe(cancelled, [*events, cancelled], root[0])
         if state.status == "cancelled":
             await self.cancel_children(state)
             self.interrupt(run_id)
@@ -221,6 +240,8 @@ class Engine:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.servers.aclose()
         await self.models.aclose()
+        if self.tracer:
+            await self.tracer.flush()
 
     async def aclose(self, patience: float = 0) -> None:
         """Give the runs some seconds to halt. Those that do not are left ready to be resumed."""

@@ -3,7 +3,8 @@
 import time
 
 from sgr_core import events as ev
-from sgr_core.config.tree import merge
+from sgr_core.config.pin import pin
+from sgr_core.config.tree import Node, merge
 from sgr_core.errors import Conflict, UsageError
 from sgr_core.runtime.commands import Position, launch, root_state, whole
 from sgr_core.runtime.engine import Engine
@@ -35,6 +36,9 @@ async def fork(
             "a workflow has no model of its own; change its agents and fork onto the current config"
         )
     started = old.model_copy(update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": door})
+    if current_config:
+        started.options, started.overrides = {}, pin(engine.binder.config.overrides)
+    started.options = pin(merge(Node.of(started.options), options))
     context = context_of(started)
     plan = (
         engine.binder.plan(old.kind, old.name)

@@ -4,7 +4,6 @@ import json
 
 from sgr_core import events as ev
 from sgr_core.runtime import hooks
-from sgr_core.runtime.asking import ask_model
 from sgr_core.runtime.calls import perform_all
 from sgr_core.runtime.limits import limit_reached
 from sgr_core.runtime.memory import remember
@@ -24,7 +23,7 @@ async def drive_agent(run: Run) -> ev.Ending:
             return failure
         await run.commit()
         is_last = state.step == run.config.execution.max_iterations
-        run.record(await ask_model(run, strategy, is_last))
+        run.record(await run.engine.ask(run, strategy, is_last))
 
 
 async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:

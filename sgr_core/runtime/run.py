@@ -63,6 +63,10 @@ class Run:
     def endpoint(self) -> Endpoint:
         return self.agent.endpoints[self.state.model_index]
 
+    @property
+    def root(self) -> "Run":
+        return self.parent.root if self.parent else self
+
     def lineage(self) -> Iterator["Run"]:
         """The run, then its parent, up to the root."""
         run: Run | None = self
@@ -80,7 +84,7 @@ class Run:
     def context(self) -> AgentContext:
         context, turns = context_of(self.state.started), self.state.turns
         context.shared, context.clarifications_used = self.shared.live, len(self.state.questions)
-        context.thread_id = [*self.lineage()][-1].state.started.thread_id
+        context.thread_id = self.root.state.started.thread_id
         if turns:
             context.iteration, context.current_step_reasoning = turns[-1].step, turns[-1].thought or None
         return context
@@ -113,6 +117,8 @@ class Run:
 
     def publish(self, event: Event) -> None:
         """Hand an event to the readers of this run and of its ancestors. It never waits for them."""
+        if event.seq and self.engine.tracer:
+            self.engine.tracer.observe(event, self.events, self.root.state.started)
         if event.seq and logger.isEnabledFor(logging.INFO):
             for kind, text in lines(event):
                 logger.info("%s %s: %s", self.id, kind, text)
