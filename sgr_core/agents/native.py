@@ -13,6 +13,8 @@ from sgr_core.text import Json, is_final_answer, plain_name
 from sgr_core.tools.bookkeeping import ReasoningTool
 from sgr_core.tools.toolbox import Toolbox, wire_name
 
+_LOST_CALL = "your tool call did not arrive; make it again, or give the final answer"
+
 
 class ToolCallingAgent(Strategy):
     """One model call a step, which may make several tool calls at once. Plain text is the final answer."""
@@ -27,9 +29,11 @@ class ToolCallingAgent(Strategy):
         return Request(messages, tools.once(_fields, bool(quirks.strict), quirks.tool_choice), tools)
 
     def read(self, request: Request, reply: Reply) -> Move:
-        return (
-            Move(visible(reply.text).strip(), reply.calls) if reply.calls else read_text(reply, request.tools)
-        )
+        if reply.calls:
+            return Move(visible(reply.text).strip(), reply.calls)
+        # The text beside a lost call is a remark. A server that says so twice running just mislabels answers.
+        is_remark = reply.lost_call and _LOST_CALL not in str(request.messages[-1].get("content"))
+        return read_text(reply, request.tools, _LOST_CALL if is_remark else None)
 
     def preview(self, partial: Assembler) -> tuple[str, str]:
         # Plain text is held back: until the reply ends, it may be a remark before a call.
@@ -39,7 +43,8 @@ class ToolCallingAgent(Strategy):
 
     def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
         same_model = turn.model == run.endpoint.model  # another provider would refuse this one's fields
-        ids = [run.transcript.call_id(call, bool(run.endpoint.quirks.short_call_ids)) for call in turn.calls]
+        keeps_ids = same_model and not run.endpoint.quirks.short_call_ids
+        ids = [run.transcript.call_id(call, keeps_ids) for call in turn.calls]
         calls = [
             {
                 "id": call_id,

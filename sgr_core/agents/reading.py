@@ -1,41 +1,34 @@
 """Finding calls in what a model wrote as text."""
 
+import contextlib
 import re
 from typing import Any
 
 from pydantic_core import from_json
 
 from sgr_core.agents.base import Move
+from sgr_core.agents.markup import CALL_MARK, python_calls, tagged_calls, visible
 from sgr_core.llm import loose_json
 from sgr_core.llm.assembler import RawCall, Reply
-from sgr_core.text import Json
+from sgr_core.text import Json, is_final_answer
 from sgr_core.tools.toolbox import Toolbox
 
-CUT_OFF = "your reply was cut off at the token limit; write a shorter one"
-_THINK = re.compile(r"\A\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|[^<{]*</think>)\s*", re.DOTALL)
-_CALL_MARK = re.compile(r"<tool_call>|<\|tool_call|<\|python_tag\|>|\[TOOL_CALLS\]|<function[=_]")
+__all__ = ["CUT_OFF", "calls_in", "read_text", "text_at", "unfinished", "unwrapped", "visible"]
+CUT_OFF = "your reply was cut off at the token limit (llm.max_tokens); write a shorter one"
 _CALL_START = re.compile(
-    r"""\{\s*["'](tool|action|reasoning|name["']\s*:[^,]*,\s*["'](arguments|parameters))["']"""
+    r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]*,\s*["'](arguments|parameters))["']"""
+    r"|(tool|reasoning)\s*:)"
 )
-_XML_CALL = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
-_XML_ARGUMENT = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_MISTRAL_CALL = re.compile(
-    r"\[TOOL_CALLS\]\s*([\w.-]+)\s*(?:\[ARGS\])?\s*(\{.*?\})\s*(?=\[TOOL_CALLS\]|\Z)", re.DOTALL
-)
-_NAME_KEYS, _ARGUMENT_KEYS = ("tool", "name", "tool_name"), ("args", "arguments", "parameters")
-
-
-def visible(text: str) -> str:
-    """The text without the thinking that some models put before it."""
-    return _THINK.sub("", text, count=1) if "<" in text else text
+_NAME_KEYS = ("tool", "tool_name", "tool_name_discriminator", "recipient_name", "function", "action", "name")
+_ARGUMENT_KEYS = ("args", "arguments", "parameters", "action_input", "tool_input")
+_HOLDERS = ("action", "function", "tool_calls", "tool_call", "function_call", "tool_uses")
 
 
 def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) -> Move:
     """The calls in a reply that has no native ones. Prose is the answer, unless `prose_problem` forbids it."""
     text = visible(reply.text).strip()
-    hidden = next((value for value in reply.echo.values() if isinstance(value, str)), "")
     try:
-        move = calls_in(text or (hidden if _CALL_MARK.search(hidden) else ""), tools)
+        move = calls_in(text or _misplaced(reply), tools)
     except ValueError as error:
         return Move(problem=CUT_OFF if reply.cut_off else f"your JSON is not valid ({error}); write it again")
     if move.calls:
@@ -47,50 +40,81 @@ def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) ->
     return Move(calls=[RawCall("final_answer", {"answer": text})])
 
 
+def _misplaced(reply: Reply) -> str:
+    """A reply that is all thinking may hold the call: the model or the server missed where that ends."""
+    hidden = next((value for value in reply.echo.values() if value and isinstance(value, str)), reply.text)
+    is_call = CALL_MARK.search(hidden) or hidden.lstrip().startswith(("{", "```"))
+    return hidden if is_call and not reply.cut_off else ""
+
+
 def calls_in(text: str, tools: Toolbox | None = None) -> Move:
     """Raises ValueError where the text tries to make a call and cannot be read."""
-    if tagged := _XML_CALL.findall(text) or _MISTRAL_CALL.findall(text):
-        return Move(calls=[RawCall(name, _tagged_arguments(body)) for name, body in tagged])
-    move, marked = Move(), bool(_CALL_MARK.search(text))
+    if text.startswith('"{'):  # encoded twice
+        with contextlib.suppress(ValueError):
+            text = str(loose_json.parse(text))
+    is_json = text.startswith(("{", "```json"))  # then markup can only be inside its strings
+    is_marked = not is_json and bool(CALL_MARK.search(text))
+    if not is_json and (calls := tagged_calls(text, is_marked) or python_calls(text, tools)):
+        return Move(calls=calls)
+    move, seen = Move(), False
     try:
         for found in loose_json.objects_in(text):
-            action = found.get("action", found.get("function", found))
-            actions = action if isinstance(action, list) else [found if isinstance(action, str) else action]
-            if calls := [
-                call for item in actions if (call := _as_call(item, tools, marked or item is not found))
-            ]:
+            calls, seen = _calls(found, tools, is_marked), True
+            if move.calls and any(is_final_answer(call.name) for call in calls):
+                break  # the model has played on, and made up the results
+            if calls:
                 move.thought = move.thought or str(found.get("reasoning") or "")
                 move.calls += [call for call in calls if call not in move.calls]
     except ValueError:
-        if marked or _CALL_START.search(text):
+        if is_marked or _CALL_START.search(text):
             raise
-    if marked and not move.calls:
-        raise ValueError("it names no tool")
+    if not move.calls and (is_marked or (not seen and _CALL_START.match(text))):
+        raise ValueError("no tool call can be read in it")
     return move
 
 
-def _tagged_arguments(body: str) -> Json:
-    return dict(_XML_ARGUMENT.findall(body)) or next(loose_json.objects_in(body), {})
+def unwrapped(calls: list[RawCall], tools: Toolbox) -> list[RawCall]:
+    """With the calls that a made-up tool holds, such as `multi_tool_use.parallel`, in place of that one."""
+    found = []
+    for call in calls:
+        inner = [] if tools.find(call.name) else _calls(call.arguments, tools, surely=False)
+        if inner := [each for each in inner if tools.find(each.name)]:
+            inner[0].id, inner[0].echo = call.id, call.echo
+        found += inner or [call]
+    return found
 
 
-def _as_call(item: Any, tools: Toolbox | None, surely: bool) -> RawCall | None:
+def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[RawCall]:
     """An answer may hold JSON too, so an object is a call only if it has a call's shape or a tool's name."""
-    if not isinstance(item, dict):
-        return None
-    name_key = next((key for key in (*_NAME_KEYS, "action") if isinstance(item.get(key), str)), None)
+    if isinstance(value, list):
+        return [call for item in value for call in _calls(item, tools, surely)]
+    if not isinstance(value, dict):
+        return []
+    name_key = next((k for k in _NAME_KEYS if isinstance(value.get(k), str) and value[k][:1] != "{"), None)
     if name_key is None:
-        return None
-    arguments_key = next((key for key in _ARGUMENT_KEYS if key in item), None)
-    is_known = tools is None or tools.find(item[name_key]) is not None
-    if not (surely or (is_known if arguments_key else is_known and name_key != "name") or "args" in item):
-        return None
-    arguments = (
-        item[arguments_key] if arguments_key else {k: item[k] for k in item.keys() - {name_key, "reasoning"}}
-    )
-    arguments = loose_json.parse(arguments) if isinstance(arguments, str) and arguments.strip() else arguments
+        held = next((value[key] for key in _HOLDERS if value.get(key)), None)
+        if held is None:  # perhaps a step, under the name of its schema
+            inner = next(iter(value.values())) if len(value) == 1 else None
+            return _calls(inner, tools, surely) if isinstance(inner, dict) and "action" in inner else []
+        return _calls(_decoded(held), tools, surely or "reasoning" in value)
+    name, arguments_key = value[name_key], next((key for key in _ARGUMENT_KEYS if key in value), None)
+    is_known = tools is None or tools.find(name) is not None
+    has_shape = arguments_key in ("args", "arguments") or value.keys() == {"tool"}
+    if not (surely or has_shape or (is_known and (arguments_key or name_key != "name"))):
+        return []
+    rest = {key: item for key, item in value.items() if key != name_key}
+    if name_key != "tool_name_discriminator":
+        rest.pop("reasoning", None)
+    arguments = _decoded(value[arguments_key]) if arguments_key else rest
     if arguments and not isinstance(arguments, dict):
-        return RawCall(item[name_key], {}, "they must be one JSON object")
-    return RawCall(item[name_key], arguments or {})
+        return [RawCall(name, {}, "they must be one JSON object")]
+    return [RawCall(name, arguments or {})]
+
+
+def _decoded(value: Any) -> Any:
+    with contextlib.suppress(ValueError):
+        return loose_json.parse(value) if isinstance(value, str) else value
+    return value.strip()
 
 
 def unfinished(text: str) -> Json:

@@ -46,10 +46,10 @@ class Transcript:
         """The messages of the turns alone."""
         return self.messages(run, strategy)[self._opening :]
 
-    def call_id(self, call: Call, short: bool) -> str:
+    def call_id(self, call: Call, keep: bool) -> str:
         """The provider's own id where that is usable, else nine letters and digits from the call's position."""
         given = call.provider_id or ""
-        if short or not 0 < len(given) <= 40 or given in self._call_ids:
+        if not (keep and given.strip()) or given in self._call_ids:
             turn, index = call.id.split(".")
             given = f"c{int(turn):05}{int(index):03}"
         self._call_ids.add(given)
@@ -98,6 +98,11 @@ def _result_text(result: ToolFinished) -> str:
 def _size(turn: ModelReplied, results: list[str]) -> int:
     said = len(turn.thought) + len(turn.text) + sum(len(str(call.arguments)) + 50 for call in turn.calls)
     return said + sum(len(str(value)) for value in turn.echo.values()) + sum(map(len, results))
+
+
+def cut_due(run: RunView) -> Compacted | None:
+    """The cut that `max_context_chars` asks for, once the messages have been made."""
+    return compact(run.state) if run.transcript.size > run.config.execution.max_context_chars else None
 
 
 def compact(state: State) -> Compacted | None:

@@ -1,28 +1,23 @@
-"""From the bytes of a server's answer to one reply. It does no I/O, and any split of the bytes reads the same."""
+"""From the bytes of a server's answer to one reply. It does no I/O."""
 
-import contextlib
-import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import from_json
-
-from sgr_core.llm import loose_json
+from sgr_core.llm.drafts import Draft, RawCall, add_piece, finished, is_cumulative
 from sgr_core.llm.faults import Fault, from_error
-from sgr_core.text import Json, one_line, text_of, well_formed
+from sgr_core.llm.sse import DAMAGED, EventStream, loads
+from sgr_core.text import Json, one_line, well_formed
 
-MAX_BYTES = 64_000_000
-_THINKING = ("reasoning_content", "reasoning")
-
-
-@dataclass
-class RawCall:
-    name: str
-    arguments: Json
-    problem: str | None = None  # why the arguments cannot be read
-    id: str | None = None
-    echo: Json = field(default_factory=dict)
-    raw: str = ""  # the arguments that cannot be read
+__all__ = ["Assembler", "RawCall", "Reply"]
+_THINKING = ("reasoning_content", "reasoning", "reasoning_text")
+_BLOCKS = ("reasoning_details", "thinking_blocks")
+_SIGNATURES = ("extra_content", "reasoning_opaque")
+# What a `finish_reason` means, in the spellings of many servers.
+_CUT_OFF = re.compile("length|max_(output_)?tokens|context_window")
+_REFUSED = re.compile("content_filter|safety|recitation|prohibited|blocklist|sensitive|refusal|guardrail")
+_MALFORMED = re.compile("malformed|unexpected_tool_call")
+_BROKEN = re.compile("error|abort|insufficient_system_resource|timeout|cancel")
 
 
 @dataclass
@@ -33,17 +28,7 @@ class Reply:
     problem: str | None = None  # the server refused the model's own output
     echo: Json = field(default_factory=dict)  # its hidden reasoning, under the provider's field names
     usage: Json = field(default_factory=dict)
-
-
-@dataclass
-class Draft:
-    """A tool call that is still arriving."""
-
-    index: Any
-    id: str = ""
-    name: str = ""
-    pieces: list[str] = field(default_factory=list)
-    echo: Json = field(default_factory=dict)
+    lost_call: bool = False  # the server says that the model made a call, and gives none
 
 
 class Assembler:
@@ -52,207 +37,140 @@ class Assembler:
         self.thinking: dict[str, list[str]] = {}
         self.drafts: list[Draft] = []
         self.chunks = 0  # grows with each sign of life that is more than a keep-alive
-        self.done = False
-        self.finish_reason: str | None = None
-        self._details: list[Json] = []
+        self.finish_reason = ""
+        self._stream = EventStream()
+        self._message: Json = {}  # the whole message, where a server sends one
+        self._echo: Json = {}
         self._refusal = ""
         self._usage: Json = {}
-        self._size = 0
-        self._rest: list[bytes] = []  # of the last line
-        self._data: list[bytes] = []  # of an event that spans lines
-        self._other: list[bytes] = []  # a body that is not an event stream
-        self._event = b""
+        self._ended = False  # by a sign other than a finish reason or [DONE]
+
+    @property
+    def done(self) -> bool:
+        return self._stream.done
 
     def feed(self, block: bytes) -> None:
-        self._size += len(block)
-        if self._size > MAX_BYTES:
-            raise Fault(f"the reply is over the limit of {MAX_BYTES:,} bytes", "lasting")
-        if b"\n" not in block and b"\r" not in block:
-            self._rest.append(block)
-            return
-        *lines, rest = b"".join([*self._rest, block]).replace(b"\r", b"\n").split(b"\n")
-        self._rest = [rest]
-        for line in lines:
-            if line and not self.done:
-                self._line(line)
-
-    def _line(self, line: bytes) -> None:
-        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
-        if name == b"data":
-            self._payload(value)
-        elif name == b"event":
-            self._event = value.strip()
-        elif name == b"error":
-            raise from_error(_loads(value) or value.decode(errors="replace"))
-        elif name not in (b"", b"id", b"retry"):
-            self._other.append(line)
-
-    def _payload(self, value: bytes) -> None:
-        # Blank lines are not trusted to end an event: one ends where its JSON does.
-        chunk = _loads(b"\n".join([*self._data, value]) if self._data else value)
-        if self._event == b"error":
-            raise from_error(chunk or value.decode(errors="replace"))
-        if chunk is not None:
-            self._data = []
+        for chunk in self._stream.feed(block):
             self.add(chunk)
-        elif value.strip() == b"[DONE]":
-            self.done = True
-        elif len(self._data) > 1000:
-            raise Fault("the stream held a damaged event")
-        elif self._data or value.lstrip().startswith(b"{"):
-            self._data.append(value)
 
     def add(self, chunk: Any) -> None:
         """Take one chunk, or a whole completion."""
-        if isinstance(chunk, list):
-            for item in chunk:
-                self.add(item)
         if not isinstance(chunk, dict):
+            for item in _mappings(chunk):
+                self.add(item)
             return
-        if chunk.get("error") or chunk.get("object") == "error":
+        choices = chunk.get("choices")
+        if ("error" in chunk or not choices) and _is_error(chunk):
             raise from_error(chunk)
-        if usage := chunk.get("usage") or _mapping(chunk.get("x_groq")).get("usage"):
+        if usage := chunk.get("usage") or ("x_groq" in chunk and _mapping(chunk["x_groq"]).get("usage")):
             self._usage = _mapping(usage)  # some servers repeat running totals
-        for choice in _mappings(chunk.get("choices"))[:1]:
-            if choice.get("error") or choice.get("finish_reason") == "error":
-                raise from_error(choice.get("error") or "the server reported an error in mid-reply")
-            self.chunks += 1
-            self.finish_reason = choice.get("finish_reason") or self.finish_reason
-            if delta := choice.get("delta") or (not self.text and not self.drafts and choice.get("message")):
-                self._delta(_mapping(delta))
+            self._ended = self.chunks > 0
+        for choice in _mappings(choices):  # a gateway may give the text and the calls a choice each
+            self.chunks, self._ended = self.chunks + 1, False
+            if "error" in choice and _is_error(choice):
+                raise from_error(choice["error"])
+            if isinstance(delta := choice.get("delta"), dict):
+                self._delta(delta)
+            if "message" in choice:
+                self._whole_message(_mapping(choice["message"]), is_streamed=delta is not None)
+            if (reason := choice.get("finish_reason")) and reason != "null":
+                self.finish_reason = str(reason).lower()
+                self._usage = self._usage or _mapping(choice.get("usage"))
+
+    def _whole_message(self, message: Json, is_streamed: bool) -> None:
+        earlier = [] if is_streamed else _mappings(self._message.get("tool_calls"))
+        self._message |= {key: value for key, value in message.items() if value or key not in self._message}
+        self._message["tool_calls"] = earlier + _mappings(message.get("tool_calls"))
 
     def _delta(self, delta: Json) -> None:
         for key, value in delta.items():
             if not value:
-                continue
-            if key == "content":
-                self.text.append(value if isinstance(value, str) else text_of(value))
+                if key == "reasoning_content" and value == "":  # DeepSeek wants even an empty one back
+                    self._echo[key] = ""
+            elif key == "content":
+                self.text.append(value if isinstance(value, str) else _text_parts(value))
             elif key == "tool_calls":
                 for position, call in enumerate(_mappings(value)):
-                    self._call(call, starts=position > 0 and call.get("index") is None)
+                    add_piece(self.drafts, call, position > 0)
             elif key == "function_call":
-                self._call({"function": value}, starts=False)
+                if not delta.get("tool_calls"):
+                    add_piece(self.drafts, {"function": value})
             elif key in _THINKING and isinstance(value, str):
                 self.thinking.setdefault(key, []).append(value)
-            elif key == "reasoning_details":
-                self._add_details(_mappings(value))
+            elif key in _BLOCKS:
+                _add_blocks(self._echo.setdefault(key, []), _mappings(value))
+            elif key in _SIGNATURES:
+                self._echo[key] = value
             elif key == "refusal":
                 self._refusal += str(value)
 
-    def _call(self, delta: Json, starts: bool) -> None:
-        function = _mapping(delta.get("function"))
-        index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
-        piece = function.get("arguments")
-        piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
-        draft = self._draft_for(index, call_id, name, piece)
-        if draft is None or (starts and name):
-            self.drafts.append(draft := Draft(index))
-        draft.id = draft.id or call_id
-        if name and name != draft.name:
-            draft.name = name if name.startswith(draft.name) else draft.name + name
-        if piece:
-            draft.pieces.append(piece)
-        if signature := delta.get("extra_content"):
-            draft.echo["extra_content"] = signature
-
-    def _draft_for(self, index: Any, call_id: str, name: str, piece: str) -> Draft | None:
-        """The call that a piece continues, or None if it starts one. No single field can be relied on."""
-        same_index = [d for d in self.drafts if index is None or d.index in (index, None)]
-        if not name:
-            candidates = same_index or [d for d in self.drafts if call_id in ("", d.id)]
-            return next(
-                (d for d in candidates if d.id == call_id != ""), candidates[-1] if candidates else None
-            )
-        if not same_index:
-            return None
-        draft = next((d for d in same_index if d.id == call_id != "" and d.name == name), same_index[-1])
-        other_id = call_id not in ("", draft.id) and draft.id != ""
-        if not draft.name:
-            return None if other_id else draft
-        if name != draft.name:
-            return None if other_id or draft.pieces else draft
-        is_whole = _loads("".join(draft.pieces)) is not None if draft.pieces else not piece
-        return None if other_id and is_whole else draft
-
-    def _add_details(self, details: list[Json]) -> None:
-        for detail in details:
-            last = self._details[-1] if self._details else {}
-            key = next((key for key in ("text", "summary") if isinstance(last.get(key), str)), None)
-            if key and all(last.get(same) == detail.get(same) for same in ("type", "index")):
-                last.update(
-                    {k: v for k, v in detail.items() if v}, **{key: last[key] + str(detail.get(key) or "")}
-                )
-            else:
-                self._details.append(dict(detail))
-
     def finish(self) -> Reply:
+        """The reply. Raises `Fault` if there is none that can be trusted."""
         self.feed(b"\n")
-        if not self.chunks and self._other:
-            self._whole_body()
-        if self._refusal or self.finish_reason == "content_filter":
-            raise Fault(f"the model refused: {one_line(self._refusal) or 'content filter'}", "lasting")
-        if self._data and not (self.finish_reason and len(self._data) == 1):
-            raise Fault("the stream held a damaged event")
-        if not (self.done or self.finish_reason):
-            raise Fault("the stream ended before the reply did")
-        cut_off = self.finish_reason == "length"
-        calls = [
-            call for draft in self.drafts if draft.name or draft.pieces for call in _calls(draft, cut_off)
-        ]
-        echo: Json = {key: "".join(pieces) for key, pieces in self.thinking.items()}
-        echo |= {"reasoning_details": self._details} if self._details else {}
-        text = well_formed("".join(self.text))
-        if not (text.strip() or calls or cut_off or echo):
+        if not self.chunks and self._stream.other:
+            self._whole_body(self._stream.other)
+        streamed = {"content": self.text, "tool_calls": self.drafts, "function_call": self.drafts}
+        streamed |= self.thinking | self._echo
+        self._delta({key: value for key, value in self._message.items() if not streamed.get(key)})
+        text = well_formed(self.text[-1] if is_cumulative(self.text) else "".join(self.text))
+        self._check_end(text)
+        cut_off = bool(_CUT_OFF.search(self.finish_reason))
+        calls = finished(self.drafts, cut_off)
+        if not (text.strip() or calls or cut_off or self.thinking):
             raise Fault("the reply was empty")
-        return Reply(text, calls, cut_off, None, well_formed(echo), self._usage)
+        echo = self._echo | {key: "".join(pieces) for key, pieces in self.thinking.items()}
+        lost_call = not calls and self.finish_reason in ("tool_calls", "function_call", "tool_use")
+        return Reply(text, calls, cut_off, None, well_formed(echo), self._usage, lost_call)
 
-    def _whole_body(self) -> None:
+    def _check_end(self, text: str) -> None:
+        reason, unread = self.finish_reason, self._stream.unread
+        if self._refusal or _REFUSED.search(reason):
+            raise Fault(f"the model refused: {one_line(self._refusal or reason)}", "lasting")
+        if _MALFORMED.search(reason):
+            raise Fault("the server could not read your tool call; write it again", "bad_output")
+        if _BROKEN.search(reason):
+            raise Fault(f"the server broke the reply off (finish_reason: {one_line(reason)})")
+        if unread and not (reason and len(unread) == 1):
+            raise Fault(DAMAGED)
+        if not (reason or self.done or self._ended):
+            # Some servers never mark the end. JSON shows by itself that it is whole; prose cannot.
+            is_whole = all(d.is_whole for d in self.drafts) if self.drafts else isinstance(loads(text), dict)
+            if not is_whole:
+                raise Fault("the stream ended before the reply did")
+
+    def _whole_body(self, lines: list[bytes]) -> None:
         """The server did not stream: the body is one completion, an error, or a chunk on each line."""
-        body = _loads(b"\n".join(self._other))
-        self.done = body is not None
-        self.add([_loads(line) for line in self._other] if body is None else body)
+        body = loads(b"\n".join(lines))
+        self.add([loads(line) for line in lines] if body is None else body)
+        self._ended |= body is not None
         if not self.chunks:
-            start = one_line(b" ".join(self._other[:20]).decode(errors="replace"))
-            raise from_error(body or f"the answer is no chat completion; check llm.base_url: {start}")
+            start = one_line(b" ".join(lines[:20]).decode(errors="replace"))
+            raise Fault(f"the answer is no chat completion; check llm.base_url: {start}")
 
 
-def _calls(draft: Draft, cut_off: bool) -> list[RawCall]:
-    name, call_id, echo = well_formed([draft.name.strip(), draft.id or None, draft.echo])
-    try:
-        if cut_off and not draft.pieces:
-            raise ValueError("they are missing")
-        first, *more = _arguments(draft.pieces)
-    except ValueError as error:
-        return [RawCall(name, {}, str(error), call_id, echo, "".join(draft.pieces))]
-    return [RawCall(name, first, None, call_id, echo), *(RawCall(name, arguments) for arguments in more)]
+def _is_error(chunk: Json) -> bool:
+    if error := chunk.get("error"):
+        return not isinstance(error, dict) or any(error.values())
+    says = any(isinstance(chunk.get(key), str) for key in ("message", "msg", "detail", "error_message"))
+    has_code = any(chunk.get(key) not in (None, 0, 200) for key in ("code", "status_code", "statusCode"))
+    return "error" in f"{chunk.get('object')} {chunk.get('type')}" or "detail" in chunk or (says and has_code)
 
 
-def _arguments(pieces: list[str]) -> list[Json]:
-    """Usually one object. Servers also send none, encode it twice, resend it, or run two calls together."""
-    whole = well_formed("".join(pieces))
-    try:
-        value = loose_json.parse(whole) if whole.strip() else None
-        value = loose_json.parse(value) if isinstance(value, str) and value.strip() else value
-    except ValueError:
-        with contextlib.suppress(ValueError):
-            if found := [o for o in loose_json.objects_in(whole) if o]:
-                return [o for position, o in enumerate(found) if o not in found[:position]]
-        if len(pieces) > 1 and all(pieces[-1].startswith(piece) for piece in pieces):
-            return _arguments(pieces[-1:])  # each piece was all of it so far
-        raise
-    if value and not isinstance(value, dict):
-        raise ValueError("they must be one JSON object")
-    return [value or {}]
+def _text_parts(content: Any) -> str:
+    return "".join(
+        str(p.get("text") or "") for p in _mappings(content) if "text" in str(p.get("type", "text"))
+    )
 
 
-def _loads(data: bytes | str) -> Any:
-    try:
-        return from_json(data)
-    except (ValueError, TypeError):
-        try:  # slower, but it takes half a surrogate pair
-            return json.loads(data, strict=False)
-        except (ValueError, RecursionError):
-            return None
+def _add_blocks(blocks: list[Json], pieces: list[Json]) -> None:
+    """A block of reasoning arrives in pieces too, and its signature last."""
+    for piece in pieces:
+        last = blocks[-1] if blocks else {}
+        key = next((key for key in ("text", "summary", "thinking") if isinstance(last.get(key), str)), None)
+        if key and not last.get("signature") and all(last.get(k) == piece.get(k) for k in ("type", "index")):
+            last |= {k: v for k, v in piece.items() if v} | {key: last[key] + str(piece.get(key) or "")}
+        else:
+            blocks.append(dict(piece))
 
 
 def _mapping(value: Any) -> Json:

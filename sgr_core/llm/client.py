@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import openai
 
 _LINGER = 0.25  # seconds to wait for the end of the body after [DONE], so that the connection can be reused
+_USAGE_WAIT = 5  # seconds to wait for the usage after the finish reason
 
 
 class Models:
@@ -65,16 +66,14 @@ class Models:
         import httpx2
         import openai
 
-        client, patience, now = (
-            await self._client(endpoint),
-            endpoint.llm.timeout,
-            asyncio.get_running_loop().time,
-        )
+        client, patience = await self._client(endpoint), endpoint.llm.timeout
+        # A user's own client may read the body: Azure's takes the path from it.
+        content: Json = {"body": body} if endpoint.llm.client else {"content": to_json(body)}
         try:
             async with asyncio.timeout(patience) as deadline:
                 response = await client.post(
                     "/chat/completions",
-                    content=to_json(body),
+                    **content,
                     cast_to=httpx2.Response,
                     stream=True,
                     options={"headers": _headers(endpoint), "max_retries": 0},
@@ -84,9 +83,9 @@ class Models:
                         before = assembler.chunks
                         assembler.feed(block)
                         if assembler.chunks > before or assembler.done:
-                            deadline.reschedule(now() + (_LINGER if assembler.done else patience))
-                        if on_progress:
-                            on_progress(assembler)
+                            _extend(deadline, assembler, patience)
+                            if on_progress:
+                                on_progress(assembler)
         except openai.APIStatusError as error:
             raise from_error(error.body, error.status_code, error.response.headers) from None
         except SgrError:
@@ -96,13 +95,11 @@ class Models:
                 return  # only the usage can have been lost
             if isinstance(error, TimeoutError):
                 raise Fault(f"the server was silent for {patience:g} s (llm.timeout)") from None
-            cause = describe(
-                error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
-            )
-            broke = (
-                "the connection broke" if assembler.chunks else "cannot reach the server; check llm.base_url"
-            )
-            raise Fault(f"{broke} ({cause})") from None
+            cause = describe((isinstance(error, openai.APIError) and error.__cause__) or error)
+            if assembler.chunks:
+                raise Fault(f"the connection broke ({cause})") from None
+            keys = "llm.proxy and llm.base_url" if endpoint.llm.proxy else "llm.base_url"
+            raise Fault(f"cannot reach the server; check {keys} ({cause})") from None
 
     async def _client(self, endpoint: Endpoint) -> "openai.AsyncOpenAI":
         import httpx2
@@ -135,12 +132,20 @@ class Models:
             await pool.aclose()
 
 
+def _extend(deadline: asyncio.Timeout, assembler: Assembler, patience: float) -> None:
+    """Move the deadline after a sign of life. Setting a timer costs more than a chunk, so small moves wait."""
+    wait = _LINGER if assembler.done else min(patience, _USAGE_WAIT) if assembler.finish_reason else patience
+    due, set_for = asyncio.get_running_loop().time() + wait, deadline.when() or 0
+    if due < set_for or (due > set_for + wait / 100 and not assembler.done):
+        deadline.reschedule(due)
+
+
 def _headers(endpoint: Endpoint) -> dict[str, Any]:
     from openai import omit
 
     headers: dict[str, Any] = {"Content-Type": "application/json"}
     if not (endpoint.api_key or endpoint.is_local or endpoint.llm.client):
         headers["Authorization"] = omit
-    if not is_openai(endpoint.llm.base_url):  # the package reads these from the environment
+    if not (endpoint.llm.client or is_openai(endpoint.llm.base_url)):  # the package takes them from variables
         headers |= {"OpenAI-Organization": omit, "OpenAI-Project": omit}
     return headers | {name.title(): value for name, value in endpoint.llm.extra_headers.items()}

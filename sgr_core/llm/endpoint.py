@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sgr_core.config.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
+from sgr_core.events import Usage
 from sgr_core.text import Json
 
 _USUAL: Json = {
@@ -65,14 +66,25 @@ class Endpoint:
         return is_openai(self.llm.base_url) and not self.api_key and not has_other_way
 
     def body(self, messages: list[Json], fields: Json, reply_limit: int | None = None) -> Json:
-        body = {"model": self.model, **fields, **self.parameters}
+        body = {"model": self.model, **self.parameters, **fields, **self.llm.extra_body}
         if "tools" not in body:
             body.pop("parallel_tool_calls", None)
         elif re.search(r"(^|/)gpt-5\.6", self.model):
             body.setdefault("reasoning_effort", "none")  # it refuses function tools otherwise
         if reply_limit:
-            body[str(self.quirks.token_limit_field)] = reply_limit
+            has_new_field = "max_completion_tokens" in body
+            body["max_completion_tokens" if has_new_field else str(self.quirks.token_limit_field)] = (
+                reply_limit
+            )
         return body | {"messages": messages}
+
+    def cost(self, usage: Usage) -> float:
+        """By `llm.prices`, and 0 without one. Hidden reasoning counts as output."""
+        if not (price := self.llm.prices.get(self.model)):
+            return 0.0
+        cached = price.input if price.cached_input is None else price.cached_input
+        read = (usage.prompt_tokens - usage.cached_tokens) * price.input + usage.cached_tokens * cached
+        return (read + (usage.total_tokens - usage.prompt_tokens) * price.output) / 1e6
 
     def __str__(self) -> str:
         return self.model if self.is_local else f"{self.model} at {_host(self.llm.base_url)}"
@@ -132,5 +144,6 @@ def _parameters(llm: LLMConfig, quirks: Quirks) -> Json:
     if quirks.stream and quirks.stream_usage:
         parameters["stream_options"] = {"include_usage": True}
     parameters |= extra
-    kept = {k: v for k, v in parameters.items() if v is not None and (quirks.sampling or k not in _SAMPLING)}
-    return kept | llm.extra_body
+    if not parameters["stream"]:
+        parameters.pop("stream_options", None)
+    return {k: v for k, v in parameters.items() if v is not None and (quirks.sampling or k not in _SAMPLING)}

@@ -15,12 +15,20 @@ Kind = Literal["passing", "overflow", "bad_output", "lasting"]
 _OVERFLOW = re.compile(
     "exceeds the context window|context_length_exceeded|maximum context length|prompt is too long"
     "|input token count|reduce the length|available context size|greater than the context length"
-    "|exceed_context_size|context size has been exceeded"
+    "|exceed_context_size|context size has been exceeded|maximum prompt length|input is too long"
+    "|exceeded model token limit|context window exceeds|exceeds? (the )?context (limit|length)"
+    "|longer than the (model's context|maximum model) length|`inputs` tokens|context length of only"
 )
-_SPENT = re.compile("insufficient[_ ](quota|balance|credits)|credit balance|billing_hard_limit")
-_BAD_KEY = re.compile("invalid_api_key|authentication_error|(incorrect|invalid) api key")
-_BAD_OUTPUT = re.compile("tool_use_failed|json_validate_failed|error parsing tool call")
+_SPENT = re.compile(
+    "insufficient[_ ](quota|balance|credits)|credit balance|billing_hard_limit|exceeded_current_quota"
+)
+_BAD_KEY = re.compile("invalid_api_key|authentication_error|(incorrect|invalid) api key|api key not valid")
+_BAD_OUTPUT = re.compile(
+    "tool_use_failed|json_validate_failed|output_parse_failed|error parsing tool call|failed to parse tool call"
+    "|tool call validation failed|failed to generate (a valid )?tool.call"
+)
 _ADVICE = {
+    "tool.choice.*requires --enable-auto": "start vLLM with those flags, or set base_class: SGRAgent",
     "max_completion_tokens.*instead|unsupported parameter: .?max_tokens": (
         "set llm.quirks.token_limit_field: max_completion_tokens"
     ),
@@ -30,11 +38,11 @@ _ADVICE = {
     "temperature|top_p|_penalty": "set llm.quirks.sampling: false",
     "tool.?choice": "set llm.quirks.tool_choice to auto or omit",
     "stream_options|include_usage": "set llm.quirks.stream_usage: false",
-    "strict": "set llm.quirks.strict: false",
+    "strict|invalid schema": "set llm.quirks.strict: false",
     "response_format|json_schema": "set llm.quirks.response_format to json_object or omit",
     "tool.?call.?id": "set llm.quirks.short_call_ids: true",
     "support (tool|function)|tools? .*not supported|jinja": "set base_class: SGRAgent, which needs no tool calling",
-    "stream": "set llm.quirks.stream: false",
+    r"\bstream": "set llm.quirks.stream: false",
 }
 
 
@@ -53,13 +61,15 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
     said = f"HTTP {status}: {words}" if status else words
     if status == 402 or _SPENT.search(everything):
         return Fault(f"{said} (the account's quota is spent)", "lasting")
+    if status == 407:
+        return Fault(f"{said} (check the user and password in llm.proxy)", "lasting")
     if status in (401, 403) or _BAD_KEY.search(everything):
         return Fault(f"{said} (check llm.api_key)", "lasting")
     if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
         return Fault(said, "overflow")
     if _BAD_OUTPUT.search(everything):
         return Fault(words, "bad_output")
-    passing = status is None or status in (408, 409, 425, 429) or status >= 500
+    passing = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
     if passing and (headers or {}).get("x-should-retry") != "false":
         return Fault(said, "passing", _retry_after(headers or {}))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
@@ -74,7 +84,12 @@ def _words(body: Any) -> str:
     if isinstance(body, list) and body:
         return _words(body[0])
     if isinstance(body, dict):
-        inner = next((body[key] for key in ("error", "message", "detail") if body.get(key)), None)
+        if isinstance(more := body.get("metadata"), dict) and more.get("raw"):  # OpenRouter's upstream
+            return f"{body.get('message')}: {_words(more['raw'])}"
+        if "msg" in body and isinstance(body.get("loc"), list):  # a validation error names its field apart
+            return f"{'.'.join(map(str, body['loc']))}: {body['msg']}"
+        keys = ("message", "error", "detail", "msg", "error_message")
+        inner = next((body[key] for key in keys if body.get(key)), None)
         return json.dumps(body, ensure_ascii=False) if inner is None else _words(inner)
     return str(body or "no explanation")
 
@@ -84,7 +99,7 @@ def _inner_status(body: Any) -> int | None:
         return _inner_status(body[0])
     if not isinstance(body, dict):
         return None
-    codes = [str(body.get(key)) for key in ("code", "status", "status_code")]
+    codes = [str(body.get(key)) for key in ("code", "status", "status_code", "statusCode")]
     return next(
         (int(c) for c in codes if re.fullmatch("[45][0-9][0-9]", c)), _inner_status(body.get("error"))
     )

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -19,7 +20,11 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON number")
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_constant=_refuse)
+def _finite(number: str | float) -> float:
+    return float(number) if math.isfinite(float(number)) else _refuse(str(number))
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_refuse, parse_float=_finite)
 
 
 def parse(text: str) -> Any:
@@ -39,6 +44,10 @@ def objects_in(text: str) -> Iterator[Json]:
     """Each outermost JSON object in a text. Raises ValueError at one that opens and cannot be read."""
     position = 0
     while opening := _OPENING.search(text, position):
+        if whole := _plain_object(text, opening.start()):
+            value, position = whole
+            yield value
+            continue
         depth, position = 0, len(text)
         for token in _TOKEN.finditer(text, opening.start()):
             depth += {"{": 1, "}": -1}.get(token[0], 0)
@@ -48,21 +57,31 @@ def objects_in(text: str) -> Iterator[Json]:
         yield parse(text[opening.start() : position])
 
 
+def _plain_object(text: str, start: int) -> tuple[Json, int] | None:
+    """The usual case, in one pass: valid JSON, and where it ends."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+        return _within_depth(well_formed(value) if "\\u" in text else value), end
+    except (ValueError, RecursionError):
+        return None
+
+
 def _python_literal(text: str, error: ValueError) -> Any:
-    """Single quotes, trailing commas, True and None."""
+    """Single quotes, bare keys, trailing commas, True and None."""
 
     def value(node: ast.expr | None) -> Any:
         match node:
             case ast.Dict():
-                return {
-                    str(value(key)): value(item) for key, item in zip(node.keys, node.values, strict=True)
-                }
+                keys = [key.id if isinstance(key, ast.Name) else str(value(key)) for key in node.keys]
+                return dict(zip(keys, map(value, node.values), strict=True))
             case ast.List():
                 return [value(item) for item in node.elts]
-            case ast.Constant(value=str() | int() | float() | None):
+            case ast.Constant(value=float() as number):
+                return _finite(number)
+            case ast.Constant(value=str() | int() | None):
                 return well_formed(node.value)
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
-                return -number
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
+                return -value(node.operand)
             case ast.Name(id="true" | "false" | "null"):
                 return json.loads(node.id)
         raise error

@@ -1,4 +1,4 @@
-"""A tool's JSON Schema in the forms that models need: self-contained, strict, or as a line of a prompt."""
+"""A simplified schema in the forms that models need, strict or as a line of a prompt, and their values back."""
 
 import contextlib
 import json
@@ -6,73 +6,21 @@ import re
 from typing import Any
 
 from sgr_core.llm import loose_json
+from sgr_core.llm.inlining import BOUNDS, choices, is_any, union
 from sgr_core.text import Json
 
-_MAX_DEPTH = 6  # OpenAI allows ten levels, and an SGR step uses some of them
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems")
-_KEPT = (
-    "type",
-    "description",
-    "default",
-    "enum",
-    "const",
-    "pattern",
-    "format",
-    "minLength",
-    "maxLength",
-    *_BOUNDS,
-)
+_MAX_ENUM = 250
+_WRAPPERS = [{key} for key in ("arguments", "args", "parameters", "properties", "input", "kwargs")]
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _ANY_NOTE = "Write an object or an array as JSON text."
-
-
-def simplify(schema: Any, root: Json | None = None, seen: tuple[str, ...] = (), depth: int = 0) -> Json:
-    """The schema with references inlined and `anyOf` as its only combinator.
-
-    What is recursive or too deep becomes `{}`, any value. The tool still validates it in full.
-    """
-    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
-        return {}
-    root = root or schema
-    if isinstance(reference := schema.get("$ref"), str):
-        target: Any = root
-        for name in reference.split("/")[1:]:
-            target = target.get(name, {}) if isinstance(target, dict) else {}
-        rest = {key: value for key, value in schema.items() if key != "$ref"}
-        inlined = rest if reference in seen or not isinstance(target, dict) else target | rest
-        return simplify(inlined, root, (*seen, reference), depth)
-    simple = {key: schema[key] for key in _KEPT if key in schema}
-    if isinstance(kinds := schema.get("type"), list):
-        bare = {key: value for key, value in schema.items() if key not in ("description", "default")}
-        branches = [{"type": "null"} if kind == "null" else bare | {"type": kind} for kind in kinds]
-    else:
-        branches = [] if "properties" in schema else schema.get("anyOf") or schema.get("oneOf") or []
-    if branches:
-        notes = {key: simple[key] for key in ("description", "default") if key in simple}
-        return {"anyOf": [simplify(branch, root, seen, depth) for branch in branches]} | notes
-    if "properties" in schema:
-        fields = {
-            name: simplify(field, root, seen, depth + 1) for name, field in schema["properties"].items()
-        }
-        simple |= {"type": "object", "properties": fields, "required": schema.get("required", [])}
-    if schema.get("additionalProperties") or (simple.get("type") == "object" and "properties" not in schema):
-        simple["additionalProperties"] = simplify(schema.get("additionalProperties"), root, seen, depth + 2)
-    if simple.get("type") == "array":
-        items = {"anyOf": schema["prefixItems"]} if "prefixItems" in schema else schema.get("items")
-        simple["items"] = simplify(items, root, seen, depth + 1)
-    for part in (simplify(part, root, seen, depth) for part in schema.get("allOf", [])):
-        both = {key: part[key] | simple[key] for key in ("properties",) if key in part and key in simple}
-        both |= {"required": part["required"] + simple["required"]} if both else {}
-        simple = part | simple | both
-    return simple
 
 
 def strict(schema: Json) -> Json:
     """A simplified schema under OpenAI's strict rules. `restore` undoes what this does to values."""
     default = f"Default: {json.dumps(schema['default'])}." if schema.get("default") is not None else ""
-    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE * _is_any(schema)]))
+    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE * is_any(schema)]))
     out: Json = {"description": note} if note else {}
-    if _is_any(schema):
+    if is_any(schema):
         return out | {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
     if "anyOf" in schema:
         return out | {"anyOf": [strict(branch) for branch in schema["anyOf"]]}
@@ -82,17 +30,19 @@ def strict(schema: Json) -> Json:
     if "properties" in schema:
         fields = {name: strict(field) for name, field in schema["properties"].items()}
         return out | closed({n: f if n in schema["required"] else _or_null(f) for n, f in fields.items()})
-    out |= {key: schema[key] for key in ("type", "enum", *_BOUNDS) if key in schema}
+    out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
         out["enum"] = [schema["const"]]
     if "type" not in out:
         kinds = sorted({_json_type(value) for value in out["enum"]})
         out["type"] = kinds[0] if len(kinds) == 1 else kinds
+    if len(out.get("enum", ())) > _MAX_ENUM:
+        out["description"] = f"{note} One of: {json.dumps(out.pop('enum'), ensure_ascii=False)}".strip()
     if "items" in schema:
         out["items"] = strict(schema["items"])
     if schema.get("format") in _FORMATS:
         out["format"] = schema["format"]
-    if "pattern" in schema and not re.search(r"\(\?<?[=!]", schema["pattern"]):
+    if "pattern" in schema and not re.search(r"\(\?<?[=!]|\\[pP1-9]", schema["pattern"]):
         out["pattern"] = schema["pattern"]
     return out
 
@@ -101,29 +51,49 @@ def closed(fields: Json) -> Json:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
+def restore_arguments(arguments: Json, schema: Json) -> Json:
+    """The same for a call's arguments, which models also wrap, or pad with a nameless one."""
+    fields = schema["properties"]
+    if fields.keys().isdisjoint(arguments) and arguments.keys() - {"name", "type"} in _WRAPPERS:
+        inner = next(value for key, value in arguments.items() if key not in ("name", "type"))
+        inner = restore(inner, {"type": "object"})
+        arguments = inner if isinstance(inner, dict) else arguments
+    return dict(restore({name: value for name, value in arguments.items() if name}, schema))
+
+
 def restore(value: Any, schema: Json) -> Any:
     """A model's value as the tool expects it: null for "not given" dropped, pairs as a dict, JSON text read."""
+    if schema.get("type") == "string" or not isinstance(value, str | list | dict):
+        return value
     branches = schema.get("anyOf", [schema])
-    kinds = {branch.get("type") for branch in branches}
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", "`") and "string" not in kinds:
+    if isinstance(value, str) and _is_json_text(value, branches):
         with contextlib.suppress(ValueError):
             value = loose_json.parse(value)
     if isinstance(value, list):
+        arrays = [branch["items"] for branch in branches if "items" in branch]
         are_pairs = all(isinstance(item, dict) and item.keys() == {"key", "value"} for item in value)
-        if are_pairs and "array" not in kinds and any(map(_is_map, branches)):
-            value = {str(item["key"]): item["value"] for item in value}
-        elif array := next((branch for branch in branches if "items" in branch), None):
-            return [restore(item, array["items"]) for item in value]
+        is_list = any(not value or "key" in items.get("properties", ()) for items in arrays)
+        if not (are_pairs and any(map(_is_map, branches))) or is_list:
+            return [restore(item, union(arrays)) for item in value] if arrays else value
+        value = {str(item["key"]): item["value"] for item in value}
+        branches = [branch for branch in branches if _is_map(branch)]
     objects = [branch for branch in branches if branch.get("type") == "object"]
     if not (isinstance(value, dict) and objects):
         return value
-    best = max(objects, key=lambda branch: _fit(value, branch))
+    best = max(objects, key=lambda branch: _fit(value, branch)) if objects[1:] else objects[0]
     fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
     return {
         name: restore(item, fields.get(name, other))
         for name, item in value.items()
         if item is not None or name not in fields or name in best["required"] or _means_null(fields[name])
     }
+
+
+def _is_json_text(text: str, branches: list[Json]) -> bool:
+    """Whether text stands for another value. A chat template that writes arguments as XML gives only text."""
+    if any(b.get("type") == "string" or text in choices(b) for b in branches):
+        return False
+    return text.lstrip()[:1] in ("{", "[", "`") or not any(map(is_any, branches))
 
 
 def signature(schema: Json) -> str:
@@ -149,10 +119,6 @@ def _type_name(schema: Json) -> str:
     return f"[{_type_name(schema['items'])}]" if "items" in schema else str(schema.get("type", "any"))
 
 
-def _is_any(schema: Json) -> bool:
-    return not schema.keys() & {"type", "anyOf", "enum", "const"}
-
-
 def _is_map(schema: Json) -> bool:
     return "additionalProperties" in schema and not schema.get("properties")
 
@@ -170,7 +136,7 @@ def _means_null(schema: Json) -> bool:
 
 def _fit(value: Json, branch: Json) -> tuple[int, int]:
     fields = branch.get("properties", {})
-    tags = sum(name in value and field.get("const", ...) == value[name] for name, field in fields.items())
+    tags = sum(name in value and value[name] in choices(field) for name, field in fields.items())
     return tags, -len(value.keys() ^ fields.keys())
 
 

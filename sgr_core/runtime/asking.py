@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from sgr_core import events as ev
 from sgr_core.agents.base import Move, Request, Strategy
-from sgr_core.agents.reading import CUT_OFF
-from sgr_core.agents.transcript import compact, make_room
+from sgr_core.agents.reading import CUT_OFF, unwrapped
+from sgr_core.agents.transcript import cut_due, make_room
 from sgr_core.llm import schemas
 from sgr_core.llm.assembler import Assembler, RawCall, Reply
 from sgr_core.llm.endpoint import Endpoint
@@ -31,7 +31,7 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
     retries, failures = 0, list[str]()
     while True:
         request, endpoint = await strategy.request(run, is_last), run.endpoint
-        if run.transcript.size > run.config.execution.max_context_chars and (cut := compact(run.state)):
+        if cut := cut_due(run):
             run.record(cut)
             continue
         body = endpoint.body(request.messages, request.fields, run.state.compacted.reply_limit)
@@ -49,7 +49,8 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
                 retries += 1
                 run.record(ev.ModelRetried(reason=reason, delay=delay))
             else:
-                failures.append(f"{endpoint} failed{f' {retries + 1} times' * bool(retries)}: {reason}")
+                times = f" {retries + 1} times" * bool(retries)
+                failures.append(f"{endpoint} failed{times}: {reason}{_why_no_retry(fault)}")
                 retries = 0
                 run.record(_next_model(run, failures))
             await run.commit()
@@ -57,7 +58,7 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
         else:
             replied = _replied(run, request, reply, strategy.read(request, reply), is_last)
             replied.usage, replied.seconds = _usage(endpoint, body, reply), round(time.monotonic() - began, 3)
-            return await _processed(run, replied) if run.agent.processors else replied
+            return await processed(run, replied) if run.agent.processors else replied
 
 
 def _delay(fault: Fault, endpoint: Endpoint, retries: int) -> float | None:
@@ -66,6 +67,14 @@ def _delay(fault: Fault, endpoint: Endpoint, retries: int) -> float | None:
         return None
     backoff = min(endpoint.llm.retry_delay * 2.0 ** min(retries, 20), 30) * random.uniform(0.75, 1)
     return round(backoff if fault.retry_after is None else fault.retry_after, 3)
+
+
+def _why_no_retry(fault: Fault) -> str:
+    if fault.kind == "overflow":
+        return " (nothing is left to compact: shorten the task, the prompt or the list of tools)"
+    return (
+        f" (it asks for a wait of {fault.retry_after:.0f} s)" if (fault.retry_after or 0) > MAX_WAIT else ""
+    )
 
 
 def _next_model(run: Run, failures: list[str]) -> ev.ModelSwitched:
@@ -80,7 +89,7 @@ def _replied(run: Run, request: Request, reply: Reply, move: Move, is_last: bool
     turn = len(run.state.turns) + 1
     calls = [
         _call(run, request, raw, f"{turn}.{index}", reply, is_last)
-        for index, raw in enumerate(move.calls[:MAX_CALLS], 1)
+        for index, raw in enumerate(unwrapped(move.calls, run.tools)[:MAX_CALLS], 1)
     ]
     problem = None if calls else run.agent.scrubber.error(reply.problem or move.problem or "make a call")
     found = [run.tools.find(call.tool) for call in calls]
@@ -109,7 +118,7 @@ def _call(run: Run, request: Request, raw: RawCall, call_id: str, reply: Reply, 
     elif not request.tools.find(tool.name):
         problem = f"{tool.name} is not available at this step"
     name = tool.name if tool else one_line(raw.name, 80)
-    arguments = schemas.restore(raw.arguments, tool.schema) if tool else raw.arguments
+    arguments = schemas.restore_arguments(raw.arguments, tool.schema) if tool else raw.arguments
     return ev.Call(
         id=call_id, tool=name, arguments=arguments, problem=problem, provider_id=raw.id, echo=raw.echo
     )
@@ -131,22 +140,20 @@ def _usage(endpoint: Endpoint, body: Json, reply: Reply) -> ev.Usage:
     cached = count(told.get("prompt_tokens_details"), "cached_tokens") or count(
         told, "prompt_cache_hit_tokens"
     )
-    total, cost = max(count(told, "total_tokens"), prompt + completion), 0.0
-    if price := endpoint.llm.prices.get(endpoint.model):
-        saved = 0 if price.cached_input is None else cached * (price.input - price.cached_input)
-        cost = (prompt * price.input - saved + (total - prompt) * price.output) / 1e6
-    return ev.Usage(
+    usage = ev.Usage(
         prompt_tokens=prompt,
         completion_tokens=completion,
-        total_tokens=total,
+        total_tokens=max(count(told, "total_tokens"), prompt + completion),
         cached_tokens=cached,
         model_calls=1,
-        cost=cost,
         estimated=estimated,
     )
+    if endpoint.llm.prices:
+        usage.cost = endpoint.cost(usage)
+    return usage
 
 
-async def _processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
+async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
     """Processors see all that the model wrote for people to read, before any of it is recorded."""
     processors, context = run.agent.processors, run.context()
     for call in replied.calls:
@@ -175,11 +182,15 @@ class _Deltas:
     def __init__(self, run: Run, strategy: Strategy) -> None:
         self._run, self._strategy = run, strategy
         self._sent = {"reasoning": "", "answer": ""}
+        self._due = 0  # the number of chunks at which to look again
 
     def send(self, partial: Assembler) -> None:
         run = self._run
         if run.agent.processors or not run.wants_deltas:
             return
+        if partial.chunks < self._due and not partial.finish_reason:
+            return
+        self._due = partial.chunks + partial.chunks // 400  # a look reads all of the reply, so they thin out
         thought, answer = self._strategy.preview(partial)
         hidden = "".join(next(iter(partial.thinking.values()), ()))
         for kind, text in (("reasoning", hidden + thought), ("answer", "" if run.agent.output else answer)):

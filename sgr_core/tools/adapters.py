@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, create_model, model_validator
 
-from sgr_core.llm.schemas import simplify
+from sgr_core.llm import inlining
 from sgr_core.text import Json, one_line
 from sgr_core.threads import invoke
 from sgr_core.tools.base import BaseTool
@@ -106,7 +106,15 @@ def schema_check(schema: Json) -> Callable[[Any], Any]:
 
 def from_schema(name: str, description: str, schema: Json, run: Callable[[Json], Any]) -> type[BaseTool]:
     """A tool whose arguments are checked against a JSON schema, and given to `run` as a dict."""
-    check = schema_check(schema)
+    validate = schema_check(schema)
+
+    def check(arguments: Any) -> Any:
+        try:
+            return validate(arguments)
+        except ValueError:
+            raise
+        except Exception:  # the schema itself is faulty, which no other arguments would mend
+            return schema_check(inlining.parameters(schema))(arguments)
 
     class SchemaTool(BaseTool, register=False):
         arguments: Json
@@ -133,7 +141,12 @@ def from_schema(name: str, description: str, schema: Json, run: Callable[[Json],
 def typed_answer(base: type[FinalAnswerTool], output: Any) -> type[FinalAnswerTool]:
     """The final answer tool, with an answer of the type that `output:` names: a class or a JSON schema."""
     if isinstance(output, dict):
-        output = Annotated[Any, AfterValidator(schema_check(output)), WithJsonSchema(simplify(output))]
+        import jsonschema
+
+        jsonschema.validators.validator_for(output, jsonschema.Draft202012Validator).check_schema(output)
+        output = Annotated[
+            Any, AfterValidator(schema_check(output)), WithJsonSchema(inlining.simplify(output))
+        ]
     tool = create_model(
         base.__name__,
         __base__=base,

@@ -1,5 +1,6 @@
 """Tools that steer the run and touch nothing outside it. None refuses a text or list for its length."""
 
+import json
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
@@ -30,6 +31,10 @@ def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it must not be empty")
     return text
+
+
+def _as_text(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | bool) else value
 
 
 Lines = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -121,7 +126,7 @@ class FinalAnswerTool(Bookkeeping):
     tool_name = "final_answer"
     speaks = "answer"
 
-    answer: Annotated[str, AfterValidator(_not_blank)]
+    answer: Annotated[str, BeforeValidator(_as_text), AfterValidator(_not_blank)]
     status: Literal["completed", "failed"] = "completed"
     completed_steps: Unasked[Lines] = []
     reasoning: Unasked[str] = ""

@@ -44,7 +44,7 @@ def _shared(name: str) -> Any:
     )
 
 
-@dataclass
+@dataclass(slots=True)  # an attribute of a tool's own would be lost, so setting one fails
 class AgentContext:
     """Given to tools, guards, processors and scorers. `context["org"]` reads the run's own `context` values.
 

@@ -41,7 +41,10 @@ class _Link:
 
     async def _hold(self, server: MCPServer) -> str:
         try:
-            async with _transport(server) as transport, mcp.Client(transport, cache=None) as client:
+            async with (
+                _transport(server) as transport,
+                mcp.Client(transport, cache=None, validate_tool_results=False) as client,
+            ):
                 self.ready.set_result(client)
                 await self._unused.wait()
         except Exception as error:

@@ -9,8 +9,9 @@ from pydantic import Field, field_validator
 
 from sgr_core.config.fields import HeaderText, Url
 from sgr_core.config.models import AgentConfig, SearchConfig
-from sgr_core.errors import ToolError, describe
+from sgr_core.errors import OutcomeUnknown, ToolError, describe
 from sgr_core.text import Json, file_name, one_line
+from sgr_core.threads import in_thread
 from sgr_core.tools.base import BaseTool
 from sgr_core.tools.bookkeeping import Lines, Unasked
 from sgr_core.tools.context import AgentContext, SearchResult
@@ -34,6 +35,14 @@ class SearchSettings(SearchConfig):
         return engine
 
 
+def _client(settings: SearchSettings) -> Any:
+    """Importing the package and loading certificates are slow, so this runs off the event loop."""
+    from tavily import AsyncTavilyClient
+
+    key = settings.api_key or settings.tavily_api_key or ""  # with none, Tavily's keyless mode
+    return AsyncTavilyClient(key, api_base_url=settings.api_base_url or settings.tavily_api_base_url)
+
+
 class TavilyTool(BaseTool, register=False):
     """Its kwargs start from the agent's `search` section."""
 
@@ -44,17 +53,14 @@ class TavilyTool(BaseTool, register=False):
 
     @staticmethod
     async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
-        from tavily import AsyncTavilyClient
-
-        key = settings.api_key or settings.tavily_api_key or ""  # with none, Tavily's keyless mode
         try:
-            async with AsyncTavilyClient(
-                key, api_base_url=settings.api_base_url or settings.tavily_api_base_url
-            ) as api:
+            async with await in_thread(_client, settings) as api:
                 return dict(await getattr(api, method)(*args, **options))
         except Exception as error:  # the package's errors share no base class
             advice = " (check search.tavily_api_key)" if "Key" in type(error).__name__ else ""
-            raise ToolError(f"the search service failed: {describe(error)}{advice}") from None
+            said = f"the search service failed: {one_line(describe(error), 300)}{advice}"
+            is_passing = type(error).__module__.startswith("httpx")  # no connection, or a 5xx
+            raise (OutcomeUnknown if is_passing else ToolError)(said) from None
 
 
 class WebSearchTool(TavilyTool):
@@ -118,13 +124,9 @@ class CreateReportTool(BaseTool):
     reasoning: Unasked[str] = ""
 
     def __call__(self, context: AgentContext, config: AgentConfig, **_: Any) -> Json:
-        now, sources = (
-            datetime.now(),
-            "".join(f"- {one_line(str(s), 2000)}\n" for s in context.sources.values()),
-        )
-        text = f"# {one_line(self.title)}\n\n{self.content.strip()}\n" + f"\n## Sources\n\n{sources}" * bool(
-            sources
-        )
+        now, text = datetime.now(), f"# {one_line(self.title)}\n\n{self.content.strip()}\n"
+        if sources := list(context.sources.values()):
+            text += "\n## Sources\n\n" + "".join(f"- {one_line(str(source), 2000)}\n" for source in sources)
         path = _write_new(
             Path(config.execution.reports_dir), f"{now:%Y%m%d_%H%M%S}_{file_name(self.title)}", text
         )

@@ -13,9 +13,9 @@ from pydantic_core import to_json
 
 from sgr_core.config.models import Policy
 from sgr_core.errors import ToolError, describe
-from sgr_core.llm import schemas
+from sgr_core.llm import inlining, schemas
 from sgr_core.text import Json, is_final_answer, one_line, plain_name
-from sgr_core.tools.base import BaseTool, description_of
+from sgr_core.tools.base import BaseTool, description_of, name_of
 from sgr_core.tools.bookkeeping import Bookkeeping, FinalAnswerTool
 
 T = TypeVar("T")
@@ -32,8 +32,7 @@ def wire_name(name: str) -> str:
 
 @functools.lru_cache(4096)
 def schema_of(tool: type[BaseTool]) -> Json:
-    schema = schemas.simplify({"properties": {}} | tool.model_json_schema())
-    return {key: value for key, value in schema.items() if key != "description"}
+    return inlining.parameters(tool.model_json_schema())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +45,7 @@ class BoundTool:
     result_limit: int | None = None
     agent: str | None = None  # the sub-agent that a call runs
     about: str | None = None  # in place of the class's description
+    server: str | None = None  # the MCP server that has it
 
     @property
     def description(self) -> str:
@@ -112,13 +112,17 @@ class Toolbox:
 
     @functools.cached_property
     def described(self) -> list[Json]:
-        return [{"name": tool.name, "description": tool.description, "schema": tool.schema} for tool in self]
+        return [
+            {"name": tool.name, "description": tool.description, "schema": tool.schema}
+            | ({"mcp": [tool.server, name_of(tool.cls)]} if tool.server else {})
+            for tool in self
+        ]
 
     def find(self, name: str) -> BoundTool | None:
         """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
         if name in self._tools:
             return self._tools[name]
-        plain = plain_name(re.sub(r"^(functions?|tools?|default_api)[.:]|<\|.*|:\d+$", "", name))
+        plain = plain_name(re.sub(r"^(functions?|tools?|default_api)[.:/]|<\|.*|:\d+$|\(\)$", "", name))
         alike = [tool for tool in self if plain in (plain_name(tool.name), plain_name(tool.cls.__name__))]
         return alike[0] if len(alike) == 1 else None
 

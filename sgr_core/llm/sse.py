@@ -1,0 +1,95 @@
+"""From the bytes of an event stream to its JSON values. Any split of the same bytes reads the same."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from sgr_core.llm.faults import Fault, from_error
+
+MAX_BYTES = 64_000_000
+DAMAGED = "the stream held a damaged event"
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class EventStream:
+    def __init__(self) -> None:
+        self.done = False  # [DONE] has come
+        self.unread: list[bytes] = []  # the lines so far of an event that spans lines, or is damaged
+        self.other: list[bytes] = []  # the lines of a body that is no event stream
+        self._size = 0
+        self._rest: list[bytes] = []  # of the last line
+        self._is_error = False
+
+    def feed(self, block: bytes) -> Iterator[Any]:
+        """The values that this block completes."""
+        self._size += len(block)
+        if self._size > MAX_BYTES:
+            raise Fault(f"the reply is over the limit of {MAX_BYTES:,} bytes", "lasting")
+        *lines, rest = block.replace(b"\r", b"\n").split(b"\n")
+        if lines and self._rest:
+            lines[0], self._rest = b"".join([*self._rest, lines[0]]), []
+        if rest:
+            self._rest.append(rest)
+        for line in lines:
+            if line and not self.done:
+                yield from self._line(line)
+
+    def _line(self, line: bytes) -> list[Any]:
+        name, _, value = line.partition(b":")
+        if name != b"data":
+            name = name.removeprefix(b"\xef\xbb\xbf").strip()
+        if name == b"data":
+            return self._data(value)
+        if name == b"event":
+            self._is_error = value.strip() == b"error"
+        elif name == b"error":
+            raise from_error(loads(value) or value.decode(errors="replace"))
+        elif name not in (b"", b"id", b"retry"):
+            self.other.append(line.removeprefix(b"\xef\xbb\xbf"))
+        return []
+
+    def _data(self, value: bytes) -> list[Any]:
+        # Blank lines are not trusted to end an event: one ends where its JSON does.
+        chunk = loads(b"\n".join([*self.unread, value]) if self.unread else value)
+        if self._is_error:
+            raise from_error(chunk or value.decode(errors="replace"))
+        if chunk is not None:
+            self.unread = []
+            return [chunk]
+        if (value := value.strip()) == b"[DONE]":
+            self.done = True
+        elif len(self.unread) > 1000:
+            raise Fault(DAMAGED)
+        elif value.startswith(b"data:") or b"}data:" in value:
+            return list(self._run_together(value.decode(errors="replace")))
+        elif self.unread or value.startswith(b"{"):
+            self.unread.append(value)
+        return []
+
+    def _run_together(self, text: str) -> Iterator[Any]:
+        """Gateways double the prefix, or lose the line breaks between events."""
+        while text := text.strip():
+            if text.startswith("data:"):
+                text = text[5:]
+            elif text == "[DONE]":
+                self.done, text = True, ""
+            else:
+                try:
+                    chunk, end = _DECODER.raw_decode(text)
+                except (ValueError, RecursionError):
+                    raise Fault(DAMAGED) from None
+                yield chunk
+                text = text[end:]
+
+
+def loads(data: bytes | str) -> Any:
+    """The JSON value, or None."""
+    try:
+        return from_json(data)
+    except (ValueError, TypeError):
+        try:  # slower, but it takes half a surrogate pair, a control character or a stray byte
+            return _DECODER.decode(data if isinstance(data, str) else data.decode(errors="replace"))
+        except (ValueError, RecursionError):
+            return None
