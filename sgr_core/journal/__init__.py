@@ -1,18 +1,28 @@
 """Where events are stored, and who owns a run."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
-from sgr_core.errors import JournalError
-from sgr_core.journal.journal import Journal, Lease, RunInfo
+from sgr_core.errors import ConfigError, Problem
+from sgr_core.journal.journal import Journal, Lease
+from sgr_core.journal.reading import RunInfo
 from sgr_core.journal.sqlite import Sqlite
 
 __all__ = ["Journal", "Lease", "RunInfo", "open_journal"]
+INSTALL = 'needs the `cluster` extra: add `--extra cluster` to `uv run`, or install "sgr-core[cluster]"'
 
 
 def open_journal(url: str, folder: Path) -> Journal:
     """The journal at `storage.url`. Nothing is touched until it is first used."""
+    scheme, _, rest = (url := url.strip()).partition("://")
     if url in ("memory", ":memory:", "sqlite://", "sqlite:///:memory:"):
         return Journal(Sqlite(None))
-    if url.startswith("sqlite:///"):
-        return Journal(Sqlite((folder / Path(url.removeprefix("sqlite:///")).expanduser()).resolve()))
-    raise JournalError("storage.url should be sqlite:///PATH or memory")
+    if scheme == "sqlite" and rest.startswith("/") and rest[1:] and "\0" not in rest:
+        return Journal(Sqlite((folder / Path(rest[1:]).expanduser()).resolve()))
+    if scheme.partition("+")[0] not in ("postgresql", "postgres"):  # SQLAlchemy's URLs name a driver
+        raise ConfigError([Problem("storage.url", "should be sqlite:///PATH, postgresql://... or memory")])
+    if not find_spec("psycopg"):
+        raise ConfigError([Problem("storage.url", f"a journal in Postgres {INSTALL}")])
+    from sgr_core.journal.postgres import Postgres
+
+    return Journal(Postgres(f"postgresql://{rest}"))

@@ -4,16 +4,21 @@ import asyncio
 import contextlib
 import queue
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from sgr_core.errors import JournalError, Superseded, UsageError
 
 T = TypeVar("T")
+OUTAGE_SECONDS = 30  # how long work waits for a server that has gone away
 
 
 class Connection(Protocol):
+    """Its SQL has `?` for parameters, and a function `is_alive(owner)` that tells of other processes."""
+
     def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
     def close(self) -> None: ...
@@ -22,93 +27,131 @@ class Connection(Protocol):
 class Database(Protocol):
     owner: str  # this process's name in the `owner` column
     has_readers: bool  # whether a second connection sees the same data
+    is_remote: bool  # whether a connection can break, and the owner's sign of life with it
 
     def connect(self, writing: bool) -> Connection:
         """A connection in autocommit mode, to a database of the current format."""
 
     def begin(self, connection: Connection, writing: bool) -> None: ...
 
-    def is_alive(self, connection: Connection, owner: str) -> bool: ...
+    def commit(self, connection: Connection, writing: bool) -> None:
+        """If it raises an error that is passing, nothing was committed."""
 
-    def explain(self, error: Exception) -> Exception:
+    def is_passing(self, error: Exception) -> bool:
+        """Whether the same work may soon succeed on a new connection."""
+
+    def explain(self, error: Exception) -> JournalError:
         """The error as a user should read it."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Give up every run, and take a new name as an owner."""
 
 
-_Job = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
+@dataclass(slots=True)
+class _Job:
+    work: Callable[[Connection], Any]
+    future: asyncio.Future[Any]
+    insists: bool
+    result: Any = None
+    error: Exception | None = None
 
 
 class Worker:
     """One connection on one thread. All the jobs that queued up during a commit share the next one.
 
-    A job may refuse with `UsageError` or `Superseded` only before it has written anything.
+    A job may refuse with `UsageError` or `Superseded` only before it has changed anything.
+    It may be carried out again if its transaction was rolled back.
     """
 
     def __init__(self, database: Database, writing: bool) -> None:
         self._database, self._writing = database, writing
+        self._connection: Connection | None = None
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="sgr-journal", daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[Connection], T]) -> "asyncio.Future[T]":
-        """The job is carried out even if its future is cancelled."""
+    def submit(self, job: Callable[[Connection], T], insists: bool = False) -> "asyncio.Future[T]":
+        """The job is carried out even if its future is cancelled. One that insists is tried until it succeeds."""
         future = asyncio.get_running_loop().create_future()
-        self._jobs.put((job, future))
+        self._jobs.put(_Job(job, future, insists))
         return future
 
     def stop(self) -> None:
+        self._stopping.set()
         self._jobs.put(None)
         self._thread.join()
 
     def _serve(self) -> None:
-        connection: Connection | None = None
-        stopping = False
-        while not stopping:
-            taken = [self._jobs.get()]
+        taken: list[_Job | None] = []
+        owed: list[_Job] = []
+        while not (taken and taken[-1] is None):
+            taken = []
+            with contextlib.suppress(queue.Empty):
+                taken.append(self._jobs.get(timeout=1 if owed else None))
             taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
-            batch, stopping = [job for job in taken if job], None in taken
-            if not batch:
-                continue
+            fresh = [job for job in taken if job]
+            self._carry_out(batch := owed + fresh)
+            owed = [job for job in batch if job.insists and job.error]
+            _deliver(fresh)
+        if self._connection:
+            self._connection.close()
+
+    def _carry_out(self, batch: list[_Job]) -> None:
+        """A job that fails is left out of the next try, so that its failure is not the others'."""
+        database, deadline = self._database, time.monotonic() + OUTAGE_SECONDS
+        while batch:
+            failed = batch
             try:
-                connection = connection or self._database.connect(self._writing)
-                self._database.begin(connection, self._writing)
-                outcomes = [_attempt(job, connection) for job, _ in batch]
-                connection.execute("COMMIT")
+                self._connection = self._connection or database.connect(self._writing)
+                database.begin(self._connection, self._writing)
+                for job in batch:
+                    failed = [job]
+                    job.result, job.error = _attempt(job, self._connection)
+                failed = batch
+                database.commit(self._connection, self._writing)
+                return
             except Exception as error:
-                outcomes = [(None, self._database.explain(error)) for _ in batch]
-                if connection:
-                    with contextlib.suppress(Exception):
-                        connection.execute("ROLLBACK")
-            _deliver(batch, outcomes)
-        if connection:
-            connection.close()
+                self._roll_back()
+                if database.is_passing(error):
+                    if time.monotonic() < deadline and not self._stopping.wait(0.2):
+                        continue
+                    failed = batch
+                for job in failed:
+                    job.error = database.explain(error)
+                batch = [] if failed is batch else [job for job in batch if job is not failed[0]]
+
+    def _roll_back(self) -> None:
+        if self._connection:
+            try:
+                self._connection.execute("ROLLBACK")
+            except Exception:
+                self._connection.close()
+                self._connection = None
 
 
-def _attempt(job: Callable[[Connection], Any], connection: Connection) -> tuple[Any, Exception | None]:
+def _attempt(job: _Job, connection: Connection) -> tuple[Any, Exception | None]:
     try:
-        return job(connection), None
+        return job.work(connection), None
     except (UsageError, Superseded) as refusal:
         return None, refusal
-    except (UnicodeError, OverflowError) as error:  # one job's bad value is not the others' failure
-        return None, JournalError(f"the journal cannot hold that value: {error}")
 
 
-def _deliver(batch: list[_Job], outcomes: Sequence[tuple[Any, Exception | None]]) -> None:
+def _deliver(jobs: list[_Job]) -> None:
     """Wake each event loop once for the whole batch."""
     by_loop = defaultdict(list)
-    for (_, future), outcome in zip(batch, outcomes, strict=True):
-        by_loop[future.get_loop()].append((future, *outcome))
+    for job in jobs:
+        by_loop[job.future.get_loop()].append(job)
     for loop, settled in by_loop.items():
         with contextlib.suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(_settle, settled)
 
 
-def _settle(settled: list[tuple[asyncio.Future[Any], Any, Exception | None]]) -> None:
-    for future, result, error in settled:
-        if future.cancelled():
+def _settle(jobs: list[_Job]) -> None:
+    for job in jobs:
+        if job.future.cancelled():
             continue
-        if error:
-            future.set_exception(error)
+        if job.error:
+            job.future.set_exception(job.error)
         else:
-            future.set_result(result)
+            job.future.set_result(job.result)

@@ -1,39 +1,23 @@
 """The journal in one SQLite file: its format, and how the processes that share it see each other."""
 
 import contextlib
+import errno
 import sqlite3
+import threading
 import time
 import uuid
 from pathlib import Path
 
 from sgr_core.errors import JournalError
 from sgr_core.journal.database import Connection
+from sgr_core.journal.tables import MIGRATIONS, upgrade
 
 APPLICATION_ID = 0x53475243  # "SGRC"
 BUSY_SECONDS = 10
-# The statements that take a file from each format version to the next. Released ones never change.
-MIGRATIONS = [
-    [
-        """CREATE TABLE runs (
-            num INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, root_id TEXT NOT NULL,
-            kind TEXT NOT NULL, name TEXT NOT NULL, title TEXT NOT NULL,
-            thread_id TEXT, resource_id TEXT, door TEXT,
-            status TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
-            tokens INTEGER NOT NULL DEFAULT 0, cost REAL NOT NULL DEFAULT 0,
-            owner TEXT, epoch INTEGER NOT NULL DEFAULT 1)""",
-        "CREATE TABLE events (run INTEGER NOT NULL, seq INTEGER NOT NULL, data TEXT NOT NULL, UNIQUE (run, seq))",
-        "CREATE INDEX runs_by_root ON runs (root_id)",
-        "CREATE INDEX runs_by_status ON runs (status, num) WHERE id = root_id",
-        "CREATE INDEX runs_by_name ON runs (name, num) WHERE id = root_id",
-        "CREATE INDEX runs_by_resource ON runs (resource_id, num) WHERE resource_id IS NOT NULL",
-        "CREATE INDEX runs_by_thread ON runs (thread_id, num) WHERE thread_id IS NOT NULL",
-        "CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL",
-    ],
-]
 _ADVICE = {
     "SQLITE_BUSY": f"has been locked by another program for {BUSY_SECONDS} s; close that program and try again",
     "SQLITE_FULL": "cannot grow, because the disk is full; free some space and resume",
-    "SQLITE_IOERR": "cannot be written; the disk may be full or failing. Free some space and resume",
+    "SQLITE_IOERR": "cannot be read or written; the disk may be full or failing. Free some space and resume",
     "SQLITE_NOTADB": "is not a journal, or is corrupt; move it away or point storage.url elsewhere",
     "SQLITE_CORRUPT": "is corrupt; restore it from a backup, or point storage.url elsewhere",
     "SQLITE_READONLY": "is read-only; check its permissions, or point storage.url elsewhere",
@@ -44,18 +28,25 @@ _ADVICE = {
 class Sqlite:
     """An owner is alive while it holds the lock on its own small file. The system drops that when it dies."""
 
+    is_remote = False
+
     def __init__(self, path: Path | None) -> None:
         self.path, self.owner, self.has_readers = path, uuid.uuid4().hex, path is not None
         self._presence: sqlite3.Connection | None = None
         self._memory: sqlite3.Connection | None = None
+        self._creating = threading.Lock()
+
+    def __str__(self) -> str:
+        return str(self.path or "in memory")
 
     def connect(self, writing: bool) -> Connection:
         if self.path is None:
             self._memory = self._memory or self._migrated(_open(":memory:", factory=_Lasting))
             return self._memory
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self.path.exists():
-            self.path.touch(0o600)  # it holds conversations
+        with self._creating:  # closing a file drops every lock that this process has on it
+            if not self.path.exists():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.touch(0o600)  # it holds conversations
         connection = _open(self.path)
         try:
             self._migrated(connection)
@@ -69,8 +60,15 @@ class Sqlite:
     def begin(self, connection: Connection, writing: bool) -> None:
         connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
 
+    def commit(self, connection: Connection, writing: bool) -> None:
+        connection.execute("COMMIT")
+
+    def is_passing(self, error: Exception) -> bool:
+        return False  # SQLite has waited for a lock by itself
+
     def _migrated(self, connection: sqlite3.Connection) -> sqlite3.Connection:
-        version = self._version(connection)
+        connection.create_function("is_alive", 1, self._is_alive)
+        is_behind = bool(self._upgrade(connection))  # first, to leave alone a file that is not ours
         deadline = time.monotonic() + BUSY_SECONDS
         while True:  # a change of mode does not wait for other processes by itself
             try:
@@ -81,28 +79,22 @@ class Sqlite:
                     raise
                 time.sleep(0.01)
         connection.execute("PRAGMA synchronous = FULL")
-        if version < len(MIGRATIONS):
+        if is_behind:
             connection.execute("BEGIN IMMEDIATE")
-            for statements in MIGRATIONS[self._version(connection) :]:
-                for statement in statements:
-                    connection.execute(statement)
+            for statement in self._upgrade(connection):  # another process may have been quicker
+                connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
             connection.execute("COMMIT")
         return connection
 
-    def _version(self, connection: sqlite3.Connection) -> int:
+    def _upgrade(self, connection: sqlite3.Connection) -> list[str]:
         version, application, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         ).fetchone()
         if tables and application != APPLICATION_ID:
             raise JournalError(f"{self.path} is another program's database; point storage.url elsewhere")
-        if version > len(MIGRATIONS):
-            raise JournalError(
-                f"the journal {self.path} has format {version}, which is newer than this sgr-core's "
-                f"{len(MIGRATIONS)}; upgrade sgr-core"
-            )
-        return int(version)
+        return upgrade(self, version, "INTEGER PRIMARY KEY AUTOINCREMENT")
 
     def _mark(self, owner: str) -> Path:
         return Path(f"{self.path}-owners", owner)
@@ -113,14 +105,14 @@ class Sqlite:
         mark = self._mark(self.owner)
         mark.parent.mkdir(exist_ok=True)
         for other in mark.parent.iterdir():
-            if other != mark and not self.is_alive(connection, other.name):
+            if other != mark and not self._is_alive(other.name):
                 other.unlink(missing_ok=True)
         self._presence = self._presence or _lock(mark)
         connection.execute("COMMIT")
 
-    def is_alive(self, connection: Connection, owner: str) -> bool:
-        if owner == self.owner:
-            return True
+    def _is_alive(self, owner: str | None) -> bool:
+        if not (owner and self.path):
+            return False
         try:  # a read is refused while the owner holds its lock, and never blocks another asker
             probe = sqlite3.connect(f"{self._mark(owner).as_uri()}?mode=ro", uri=True, timeout=0)
             with contextlib.closing(probe):
@@ -129,18 +121,23 @@ class Sqlite:
             return error.sqlite_errorname == "SQLITE_BUSY"
         return False
 
-    def explain(self, error: Exception) -> Exception:
+    def explain(self, error: Exception) -> JournalError:
         if isinstance(error, JournalError):
             return JournalError(str(error))
         code = "_".join(str(getattr(error, "sqlite_errorname", "")).split("_")[:2])
+        if isinstance(error, OSError):
+            code = "SQLITE_FULL" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "SQLITE_CANTOPEN"
+        elif isinstance(error, UnicodeDecodeError) or str(error).startswith("Could not decode"):
+            code, error = "SQLITE_CORRUPT", ValueError("it holds text that is not UTF-8")
         advice = _ADVICE.get(code, "cannot be used; check storage.url")
-        return JournalError(f"the journal {self.path} {advice} ({error})")
+        return JournalError(f"the journal {self} {advice} ({error})")
 
     def close(self) -> None:
         if self._presence:
             self._presence.close()
-            self._mark(self.owner).unlink(missing_ok=True)
-            self._presence = None
+            with contextlib.suppress(OSError):  # then the next owner clears it away
+                self._mark(self.owner).unlink()
+        self._presence, self.owner = None, uuid.uuid4().hex
 
 
 class _Lasting(sqlite3.Connection):

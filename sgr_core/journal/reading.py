@@ -1,0 +1,154 @@
+"""Reading the journal: a run's events, and lists of runs."""
+
+import asyncio
+import re
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from sgr_core import events as ev
+from sgr_core.errors import JournalError, NotFound
+from sgr_core.events import Event, Status
+from sgr_core.journal.database import Connection, Database, Worker
+
+T = TypeVar("T")
+ALL = 2**62
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class RunInfo(ev.Data):
+    """A run as lists show it."""
+
+    num: int  # grows with each new run; pages are cut by it
+    run_id: str
+    kind: str
+    name: str
+    title: str
+    thread_id: str | None
+    resource_id: str | None
+    status: Status
+    created: float
+    updated: float
+    tokens: int
+    cost: float
+
+
+_INFO = ", ".join(RunInfo.model_fields).replace("run_id", "id")
+
+
+class Reading:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._workers: dict[bool, Worker] = {}
+        self._lock = threading.Lock()
+
+    def submit(
+        self, job: Callable[[Connection], T], writing: bool = False, insists: bool = False
+    ) -> "asyncio.Future[T]":
+        writing = writing or not self.database.has_readers
+        with self._lock:
+            if writing not in self._workers:
+                self._workers[writing] = Worker(self.database, writing)
+            return self._workers[writing].submit(job, insists)
+
+    async def select(self, sql: str, *parameters: Any, writing: bool = False) -> list[Any]:
+        values = [storable(value) for value in parameters]
+        return await self.submit(lambda db: list(db.execute(sql, values).fetchall()), writing)
+
+    def close(self) -> None:
+        """Finish the writes under way and give up every run. The next use opens it again."""
+        with self._lock:
+            while self._workers:
+                self._workers.popitem()[1].stop()
+            self.database.close()
+
+    async def read(self, run_id: str, after: int = 0, limit: int = ALL) -> list[Event]:
+        after, limit = storable(after), storable(limit)
+
+        def job(db: Connection) -> list[tuple[int, str]]:
+            select = """SELECT seq, data FROM events WHERE run = (SELECT num FROM runs WHERE id = ?) AND seq > ?
+                        ORDER BY seq LIMIT ?"""
+            key = storable(run_id)
+            if rows := db.execute(select, [key, after, limit]).fetchall():
+                return list(rows)
+            if not db.execute("SELECT 1 FROM runs WHERE id = ?", [key]).fetchone():
+                raise no_run(run_id)
+            return [] if after else list(db.execute(select, [key, 0, limit]).fetchall())  # just created
+
+        rows = await self.submit(job)
+        if (rows[-1][0] != after + len(rows)) if rows else (limit and not after):
+            raise JournalError(f"the journal {self.database} is corrupt: run {run_id} lacks some events")
+        return [_decoded(run_id, seq, data) for seq, data in rows]
+
+    async def runs(
+        self, limit: int = 50, before: int | None = None, text: str | None = None, **equal: str | None
+    ) -> list[RunInfo]:
+        """Runs that are nobody's child, newest first. Keywords filter by column; None means any."""
+        given = {column: value for column, value in equal.items() if value is not None}
+        # Only the filter that is likely to match the fewest runs may use its index: `|| ''` hides the others.
+        unusual = ["status"] * (given.get("status") != "completed")
+        indexed = next(
+            (c for c in ("thread_id", *unusual, "resource_id", "name", "status") if c in given), None
+        )
+        filters: dict[str, Any] = {
+            f"{column} = ?" if column == indexed else f"{column} || '' = ?": value
+            for column, value in given.items()
+        }
+        if text:
+            filters["words LIKE ? ESCAPE '!'"] = "%" + re.sub(r"[!%_]", r"!\g<0>", text.casefold()) + "%"
+        return await self._infos("root_id IS NULL", filters, limit, before)
+
+    async def threads(
+        self, resource_id: str | None, limit: int = 50, before: int | None = None
+    ) -> list[RunInfo]:
+        """The latest run of each thread, newest first. With no `resource_id`, of every owner."""
+        is_latest = """thread_id IS NOT NULL AND num = (
+            SELECT same.num FROM runs same WHERE same.thread_id = runs.thread_id
+            AND coalesce(same.resource_id, '') = coalesce(runs.resource_id, '') ORDER BY same.num DESC LIMIT 1)"""
+        return await self._infos(is_latest, {"resource_id = ?": resource_id}, limit, before)
+
+    async def _infos(
+        self, condition: str, filters: dict[str, Any], limit: int, before: int | None
+    ) -> list[RunInfo]:
+        given = {test: value for test, value in (filters | {"num < ?": before}).items() if value is not None}
+        select = (
+            f"SELECT {_INFO} FROM runs WHERE {' AND '.join([condition, *given])} ORDER BY num DESC LIMIT ?"
+        )
+        rows = await self.select(select, *given.values(), limit)
+        try:
+            return [RunInfo(**dict(zip(RunInfo.model_fields, row, strict=True))) for row in rows]
+        except ValidationError:
+            raise JournalError(f"the journal {self.database} is corrupt; restore it from a backup") from None
+
+    async def exchanges(
+        self, thread_id: str, resource_id: str | None, limit: int
+    ) -> list[tuple[Event, Event]]:
+        """The first and last event of a thread's latest completed runs, oldest first."""
+        select = """SELECT id, (SELECT data FROM events WHERE run = num AND seq = 1),
+                               (SELECT data FROM events WHERE run = num ORDER BY seq DESC LIMIT 1)
+                    FROM runs WHERE thread_id = ? AND coalesce(resource_id, '') = ? AND status || '' = 'completed'
+                    ORDER BY num DESC LIMIT ?"""
+        rows = await self.select(select, thread_id, resource_id or "", limit)
+        return [
+            (_decoded(run_id, 1, first), _decoded(run_id, 0, last)) for run_id, first, last in reversed(rows)
+        ]
+
+
+def storable(value: Any) -> Any:
+    """A value that every database takes. Text that none could hold becomes text that no id has."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\x1a", value)
+    return min(max(value, 0), ALL) if isinstance(value, int) else value
+
+
+def no_run(run_id: str) -> NotFound:
+    return NotFound(f"no run {run_id!r}")
+
+
+def _decoded(run_id: str, seq: int, data: str) -> Event:
+    try:
+        return ev.decode(run_id, seq, data)
+    except ValidationError:
+        raise JournalError(f"event {seq} of run {run_id} is corrupt, or from a newer sgr-core") from None

@@ -1,0 +1,37 @@
+"""The journal's format, which is the same on every database."""
+
+from sgr_core.errors import JournalError
+
+# The statements that take a journal from each format version to the next. Released ones never change.
+MIGRATIONS = [
+    [
+        # root_id is NULL for a run that is nobody's child. `words` is what a search looks in.
+        # `offered` is when a worker last made sure that Temporal knows of the run.
+        """CREATE TABLE runs (
+            num {serial}, id TEXT NOT NULL UNIQUE, root_id TEXT,
+            kind TEXT NOT NULL, name TEXT NOT NULL, title TEXT NOT NULL, words TEXT NOT NULL,
+            thread_id TEXT, resource_id TEXT, door TEXT,
+            status TEXT NOT NULL, created DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL,
+            tokens BIGINT NOT NULL DEFAULT 0, cost DOUBLE PRECISION NOT NULL DEFAULT 0,
+            halts BIGINT NOT NULL DEFAULT 0, offered DOUBLE PRECISION NOT NULL DEFAULT 0,
+            owner TEXT, epoch BIGINT NOT NULL DEFAULT 1)""",
+        "CREATE TABLE events (run BIGINT NOT NULL, seq BIGINT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (run, seq))",
+        "CREATE INDEX runs_by_root ON runs (root_id) WHERE root_id IS NOT NULL",
+        "CREATE INDEX runs_by_status ON runs (status, num) WHERE root_id IS NULL",
+        "CREATE INDEX runs_by_name ON runs (name, num) WHERE root_id IS NULL",
+        "CREATE INDEX runs_by_resource ON runs (resource_id, num) WHERE resource_id IS NOT NULL",
+        "CREATE INDEX runs_by_thread ON runs (thread_id, num) WHERE thread_id IS NOT NULL",
+        "CREATE INDEX runs_in_threads ON runs (num) WHERE thread_id IS NOT NULL",
+        "CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL",
+    ],
+]
+
+
+def upgrade(journal: object, version: int, serial: str) -> list[str]:
+    """The statements that bring a format up to date. `serial` is the type of a key that only grows."""
+    if version > len(MIGRATIONS):
+        raise JournalError(
+            f"the journal {journal} has format {version}, which is newer than this sgr-core's "
+            f"{len(MIGRATIONS)}; upgrade sgr-core"
+        )
+    return [statement.format(serial=serial) for step in MIGRATIONS[version:] for statement in step]
