@@ -1,0 +1,55 @@
+"""Putting the application together."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from sgr_core.errors import SgrError
+from sgr_core.runtime import Runtime
+from sgr_core.server.guard import Guard, Serving
+from sgr_core.server.replies import error_reply, json_reply
+from sgr_core.server.service import Service
+
+_status = APIRouter()
+
+
+def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
+    """The server as an ASGI application, to run or to mount in your own.
+
+    With no `server.api_keys` it answers only its own machine, unless `allow_open_access` is set.
+    """
+    return full_app(Service(runtime, allow_open_access=allow_open_access))
+
+
+def full_app(service: Service) -> FastAPI:
+    app = guarded_app(service)
+    routers: list[APIRouter] = []  # Studio's router goes at the end of this list
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+def guarded_app(service: Service) -> FastAPI:
+    """An application with the server's checks and errors, and no route but /health."""
+    app = FastAPI(title="sgr-core", version=version("sgr-core"), lifespan=service.lifespan, redoc_url=None)
+    app.state.service = service
+    app.add_middleware(Guard, service=service)
+    for kind in (SgrError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _on_error)
+    app.include_router(_status)
+    return app
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
+    return error_reply(error)
+
+
+@_status.get("/health", tags=["status"])
+async def health(service: Serving) -> Response:
+    """It needs no key. While the server drains, the status is 503."""
+    told = {"status": "draining" if service.draining else "healthy", "service": "SGR Agent Core API"}
+    return json_reply(
+        told | {"config_is_current": not service.reload_error}, 503 if service.draining else 200
+    )
