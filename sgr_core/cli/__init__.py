@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from sgr_core.cli import project, running, runs, serving
+from sgr_core.cli import evaluating, older, project, running, runs, serving
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
 app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
 for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
     app.command()(command)
-for command in (serving.serve, serving.mcp):
+for command in (serving.serve, serving.mcp, evaluating.replay):
     app.command()(command)
+app.command("eval")(evaluating.evaluate)
 app.add_typer(runs.app, name="runs")
 app.add_typer(running.workflow, name="workflow")
 
@@ -36,11 +37,20 @@ def _options(
 
 
 def main() -> None:
+    run_app(older.server if older.means_serve(sys.argv[1:], _command_names()) else app, "sgr")
+
+
+def _command_names() -> list[str]:
+    names = [each.name or each.callback.__name__ for each in app.registered_commands if each.callback]
+    return [*names, *(str(group.name) for group in app.registered_groups)]
+
+
+def run_app(commands: typer.Typer, name: str) -> None:
     """Exits with 0 if the run completed, 1 if it failed, 2 for bad usage or config, and 3 if it waits."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:
-        app(prog_name="sgr")
+        commands(prog_name=name)
     except SgrError as error:
         print(error if isinstance(error, ConfigError) else f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError | UsageError) else 1)

@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 
 from sgr_core.errors import SgrError
 from sgr_core.runtime import Runtime
+from sgr_core.server import chat, older, rest
+from sgr_core.server.bodies import ERRORS
 from sgr_core.server.guard import Guard, Serving
 from sgr_core.server.replies import error_reply, json_reply
 from sgr_core.server.service import Service
@@ -25,9 +27,9 @@ def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
 
 def full_app(service: Service) -> FastAPI:
     app = guarded_app(service)
-    routers: list[APIRouter] = []  # Studio's router goes at the end of this list
+    routers = [chat.router, rest.router, older.router]  # Studio's router goes at the end of this list
     for router in routers:
-        app.include_router(router)
+        app.include_router(router, responses=ERRORS)
     return app
 
 

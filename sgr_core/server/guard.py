@@ -4,6 +4,7 @@ import ipaddress
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,6 +15,7 @@ from sgr_core.server.replies import error_reply
 from sgr_core.server.service import Service
 
 _KEYLESS = {"", "health", "openapi.json", "docs", "studio"}  # by first segment; Studio has its own sign-in
+_IN_OPENAPI = HTTPBearer(auto_error=False, description="One of server.api_keys, if there are any.")
 _READS = {"GET", "HEAD", "OPTIONS"}
 
 
@@ -22,7 +24,7 @@ async def service_of(request: Request) -> Service:
     return service
 
 
-async def caller_of(request: Request) -> Caller:
+async def caller_of(request: Request, _: Annotated[object, Depends(_IN_OPENAPI)]) -> Caller:
     caller: Caller = request.scope["sgr.caller"]
     return caller
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -41,6 +42,7 @@ class Service:
         )
         self.listens_widely = False
         self.draining = False
+        self.since = int(time.time())
         self._access = Access(runtime.config)
         self._engine: Engine | None = None
         self._chores: list[asyncio.Task[None]] = []
@@ -138,7 +140,15 @@ class Service:
     async def halted(self, run_id: str) -> list[ev.Event]:
         """Wait for a run that the caller was let into. Gives its own events, up to its next halt."""
         events = follow(self.engine, Position(run_id), deltas=False)
-        return [event async for event in events if event.run_id == run_id]
+        try:
+            return [event async for event in events if event.run_id == run_id]
+        except SgrError as error:
+            raise Refused(503, f"run {run_id}: {self.why_lost(error)}") from error
+
+    def why_lost(self, error: SgrError) -> str:
+        """What to tell a reader whose run has not halted, and cannot be followed any more."""
+        stopping = "the server is stopping; the run is saved, and goes on after a restart"
+        return stopping if self.engine.closed else str(error)
 
     async def start(self, caller: Caller, request: Request, decisions: Decisions | None = None) -> Position:
         caller.require(caller.may_write, "start a run")
@@ -216,15 +226,6 @@ class Service:
                 if key not in asked:
                     raise Conflict(f"{key!r} is not pending in run {run_id}")
                 caller.require(asked[key].kind == "clarification", "decide about a call")
-
-
-def interrupted(error: SgrError, engine: Engine) -> str:
-    """Why a reader lost a run that has not halted."""
-    return (
-        "the server is stopping; the run is saved, and goes on after a restart"
-        if engine.closed
-        else str(error)
-    )
 
 
 def _require_overrides(caller: Caller) -> None:

@@ -12,6 +12,7 @@ class BaseStreamingGenerator:
     """
 
     name: ClassVar[str]
+    media_type: ClassVar[str] = "text/event-stream"  # with any other, the server adds no keep-alive comments
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

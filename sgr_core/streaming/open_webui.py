@@ -11,9 +11,7 @@ from sgr_core.streaming.openai_chunks import OpenAIStreamingGenerator
 from sgr_core.text import Json, is_final_answer, shorten
 
 PREVIEW_CHARS = 10_000
-_BLOCK = re.compile(
-    r'<details type="(?:tool_calls|reasoning)"[^<>]*>\s*<summary>[^<]*</summary>[^<]*</details>\s*'
-)
+_BLOCK = re.compile(r'<details type="(?:tool_calls|reasoning)"(?:[^<]++|<(?!/?details))*+</details>\s*')
 
 
 def without_blocks(text: str) -> str:

@@ -1,115 +1,147 @@
 """A run as an OpenAI chat completion stream: the answer in `content`, the steps in `reasoning_content`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic_core import to_json
 
 from sgr_core import events as ev
 from sgr_core.streaming.base import BaseStreamingGenerator
-from sgr_core.streaming.lines import lines, pending_text
-from sgr_core.text import Json
+from sgr_core.streaming.lines import lines
+from sgr_core.streaming.waiting import waiting_text
+from sgr_core.text import Json, is_final_answer
 
 DONE = "data: [DONE]\n\n"
 _SHOWN = {"call", "step", "result", "error", "refused", "unknown", "reject", "retry", "switch"}
 
 
-def waiting_text(pending: list[ev.Pending]) -> str:
-    """What a chat shows when the run waits."""
-    hint = "\n\nReply yes or no." if any(item.kind != "clarification" for item in pending) else ""
-    return "\n\n".join(map(pending_text, pending)) + hint
+@dataclass
+class Turn:
+    """What a stream needs to know of its request, and of the run before it."""
+
+    model: str = ""  # by default the agent's name
+    usage_apart: bool = False  # in a last chunk with no choices, as `stream_options.include_usage` asks
+    may_approve: bool = True
+    spent: ev.Usage = field(default_factory=ev.Usage)  # earlier turns have reported this
+    sources: dict[str, ev.Source] = field(default_factory=dict)
+
+    def usage(self, total: ev.Usage) -> Json:
+        names = ("prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens")
+        counts = {name: max(0, getattr(total, name) - getattr(self.spent, name)) for name in names}
+        details = {"cached_tokens": counts.pop("cached_tokens")}
+        return counts | {"prompt_tokens_details": details}
+
+    def citations(self, answer: str) -> Json:
+        """The run's sources in the order of their numbers, each with the place where it is first cited."""
+        found = []
+        for source in sorted(self.sources.values(), key=lambda source: source.number):
+            start = answer.find(mark := f"[{source.number}]")
+            span = {"start_index": max(start, 0), "end_index": start + len(mark) if start >= 0 else 0}
+            cited = {"url": source.url, "title": source.title or source.url, **span}
+            found.append({"type": "url_citation", "url_citation": cited})
+        return {"annotations": found} if found else {}
 
 
-def usage_json(usage: ev.Usage) -> Json:
-    counts = usage.model_dump(include={"prompt_tokens", "completion_tokens", "total_tokens"})
-    return counts | {"prompt_tokens_details": {"cached_tokens": usage.cached_tokens}}
+def steps_text(event: ev.Event) -> str:
+    return "".join(f"{kind}: {text}\n" for kind, text in lines(event) if kind in _SHOWN)
 
 
-def error_json(message: str, run_id: str) -> Json:
-    return {
-        "error": {
-            "message": f"run {run_id}: {message}",
-            "type": "run_failed",
-            "code": "run_failed",
-            "run_id": run_id,
-        }
-    }
+def error_json(event: ev.Event, why: str | None = None) -> Json:
+    """For a run that ended with no answer, or whose stream did."""
+    cancelled = isinstance(event, ev.RunCancelled)
+    why, code = (
+        why or getattr(event, "error", "it was cancelled"),
+        "run_cancelled" if cancelled else "run_failed",
+    )
+    return {"message": f"run {event.run_id}: {why}", "type": code, "code": code, "run_id": event.run_id}
 
 
 class OpenAIStreamingGenerator(BaseStreamingGenerator):
     """The agent's own calls never appear as `tool_calls`: a client would run them."""
 
     name = "openai"
-    model = ""  # by default the agent's name
-    usage_apart = False  # in a last chunk with no choices, as `stream_options.include_usage` asks
+    is_over = False  # it has sent [DONE], perhaps before the run has halted
 
     _run_id = ""
     _created = 0
     _sent = ""  # of the answer
+    _replied = False  # the reply that `_sent` came from is whole
     _thinking = False  # this reply's reasoning has come as deltas
-    _over = False
+
+    @cached_property
+    def turn(self) -> Turn:
+        return Turn()
 
     def render(self, event: ev.Event) -> Iterable[str]:
         if not self._run_id:
             self._run_id, self._created = event.run_id, int(event.at)
-            self.model = self.model or getattr(event, "name", "")
+            self.turn.model = self.turn.model or getattr(event, "name", "")
             yield self.chunk({"role": "assistant", "content": ""})
         is_own = event.run_id == self._run_id
-        if self._over:
+        if self.is_over:
             return
+        if is_own and isinstance(event, ev.ToolReturned):
+            self.turn.sources.update((source.url, source) for source in event.sources)
         if isinstance(event, ev.Delta):
             yield from self._delta(event) if is_own else ()
         elif is_own and isinstance(event, ev.Halt):
             yield from self._end(event)
-        elif self._sent and is_own and _voids_deltas(event):
-            yield from self._fail("the model broke off in the middle of its answer; the run itself goes on")
         elif not self._sent:
             yield from self._reasoning(event, is_own)
             yield from self.steps(event)
+        elif is_own and _voids_deltas(event):
+            yield from self._fail(
+                event, "the model broke off in the middle of its answer; the run itself goes on"
+            )
+        elif is_own and isinstance(event, ev.ModelReplied):
+            self._replied = True
 
     def steps(self, event: ev.Event) -> Iterator[str]:
-        if told := "".join(f"{kind}: {text}\n" for kind, text in lines(event) if kind in _SHOWN):
+        if told := steps_text(event):
             yield self.chunk({"reasoning_content": told})
 
     def _reasoning(self, event: ev.Event, is_own: bool) -> Iterator[str]:
-        if isinstance(event, ev.ModelReplied):
-            streamed, self._thinking = self._thinking and is_own, self._thinking and not is_own
-            if streamed or event.thought:
-                yield self.chunk({"reasoning_content": "\n" if streamed else f"{event.thought}\n"})
+        if not isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched):
+            return
+        if is_own and self._thinking:
+            self._thinking = False
+            yield self.chunk({"reasoning_content": "\n"})
+        elif isinstance(event, ev.ModelReplied) and event.thought:
+            yield self.chunk({"reasoning_content": f"{event.thought}\n"})
 
     def _delta(self, delta: ev.Delta) -> Iterator[str]:
         if delta.kind == "reasoning" and not self._sent:
             self._thinking = True
             yield self.chunk({"reasoning_content": delta.text})
-        elif delta.kind == "answer" and delta.offset == len(
-            self._sent
-        ):  # after a gap, the rest comes at the end
-            self._sent += delta.text
+        elif delta.kind == "answer" and delta.offset == len(self._sent) and not self._replied:
+            self._sent += delta.text  # after a gap, the rest comes at the end
             yield self.chunk({"content": delta.text})
 
-    def _end(self, event: ev.Event) -> Iterator[str]:
-        if isinstance(event, ev.RunCompleted) and event.answer.startswith(self._sent):
-            rest = event.answer[len(self._sent) :]
-        elif isinstance(event, ev.RunWaiting):
-            rest = "\n\n" * bool(self._sent) + waiting_text(event.pending)
-        else:
-            why = (
-                "the answer changed after it began"
-                if isinstance(event, ev.RunCompleted)
-                else "it was cancelled"
-            )
-            yield from self._fail(getattr(event, "error", why))
+    def _end(self, event: ev.Ending) -> Iterator[str]:
+        if isinstance(event, ev.RunWaiting):
+            said = {"content": "\n\n" * bool(self._sent) + waiting_text(event, self.turn.may_approve)}
+        elif not isinstance(event, ev.RunCompleted):
+            yield from self._fail(event)
             return
-        self._over, usage = True, usage_json(event.usage)
-        if rest:
-            yield self.chunk({"content": rest})
-        yield self.chunk({}, "stop") if self.usage_apart else self.chunk({}, "stop", usage=usage)
-        if self.usage_apart:
-            yield self.chunk({}, choices=[], usage=usage)
+        elif event.answer.startswith(self._sent) or event.answer.strip() == self._sent.strip():
+            rest = event.answer[len(self._sent) :] * event.answer.startswith(self._sent)
+            said = ({"content": rest} if rest else {}) | self.turn.citations(event.answer)
+        else:
+            yield from self._fail(event, "the answer changed after it began; the run has the final one")
+            return
+        self.is_over, usage = True, self.turn.usage(event.usage)
+        if said:
+            yield self.chunk(said)
+        if self.turn.usage_apart:
+            yield from (self.chunk({}, "stop"), self.chunk({}, choices=[], usage=usage))
+        else:
+            yield self.chunk({}, "stop", usage=usage)
         yield DONE
 
-    def _fail(self, message: str) -> Iterator[str]:
-        self._over = True
-        yield f"data: {to_json(error_json(message, self._run_id)).decode()}\n\n"
+    def _fail(self, event: ev.Event, why: str | None = None) -> Iterator[str]:
+        self.is_over = True
+        yield f"data: {to_json({'error': error_json(event, why)}).decode()}\n\n"
         yield DONE
 
     def chunk(self, delta: Json, finish_reason: str | None = None, **more: object) -> str:
@@ -118,12 +150,12 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
             "id": self._run_id,
             "object": "chat.completion.chunk",
             "created": self._created,
-            "model": self.model,
+            "model": self.turn.model,
         }
         return f"data: {to_json(head | {'choices': choices} | more).decode()}\n\n"
 
 
 def _voids_deltas(event: ev.Event) -> bool:
     if isinstance(event, ev.ToolFinished):
-        return event.outcome != "ok"
+        return event.outcome != "ok" and is_final_answer(event.tool)
     return isinstance(event, ev.ModelRetried | ev.ModelSwitched) or bool(getattr(event, "problem", None))
