@@ -8,7 +8,7 @@ from sgr_core.journal.journal import Journal, Lease
 from sgr_core.journal.reading import RunInfo
 from sgr_core.journal.sqlite import Sqlite
 
-__all__ = ["Journal", "Lease", "RunInfo", "open_journal"]
+__all__ = ["INSTALL", "Journal", "Lease", "RunInfo", "open_journal"]
 INSTALL = 'needs the `cluster` extra: add `--extra cluster` to `uv run`, or install "sgr-core[cluster]"'
 
 

@@ -67,6 +67,7 @@ class Worker:
         self._database, self._writing = database, writing
         self._connection: Connection | None = None
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._owed: list[_Job] = []
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="sgr-journal", daemon=True)
         self._thread.start()
@@ -80,22 +81,25 @@ class Worker:
     def stop(self) -> None:
         self._stopping.set()
         self._jobs.put(None)
-        self._thread.join()
+        if self._thread is not threading.current_thread():  # garbage is collected on any thread
+            self._thread.join()
 
     def _serve(self) -> None:
-        taken: list[_Job | None] = []
-        owed: list[_Job] = []
-        while not (taken and taken[-1] is None):
-            taken = []
-            with contextlib.suppress(queue.Empty):
-                taken.append(self._jobs.get(timeout=1 if owed else None))
-            taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
-            fresh = [job for job in taken if job]
-            self._carry_out(batch := owed + fresh)
-            owed = [job for job in batch if job.insists and job.error]
-            _deliver(fresh)
+        while self._take_turn():
+            pass
         if self._connection:
             self._connection.close()
+
+    def _take_turn(self) -> bool:
+        taken = []
+        with contextlib.suppress(queue.Empty):
+            taken.append(self._jobs.get(timeout=1 if self._owed else None))
+        taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
+        fresh = [job for job in taken if job]
+        self._carry_out(batch := self._owed + fresh)
+        self._owed = [job for job in batch if job.insists and job.error]
+        _deliver(fresh)
+        return len(fresh) == len(taken)
 
     def _carry_out(self, batch: list[_Job]) -> None:
         """A job that fails is left out of the next try, so that its failure is not the others'."""

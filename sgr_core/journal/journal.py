@@ -17,6 +17,7 @@ from sgr_core.text import one_line, text_of, well_formed
 
 _INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
+_ENDED = "root_id IS NULL AND status IN ('completed', 'failed', 'cancelled')"
 _DRIVEN = "coalesce(owner = ? OR is_alive(owner), false)"
 
 
@@ -126,22 +127,30 @@ class Journal(Reading):
 
     async def prune(self, before: float) -> int:
         """Delete the runs that ended before a time, with their children. Running and waiting ones stay."""
-        is_old = "root_id IS NULL AND status IN ('completed', 'failed', 'cancelled') AND updated < ?"
-        # Tested twice, since a failed run can be resumed between the choice and the deletion.
-        delete = f"""DELETE FROM runs WHERE num IN (SELECT num FROM runs WHERE {is_old} LIMIT 200)
-                     AND status <> 'running' AND updated < ? RETURNING num, id"""
+        some = f"num IN (SELECT num FROM runs WHERE {_ENDED} AND updated < ? LIMIT 200)"
+        deleted = 0
+        while count := await self._delete(some, float(before)):
+            deleted += count
+        return deleted
+
+    async def delete(self, run_id: str) -> bool:
+        """The same for one run. False if there is none, or it has not ended."""
+        return bool(await self._delete("id = ?", storable(run_id)))
+
+    async def _delete(self, condition: str, value: Any) -> int:
+        """The status is tested as each row is deleted, since a failed run can be resumed at any moment."""
+        ended = _ENDED.replace("status", "status || ''")  # the condition has the better index
 
         def job(db: Connection) -> int:
-            roots = db.execute(delete, [float(before)] * 2).fetchall()
+            roots = db.execute(
+                f"DELETE FROM runs WHERE {condition} AND {ended} RETURNING num, id", [value]
+            ).fetchall()
             for num, run_id in roots:
                 children = db.execute("DELETE FROM runs WHERE root_id = ? RETURNING num", [run_id]).fetchall()
                 db.executemany("DELETE FROM events WHERE run = ?", [(num,), *children])
             return len(roots)
 
-        deleted = 0
-        while count := await self.submit(job, writing=True):
-            deleted += count
-        return deleted
+        return await self.submit(job, writing=True)
 
 
 def halts_in(events: Sequence[Event]) -> int:

@@ -41,7 +41,7 @@ _URL_FORM = (
     "should be postgresql://USER:PASSWORD@HOST:PORT/DATABASE; "
     "in a password, write @ as %40, / as %2F and % as %25"
 )
-_ADVICE = {
+_ADVICE: dict[type[Exception], str] = {
     errors.DiskFull: "cannot grow, because the disk is full; free some space and resume",
     errors.LockNotAvailable: "has been locked by another program for 20 s; end its transaction and try again",
     errors.ReadOnlySqlTransaction: "is read-only; point storage.url at the primary server",
@@ -74,7 +74,7 @@ class Postgres:
         return self._name
 
     def connect(self, writing: bool) -> Connection:
-        session = _Session(_CLIENT | {"application_name": "sgr-core"} | self._given)
+        session = self.session()
         try:
             session.execute(_SESSION)
             if self._upgrade(session):
@@ -88,6 +88,9 @@ class Postgres:
             raise
         self._was_reached = True
         return session
+
+    def session(self) -> "Session":
+        return Session(_CLIENT | {"application_name": "sgr-core"} | self._given)
 
     def _upgrade(self, session: Connection) -> list[str]:
         select = """SELECT current_setting('server_encoding'), array_agg(tablename::text)
@@ -152,7 +155,7 @@ class Postgres:
 
     def is_passing(self, error: Exception) -> bool:
         """A server that was never reached is more likely a wrong address than an outage."""
-        state = getattr(error, "sqlstate", None)
+        state: str | None = getattr(error, "sqlstate", None)
         if state is None:
             return self._was_reached and isinstance(error, psycopg.OperationalError)
         return (
@@ -171,10 +174,11 @@ class Postgres:
         self.owner = _new_owner()
 
 
-class _Session:
+class Session:
     def __init__(self, settings: dict[str, Any]) -> None:
+        settings.pop("client_encoding", None)
         self.raw = psycopg.connect(
-            **settings | {"client_encoding": "utf8"}, autocommit=True, cursor_factory=psycopg.RawCursor
+            **settings, client_encoding="utf8", autocommit=True, cursor_factory=psycopg.RawCursor
         )
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:

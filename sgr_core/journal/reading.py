@@ -1,8 +1,10 @@
 """Reading the journal: a run's events, and lists of runs."""
 
 import asyncio
+import os
 import re
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -43,6 +45,7 @@ class Reading:
         self.database = database
         self._workers: dict[bool, Worker] = {}
         self._lock = threading.Lock()
+        weakref.finalize(self, _close, database, self._workers, os.getpid())
 
     def submit(
         self, job: Callable[[Connection], T], writing: bool = False, insists: bool = False
@@ -60,9 +63,7 @@ class Reading:
     def close(self) -> None:
         """Finish the writes under way and give up every run. The next use opens it again."""
         with self._lock:
-            while self._workers:
-                self._workers.popitem()[1].stop()
-            self.database.close()
+            _close(self.database, self._workers, os.getpid())
 
     async def read(self, run_id: str, after: int = 0, limit: int = ALL) -> list[Event]:
         after, limit = storable(after), storable(limit)
@@ -90,7 +91,7 @@ class Reading:
         # Only the filter that is likely to match the fewest runs may use its index: `|| ''` hides the others.
         unusual = ["status"] * (given.get("status") != "completed")
         indexed = next(
-            (c for c in ("thread_id", *unusual, "resource_id", "name", "status") if c in given), None
+            (c for c in ("id", "thread_id", *unusual, "resource_id", "name", "status") if c in given), None
         )
         filters: dict[str, Any] = {
             f"{column} = ?" if column == indexed else f"{column} || '' = ?": value
@@ -134,6 +135,13 @@ class Reading:
         return [
             (_decoded(run_id, 1, first), _decoded(run_id, 0, last)) for run_id, first, last in reversed(rows)
         ]
+
+
+def _close(database: Database, workers: dict[bool, Worker], pid: int) -> None:
+    if pid == os.getpid():  # a forked child must not give up its parent's runs
+        while workers:
+            workers.popitem()[1].stop()
+        database.close()
 
 
 def storable(value: Any) -> Any:

@@ -108,7 +108,10 @@ async def launch(engine: Engine, agent: Bound, events: list[ev.Event], held: Hel
     run = Run(engine, agent, lease, events, shared=held.shared)
     for event in events[: 1 if run.state.started.forked_from else None]:  # copied steps are not news
         run.publish(event)
-    await (engine.journal.release(lease) if run.state.over else engine.dispatcher.dispatch(run))
+    if run.state.over:
+        await engine.journal.release(lease)
+    else:
+        await engine.dispatch(run, here=held is not NOTHING_HELD)
     return True
 
 
@@ -129,8 +132,11 @@ async def proceed(
         decided, halted = decisions.open_in(state), state.status != "running"
         if state.over or (state.status == "waiting" and not decided):
             return Position(run_id, len(events) - 1)
-        if not take_over and await engine.journal.is_driven(run_id):
+        workers = None if halted else engine.dispatcher  # a running run is theirs, even between two of them
+        if not take_over and (workers or await engine.journal.is_driven(run_id)):
             if not (decided or halted):
+                if workers and not await engine.journal.is_driven(run_id):
+                    workers.dispatch(events)
                 return Position(run_id, len(events))
             await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision waits for the next halt
             continue
@@ -147,7 +153,7 @@ async def proceed(
                     for event in decided:
                         run.record(event)
                     await run.commit()
-                    await engine.dispatcher.dispatch(run)
+                    await engine.dispatch(run, here=held is not NOTHING_HELD)
                     return Position(run_id, position)
             except BaseException:
                 await engine.journal.release(lease)

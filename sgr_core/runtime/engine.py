@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from sgr_core import events as ev
 from sgr_core.agents import Strategy
@@ -17,11 +17,12 @@ from sgr_core.runtime import limits
 from sgr_core.runtime.asking import ask_model
 from sgr_core.runtime.binder import Binder
 from sgr_core.runtime.binding import Bound
+from sgr_core.runtime.dispatching import Dispatcher
 from sgr_core.runtime.loop import drive_agent
 from sgr_core.runtime.memory import JournalMemory, Memory
 from sgr_core.runtime.opening import Request, opening
 from sgr_core.runtime.results import Outcome
-from sgr_core.runtime.run import Run, context_of
+from sgr_core.runtime.run import Leaving, Run, context_of
 from sgr_core.runtime.runlog import write_log
 from sgr_core.runtime.servers import Servers
 from sgr_core.runtime.workflow import drive_workflow
@@ -34,23 +35,16 @@ WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelle
 logger = logging.getLogger("sgr_core.run")
 
 
-class Dispatcher(Protocol):
-    """Decides where runs are driven. The engine is the one that drives them here."""
-
-    async def dispatch(self, run: Run) -> None:
-        """Take a run whose start or resume is committed, with its lease."""
-
-
 class Engine:
     def __init__(self, binder: Binder, journal: Journal, memory: Memory | None) -> None:
         self.binder, self.journal = binder, journal
         self.models, self.servers = Models(), Servers()
-        self.dispatcher: Dispatcher = self
+        self.dispatcher: Dispatcher | None = None
         self.tracer = tracer_for(binder.config)
         self.active: dict[str, tuple[Run, asyncio.Task[None]]] = {}  # runs that are nobody's child
         self.closed = False
         self._memories: dict[Any, Memory] = {None: memory or JournalMemory(journal)}
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks: dict[asyncio.Task[Any], bool] = {}
         self._keeper = asyncio.create_task(self._keep())
 
     def memory_for(self, agent: Bound) -> Memory:
@@ -60,6 +54,7 @@ class Engine:
 
     async def ask(self, run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
         """The loop reaches a model only through this, so that a replay can stand in."""
+        run.stop_if_leaving()
         return await ask_model(run, strategy, is_last)
 
     async def invoke(
@@ -68,16 +63,22 @@ class Engine:
         """The same for a tool's code."""
         return await code()
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
-        """A task that only closing the engine cancels."""
+    def spawn(self, work: Coroutine[Any, Any, T], is_work: bool = True) -> "asyncio.Task[T]":
+        """A task that only closing the engine cancels. A patient close first waits for those that are work."""
         if self.closed:
             work.close()
             raise SgrError("the runtime was closed; its unfinished runs can be resumed")
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task := asyncio.create_task(work)] = is_work
+        task.add_done_callback(self._tasks.pop)
         return task
 
-    async def dispatch(self, run: Run) -> None:
+    async def dispatch(self, run: Run, here: bool = False) -> None:
+        """Have a run driven, whose start or resume is committed."""
+        if self.dispatcher and not here:
+            await self.journal.release(run.lease)
+            self.dispatcher.dispatch(run.events)
+            return
+
         def ended(task: "asyncio.Task[None]") -> None:
             if self.active.get(run.id, (None,))[0] is run:
                 del self.active[run.id]
@@ -100,13 +101,17 @@ class Engine:
         """Take a run to its next halt. If that cannot be recorded, let go of it, so that it can be resumed."""
         try:
             ending = await self._ending(run)
+            run.stop_if_leaving()  # a workflow function may have swallowed it
             ending.usage = run.usage()
             if isinstance(ending, ev.RunFailed) and ending.final:
                 await self.cancel_children(run.state)
             await write_log(run, ending)
             run.record(ending)
             await run.commit()
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Leaving):
+                with contextlib.suppress(JournalError):
+                    await run.commit()
             await self.journal.release(run.lease)
             raise
 
@@ -245,8 +250,8 @@ class Engine:
 
     async def aclose(self, patience: float = 0) -> None:
         """Give the runs some seconds to halt. Those that do not are left ready to be resumed."""
-        if self._tasks and patience:
-            await asyncio.wait(self._tasks, timeout=patience)
+        if patience and (work := [task for task, is_work in self._tasks.items() if is_work]):
+            await asyncio.wait(work, timeout=patience)
         self._keeper.cancel()
         await asyncio.wait([self._keeper])
         if not self.closed:  # the keeper never got to start

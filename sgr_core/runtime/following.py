@@ -30,6 +30,11 @@ async def follow(
                         return
         if engine.closed:
             raise SgrError(f"the runtime was closed; run {run_id} can be resumed")
+        if engine.dispatcher:
+            async with contextlib.aclosing(engine.dispatcher.follow(run_id, after, deltas)) as relayed:
+                async for event in relayed:
+                    yield event
+            return
         # One more is read, to see a halt that the reader has already had.
         events = await engine.journal.read(run_id, max(after - 1, 0)) or await engine.journal.read(run_id)
         async for event in _with_children(engine, current([e for e in events if e.seq > after], events[-1])):

@@ -25,7 +25,12 @@ if TYPE_CHECKING:
     from sgr_core.runtime.engine import Engine
 
 MAX_BACKLOG = 2000  # a reader that is this far behind gets no deltas until it has caught up
+STALL_SECONDS = 1  # a commit that took longer may hide a freeze, in which the run was taken over
 logger = logging.getLogger("sgr_core.run")
+
+
+class Leaving(BaseException):
+    """Unwinds a run between two calls, so that another process can go on with it."""
 
 
 class Reader:
@@ -50,6 +55,7 @@ class Run:
         self.shared = SharedContext(events, self.state, shared)
         self.children: dict[str, Run] = {}  # by call id, until the call has its result
         self.error: Exception | None = None  # why it could not record its own end
+        self.leaving = False  # set it on a root: the calls under way finish, and no other starts
         self._committed = len(events)
         self._writing: asyncio.Future[None] | None = None
         self._readers: list[Reader] = []
@@ -89,21 +95,29 @@ class Run:
             context.iteration, context.current_step_reasoning = turns[-1].step, turns[-1].thought or None
         return context
 
+    def stop_if_leaving(self) -> None:
+        if self.root.leaving:
+            raise Leaving
+
     def record(self, event: Event) -> None:
         """Add an event to the state. It is stored, and readers see it, at the next commit."""
+        if isinstance(event, ev.ToolStarted):
+            self.stop_if_leaving()
         event.run_id, event.seq, event.at = self.id, len(self.events) + 1, time.time()
         self.events.append(event)
         self.state.apply(event)
 
     async def commit(self) -> None:
         """Return once all that was recorded is on disk. After one write has failed, every later one fails."""
-        wanted = len(self.events)
+        wanted, began = len(self.events), time.time()  # the monotonic clock stops in a suspended machine
         while self._committed < wanted:
             if self._writing is None:
                 batch = self.events[self._committed :]
                 self._writing = self.engine.journal.append(self.lease, batch)
                 self._writing.add_done_callback(functools.partial(self._written, batch))
             await asyncio.shield(self._writing)
+        if time.time() - began > STALL_SECONDS and self.state.in_flight and self.state.status == "running":
+            await self.engine.journal.confirm(self.lease)
 
     def _written(self, batch: list[Event], write: "asyncio.Future[None]") -> None:
         if not write.exception():

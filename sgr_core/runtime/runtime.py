@@ -12,10 +12,11 @@ from sgr_core import events as ev
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.tree import unset_values
 from sgr_core.errors import ConfigError, SgrError, UsageError
-from sgr_core.journal import RunInfo, open_journal
+from sgr_core.journal import Journal, RunInfo, open_journal
 from sgr_core.runtime import commands, forking, plans
 from sgr_core.runtime.binder import Binder
 from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.runtime.dispatching import KeylessBinder, find_dispatcher
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.following import follow
 from sgr_core.runtime.memory import Memory
@@ -50,10 +51,10 @@ class Runtime:
     """
 
     def __init__(self, config: Config | None = None, *, memory: Memory | None = None) -> None:
-        self._binder, self._memory = Binder(GlobalConfig() if config is None else config), memory
-        if unset := unset_values(self.config.tree().get("storage")):
-            raise ConfigError(unset)
-        self._journal = open_journal(self.config.storage.url, self.config.config_dir or Path.cwd())
+        config = GlobalConfig() if config is None else config
+        self._journal, self._memory = journal_of(config), memory
+        self._dispatcher = find_dispatcher(config, self._journal)
+        self._binder = KeylessBinder(config) if self._dispatcher else Binder(config)
         self._engines: dict[asyncio.AbstractEventLoop, Engine] = {}
 
     @property
@@ -178,7 +179,8 @@ class Runtime:
         if loop not in self._engines or self._engines[loop].closed:
             for other in [other for other in list(self._engines) if other.is_closed()]:
                 self._engines.pop(other, None)
-            self._engines[loop] = Engine(self._binder, self._journal, self._memory)
+            engine = self._engines[loop] = Engine(self._binder, self._journal, self._memory)
+            engine.dispatcher = self._dispatcher(engine) if self._dispatcher else None
         return self._engines[loop]
 
     async def _finish(self, position: Position) -> RunResult:
@@ -198,6 +200,12 @@ class Runtime:
                 if output is not None and not isinstance(output, dict):
                     result.output = TypeAdapter(output).validate_python(result.output, strict=False)
         return result
+
+
+def journal_of(config: Config) -> Journal:
+    if unset := unset_values(config.tree().get("storage")):
+        raise ConfigError(unset)
+    return open_journal(config.storage.url, config.config_dir or Path.cwd())
 
 
 def engine_of(runtime: Runtime) -> Engine:

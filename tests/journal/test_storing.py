@@ -1,13 +1,15 @@
 """What goes into the journal comes out the same, and lists find it."""
 
 import asyncio
+import threading
 
 import pytest
 
 from sgr_core import events as ev
 from sgr_core.errors import ConfigError, JournalError, NotFound
-from sgr_core.journal import tables
+from sgr_core.journal import open_journal, tables
 from tests.journal.records import completed, finished, ids, sql, started, store
+from tests.support import eventually
 
 ODD = [
     "nul \0 here",
@@ -117,6 +119,26 @@ async def test_pruning_takes_old_ended_runs_with_their_children(journal, url):
     assert await journal.prune(50) == 211
     assert ids(await journal.runs()) == ["runs", "waits", "new"]
     assert sql(url, "SELECT count(*), count(DISTINCT run) FROM events") == [(7, 4)]
+
+
+async def test_only_a_run_that_has_ended_can_be_deleted(journal, url):
+    lease = await journal.create([started("r")])
+    await store(journal, "r~1")
+    assert [await journal.delete(run_id) for run_id in ("r", "r~1", "absent")] == [False] * 3
+    await journal.append(lease, [completed("r", 2)])
+    assert await journal.delete("r") and sql(url, "SELECT * FROM events") == []
+
+
+async def test_a_journal_that_is_dropped_closes_itself(url, folder):
+    before = set(threading.enumerate())
+    dropped = open_journal(url, folder)
+    await dropped.create([started("r")])
+    await dropped.runs()
+    its_threads = [thread for thread in set(threading.enumerate()) - before if thread.name == "sgr-journal"]
+    del dropped
+    await eventually(lambda: not any(thread.is_alive() for thread in its_threads))
+    assert len(its_threads) == 2
+    await eventually(lambda: not list(folder.glob("*-owners/*")))
 
 
 async def test_a_write_that_fails_stores_nothing_and_spares_those_it_was_grouped_with(journal):

@@ -1,0 +1,105 @@
+"""`sgr worker` and `sgr runs copy`."""
+
+import contextlib
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Project, print_json
+from sgr_core.errors import UsageError
+
+if TYPE_CHECKING:
+    from sgr_core.config import Config
+
+
+def worker(
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, help="Runs to drive at once. By default cluster.concurrency.")
+    ] = None,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Drive the runs of a cluster. SIGTERM or Ctrl-C hands them to other workers."""
+    import asyncio
+
+    from sgr_core.runtime.dispatching import find_dispatcher
+    from sgr_core.runtime.runtime import journal_of
+
+    loaded = Project(config, agents).load()
+    if not find_dispatcher(loaded, journal_of(loaded)):
+        raise UsageError("a worker needs `cluster.temporal: HOST:PORT` and `storage.url: postgresql://...`")
+    if concurrency:
+        loaded.cluster.concurrency = concurrency
+    logger = logging.getLogger("sgr_core.cluster")
+    logger.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    asyncio.run(_work(loaded, logger))
+
+
+async def _work(config: "Config", logger: logging.Logger) -> None:
+    import asyncio
+
+    from sgr_core.cluster.worker import Worker
+
+    loop, stop, settings = asyncio.get_running_loop(), asyncio.Event(), config.cluster
+
+    def on_signal(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+        loop.call_soon_threadsafe(stop.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    ready = f"ready for {settings.concurrency} runs at once from the queue {settings.queue} at {settings.temporal}"
+    await Worker(config).serve(stop, lambda: logger.info("%s", ready))
+    logger.info("stopped")
+
+
+def copy(
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[FROM]", help="A SQLite file or a URL. By default .sgr/journal.db."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Argument(metavar="[TO]", help="A SQLite file or a URL. By default storage.url.")
+    ] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Copy the runs of one journal into another, such as from SQLite to Postgres."""
+    import asyncio
+
+    from sgr_core.journal import Journal, open_journal
+    from sgr_core.journal.copying import copy_runs
+    from sgr_core.runtime.runtime import journal_of
+
+    def named(name: str) -> Journal:
+        return open_journal(name if "://" in name else f"sqlite:///{name}", Path.cwd())
+
+    loaded = Project(config, agents).load()
+    old = named(source or str((loaded.config_dir or Path()) / ".sgr/journal.db"))
+    new = named(target) if target else journal_of(loaded)
+    if not (old.database.is_remote or Path(str(old.database)).is_file()):
+        raise UsageError(f"there is no journal at {old.database}; name the one to copy from")
+    if str(old.database) == str(new.database) or not new.database.has_readers:
+        raise UsageError(
+            f"cannot copy to the journal {new.database}; point storage.url at the new one, or give TO"
+        )
+    with contextlib.closing(old), contextlib.closing(new):
+        report = asyncio.run(copy_runs(old, new))
+    if as_json:
+        print_json(report._asdict())
+    else:
+        count, present = len(report.copied), f" It had {len(report.present)} already." * bool(report.present)
+        print(f"Copied {count} run{'s' * (count != 1)} to {new.database}.{present}")
+    for run_id in report.driven:
+        print(f"error: run {run_id} is being driven; stop its process, and copy again", file=sys.stderr)
+    for run_id in report.conflicts:
+        print(f"error: run {run_id} has another history there, so it was left as it is", file=sys.stderr)
+    raise typer.Exit(1 if report.driven or report.conflicts else 0)

@@ -1,0 +1,85 @@
+"""All that Temporal knows: a workflow of one activity for each stretch of a run, from a start or resume to a halt."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio import workflow
+from temporalio.client import Client, TLSConfig
+from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from sgr_core.config import Config
+from sgr_core.config.cluster import ClusterConfig
+from sgr_core.errors import ConfigError, Problem, SgrError
+from sgr_core.text import one_line
+
+ACTIVITY = "sgr_drive"
+_RETRY = RetryPolicy(timedelta(seconds=0.5), 1.5, timedelta(seconds=3))  # for ever
+
+
+@workflow.defn(name="sgr_run", sandboxed=False)
+class Stretch:
+    @workflow.run
+    async def run(self, run_id: str, halts: int, heartbeat_timeout: float) -> None:
+        await workflow.execute_activity(
+            ACTIVITY,
+            args=[run_id, halts],
+            start_to_close_timeout=timedelta(days=365),
+            heartbeat_timeout=timedelta(seconds=heartbeat_timeout),
+            retry_policy=_RETRY,
+        )
+
+
+async def connect(config: Config) -> Client:
+    settings = config.cluster
+    try:
+        return await Client.connect(
+            str(settings.temporal),
+            namespace=settings.namespace,
+            api_key=settings.api_key or None,
+            tls=_tls(config),
+        )
+    except RuntimeError as error:
+        raise unusable(settings, error) from None
+
+
+async def offer(client: Client, settings: ClusterConfig, run_id: str, halts: int) -> None:
+    """Temporal keeps one open workflow for an id, so a stretch that is offered twice is driven once."""
+    try:
+        await client.start_workflow(
+            Stretch.run,
+            args=[run_id, halts, settings.heartbeat_timeout],
+            id=f"{settings.queue}/{run_id}/{halts}",
+            task_queue=settings.queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            task_timeout=timedelta(seconds=settings.heartbeat_timeout),  # its worker can die too
+            rpc_timeout=timedelta(seconds=10),
+        )
+    except RPCError as error:
+        raise unusable(settings, error) from None
+
+
+def unusable(settings: ClusterConfig, error: Exception) -> SgrError:
+    return SgrError(
+        f"cannot use Temporal at {settings.temporal}; check that it is up, and the address, namespace, "
+        f"TLS and key under `cluster` ({one_line(str(error), 400)})"
+    )
+
+
+def _tls(config: Config) -> TLSConfig | bool | None:
+    def read(key: str) -> bytes | None:
+        if not (name := getattr(config.cluster, key)):
+            return None
+        path = (config.config_dir or Path.cwd()) / Path(name).expanduser()
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            raise ConfigError([Problem(f"cluster.{key}", f"cannot read {path}: {error.strerror}")]) from None
+
+    tls = TLSConfig(
+        server_root_ca_cert=read("tls_ca_file"),
+        client_cert=read("tls_cert_file"),
+        client_private_key=read("tls_key_file"),
+        domain=config.cluster.tls_server_name,
+    )
+    return config.cluster.tls if tls == TLSConfig() else tls
