@@ -1,5 +1,6 @@
 """Registries: from a name in YAML to a class. Subclassing a base class registers the subclass."""
 
+import functools
 import importlib
 import logging
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 
 class Registry:
-    """Names match in any spelling: `web_search_tool`, `WebSearchTool` and `web_search` are one."""
+    """A name is looked up as typed, then in any case with or without underscores, then with or without "tool"."""
 
     _home: ClassVar[str]  # the module whose import registers the built-in items
     _items: ClassVar[dict[str, list[tuple[str, Any]]]]  # by plain name, the latest last
@@ -24,17 +25,19 @@ class Registry:
         """Register an item under its own name and `name`. Works as a decorator too."""
         if item is None:
             return lambda decorated: cls.register(decorated, name)
-        for spelling in dict.fromkeys([name or item.__name__, item.__name__]):
+        for spelling in dict.fromkeys(filter(None, [name, getattr(item, "__name__", None)])):
             cls._entries().setdefault(plain_name(spelling), []).append((spelling, item))
         return item
 
     @classmethod
     def get(cls, name: str) -> Any:
-        """The item registered last under that name, or None."""
-        items = [item for _, item in cls._entries().get(plain_name(name), [])]
-        if len({item.__module__ for item in items}) > 1:
-            homes = " and ".join(dict.fromkeys(item.__module__ for item in items))
-            logger.warning("%r is defined in %s; using the last. A dotted base_class chooses.", name, homes)
+        """The item that fits the name best, and of equals the one registered last; or None."""
+        alike = cls._entries().get(plain_name(name), [])
+        exact = [item for spelling, item in alike if spelling == name]
+        close = [item for spelling, item in alike if _folded(spelling) == _folded(name)]
+        items = exact or close or [item for _, item in alike]
+        if len(homes := tuple(dict.fromkeys(item.__module__ for item in items))) > 1:
+            _warn_once(name, homes)
         return items[-1] if items else None
 
     @classmethod
@@ -43,7 +46,9 @@ class Registry:
 
     @classmethod
     def list_items(cls) -> list[Any]:
-        return list(dict.fromkeys(entries[-1][1] for entries in cls._entries().values() if entries))
+        return list(
+            dict.fromkeys(item for entries in cls._entries().values() for item in dict(entries).values())
+        )
 
     @classmethod
     def resolve(cls, names: Iterable[str]) -> tuple[list[Any], list[str]]:
@@ -61,6 +66,17 @@ class Registry:
     def _entries(cls) -> dict[str, list[tuple[str, Any]]]:
         importlib.import_module(cls._home)
         return cls._items
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+@functools.cache
+def _warn_once(name: str, homes: tuple[str, ...]) -> None:
+    logger.warning(
+        "%r is defined in %s; using the last. A dotted base_class chooses.", name, " and ".join(homes)
+    )
 
 
 class ToolRegistry(Registry, home="sgr_core.tools"):

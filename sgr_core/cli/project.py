@@ -1,19 +1,20 @@
 """`sgr init`, `sgr check`, `sgr explain` and `sgr schema`. None needs a key or a network."""
 
+import contextlib
 import json
+import sys
+import textwrap
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, print_table
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json
 from sgr_core.errors import UsageError
 from sgr_core.text import one_line
 
-if TYPE_CHECKING:
-    pass
-
+_WIDTH = 62  # of a setting and its value; the origin follows
 _STARTER = {
     "config.yaml": "config.yaml.example",
     "agents.yaml": "agents.yaml.example",
@@ -52,7 +53,8 @@ def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFile
     from sgr_core.runtime.checking import check_files
 
     project = Project(config, agents)
-    loaded, problems = check_files(project.config_file, project.agents_files)
+    with contextlib.redirect_stdout(sys.stderr):  # a module may print as it is imported
+        loaded, problems = check_files(project.config_file, project.agents_files)
     errors = sum(not problem.warning for problem in problems)
     if as_json:
         print_json({"ok": not errors, "problems": problems})
@@ -79,25 +81,29 @@ def explain(
     """Show each of an agent's settings, where it was set, and what it overrode."""
     from sgr_core.runtime.explaining import explained
 
-    settings = explained(Project(config, agents, local).load(), agent)
+    with contextlib.redirect_stdout(sys.stderr):
+        settings = explained(Project(config, agents, local).load(), agent)
     if as_json:
         print_json(settings)
         return
-    rows = [
-        [
-            key,
-            _text(told["value"]),
-            told["origin"],
-            "; ".join(f"{_text(old['value'])} ({old['origin']})" for old in told["overrode"]),
-        ]
-        for key, told in settings.items()
-        if told["value"] not in (None, "", [], {}) or told["origin"] != "default"
-    ]
-    print_table(["SETTING", "VALUE", "FROM", "OVERRODE"], rows)
+    for key, told in settings.items():
+        if told["value"] not in (None, "", [], {}) or told["origin"] != "default":
+            _print_setting(f"{key}: ", told)
+        for old in told["overrode"]:
+            if old != {"value": told["value"], "origin": "default"}:
+                _print_setting("  overrode ", old)
 
 
-def _text(value: Any) -> str:
-    return one_line(value if isinstance(value, str) and value else json.dumps(value, default=str), 60)
+def _print_setting(label: str, told: dict[str, Any]) -> None:
+    value = told["value"]
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = f"[{', '.join(value)}]"
+    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    line = label + one_line(text, 240) + " (not set)" * ("unset" in told)
+    first, *rest = textwrap.wrap(
+        line, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    print(f"{first:{_WIDTH}}  {told['origin']}", *rest, sep="\n")
 
 
 def schema(config: ConfigFile = None, agents: AgentsFiles = None) -> None:

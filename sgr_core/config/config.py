@@ -2,9 +2,10 @@
 
 import os
 import types
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from pydantic import BaseModel, PrivateAttr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -21,11 +22,11 @@ from sgr_core.config.definitions import (
 from sgr_core.config.environment import PREFIX, Environment
 from sgr_core.config.live import watch
 from sgr_core.config.models import Document, Settings
-from sgr_core.config.resolve import effective, prompt_texts
+from sgr_core.config.resolve import effective, linked, prompt_texts
 from sgr_core.config.tree import EMPTY, Node, Origin, dotted, expand, merge
 from sgr_core.config.validate import build, checked
 from sgr_core.config.yaml_file import read_yaml
-from sgr_core.errors import ConfigError, Problem
+from sgr_core.errors import ConfigError, Problem, in_order
 
 File = str | os.PathLike[str]
 KINDS: dict[str, type[Definition]] = {
@@ -39,12 +40,12 @@ class _OnClassToo:
     """A method that, called on the class, works on what calling the class gives."""
 
     def __init__(self, method: Callable[..., Any]) -> None:
-        self.method = method
+        self.method, self.reads_variables = method, method.__name__ == "from_yaml"
 
     def __get__(self, instance: Any, owner: type[Any]) -> Callable[[File], "Config"]:
         if instance is not None:
             return types.MethodType(self.method, instance)
-        return lambda path: self.method(owner(), path)
+        return lambda path: self.method(owner._unread() if self.reads_variables else owner(), path)
 
 
 class Config(Settings, BaseSettings):
@@ -61,25 +62,47 @@ class Config(Settings, BaseSettings):
     _folder: Path | None = PrivateAttr(None)
     _tables: dict[str, Definitions[Any]] = PrivateAttr()
     _from_file: set[Definition] = PrivateAttr(default_factory=set)
-    _warnings: list[Problem] = PrivateAttr(default_factory=list)
+    _unloaded: MutableMapping[int, Definition] = PrivateAttr(default_factory=weakref.WeakValueDictionary)
+    _warnings: dict[str, list[Problem]] = PrivateAttr(default_factory=dict)  # by what was loaded
+    _env_file: Path | None = PrivateAttr(None)
+    _path: Path | None = PrivateAttr(None)
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, _env_file: File | None = None, **values: Any) -> None:
         if not hasattr(self, "_write"):
-            BaseModel.__init__(self)
-            problems: list[Problem] = []
-            self._environment = Environment(type(self), None, problems)
-            self._tables = {name: Definitions(kind, self) for name, kind in KINDS.items()}
-            self._warnings = self._accept(problems)
-            self._refresh()
+            self._start()
+            self._use_environment(_env_file)
+        elif _env_file:
+            self._use_environment(_env_file)
         for name, value in values.items():
+            if name.startswith("_"):
+                raise TypeError(f"{type(self).__name__} does not take {name}")
             setattr(self, name, value)
+
+    def _start(self) -> Self:
+        BaseModel.__init__(self)
+        self._tables = {name: Definitions(kind, self) for name, kind in KINDS.items()}
+        return self
+
+    @classmethod
+    def _unread(cls) -> Self:
+        """For a load that reads the variables itself, so that their mistakes are reported with the file's."""
+        config = cls.__new__(cls)
+        return config if hasattr(config, "_write") else config._start()
+
+    def _use_environment(self, env_file: File | None) -> None:
+        problems: list[Problem] = []
+        file = Path(env_file) if env_file else None
+        environment = Environment(type(self), [file or Path(".env")], problems)
+        self._warnings[""] = self._accept(problems)
+        self._environment, self._env_file = environment, file
+        self._refresh()
 
     @property
     def agents(self) -> dict[str, AgentDefinition]:
         return self._tables["agents"]
 
     @property
-    def tools(self) -> dict[str, ToolDefinition]:
+    def tools(self) -> Definitions[ToolDefinition]:
         return self._tables["tools"]
 
     @property
@@ -93,7 +116,12 @@ class Config(Settings, BaseSettings):
 
     @property
     def warnings(self) -> list[Problem]:
-        return self._warnings
+        return in_order(problem for problems in self._warnings.values() for problem in problems)
+
+    @property
+    def unloaded(self) -> MutableMapping[int, Definition]:
+        """The definitions that are new or changed since the runtime last imported the code that they name."""
+        return self._unloaded
 
     @property
     def layers(self) -> tuple[Node, ...]:
@@ -119,11 +147,13 @@ class Config(Settings, BaseSettings):
     def from_yaml(self, path: File) -> Self:
         """Read the config file, in place of any that was read before. A failed load changes nothing."""
         problems: list[Problem] = []
-        environment = Environment(type(self), Path(path).expanduser().parent, problems)
+        usual = [Path(path).expanduser().parent / ".env", Path(".env")]
+        environment = Environment(type(self), [self._env_file] if self._env_file else usual, problems)
         document = self._read(path, environment, problems)
         problems += _shadowed(environment, document)
-        self._warnings += self._accept(problems)
+        self._warnings[""] = self._accept(problems)
         self._environment, self._folder = environment, document.origin.folder
+        self._path = Path(path).expanduser().resolve()
         self._file = document.without(*KINDS)
         for table in self._tables.values():
             for name in [name for name in table if table[name] in self._from_file]:
@@ -137,15 +167,19 @@ class Config(Settings, BaseSettings):
         """Add a file's agents, tools and workflows, replacing those of the same name."""
         problems: list[Problem] = []
         document = self._read(path, self._environment, problems)
-        for key, node in document.fields.items():
+        is_config_too = Path(path).expanduser().resolve() == self._path
+        for key, node in () if is_config_too else document.fields.items():
             if key in Settings.model_fields:
                 advice = "move it to the config file, or under an agent"
                 problems.append(node.problem(f"`{key}:` has no effect in a definitions file; {advice}", True))
             elif (
-                key not in KINDS and not key.startswith("x-") and {"base_class", "tools"} & node.fields.keys()
+                key not in KINDS
+                and not key.startswith("x-")
+                and {"base_class", "tools", "llm", "prompts"} & node.fields.keys()
             ):
+                problems = [p for p in problems if not (p.warning and p.where == str(node.origin))]
                 problems.append(node.problem(f"{key!r} looks like an agent; indent it under `agents:`"))
-        self._warnings += self._accept(problems)
+        self._warnings[str(path)] = self._accept(problems)
         self._define(document, replace=True)
         return self
 
@@ -153,14 +187,15 @@ class Config(Settings, BaseSettings):
         return report(problems)
 
     def _read(self, path: File, environment: Environment, problems: list[Problem]) -> Node:
-        document = checked(read_yaml(path, problems), Document, environment.get, problems)
-        for block in (document, *document.get("agents").fields.values()):
-            for key, node in block.get("prompts").fields.items():
-                try:
-                    prompt_texts(expand(EMPTY.with_value(("prompts", key), node), environment.get))
-                except ConfigError as error:
-                    problems += error.problems
-        return document
+        try:
+            written = read_yaml(path, problems)
+        except ConfigError as error:
+            raise type(error)([*(p for p in problems if not p.warning), *error.problems]) from None
+        document = checked(written, Document, environment.get, problems)
+        agents = document.get("agents").fields
+        agents = {name: _with_found_prompts(agent, environment, problems) for name, agent in agents.items()}
+        document = document.with_fields(agents=Node(agents, document.get("agents").origin))
+        return _with_found_prompts(document, environment, problems)
 
     def _define(self, document: Node, replace: bool) -> list[Definition]:
         added = []
@@ -178,7 +213,7 @@ class Config(Settings, BaseSettings):
         object.__setattr__(self, "_write", self._assign)
 
     def _assign(self, path: tuple[str, ...], value: Any) -> None:
-        self._code = assigned(self._code, path, value, Settings)
+        self._code = assigned(self._code, path, value, Settings, self.tree())
         self._refresh()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -191,16 +226,44 @@ class Config(Settings, BaseSettings):
         else:
             self._assign((name,), value)
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":  # type: ignore[override]
+        """A config that starts the same and changes apart from this one. It is never the global one."""
+        copy = (Config if isinstance(self, GlobalConfig) else type(self))._unread()
+        for name in ("_environment", "_file", "_code", "_overrides", "_folder", "_env_file", "_path"):
+            setattr(copy, name, getattr(self, name))
+        for section, table in self._tables.items():
+            copy._tables[section].update(table)
+            copy._from_file |= {
+                copy._tables[section][name] for name in table if table[name] in self._from_file
+            }
+        copy._warnings = dict(self._warnings)
+        copy._refresh()
+        for name, value in (update or {}).items():
+            setattr(copy, name, value)
+        return copy
+
+    def __copy__(self) -> Any:
+        return self.model_copy()
+
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return self.model_copy()
+
 
 class GlobalConfig(Config):
     """Every call gives the same object, so what one part of a program loads, all parts see."""
 
     _instance: ClassVar["GlobalConfig | None"] = None
 
-    def __new__(cls, **values: Any) -> "GlobalConfig":
+    def __new__(cls, *args: Any, **values: Any) -> "GlobalConfig":
         if GlobalConfig._instance is None:
             GlobalConfig._instance = super().__new__(cls)
         return GlobalConfig._instance
+
+    @staticmethod
+    def adopt(config: Config) -> None:
+        """Make a config the one that later calls give."""
+        object.__setattr__(config, "__class__", GlobalConfig)
+        GlobalConfig._instance = cast(GlobalConfig, config)
 
     @staticmethod
     def reset() -> None:
@@ -211,11 +274,23 @@ class GlobalConfig(Config):
 Definition.default_config = GlobalConfig
 
 
+def _with_found_prompts(block: Node, environment: Environment, problems: list[Problem]) -> Node:
+    """The block without the prompt files that cannot be read."""
+    for key, node in block.get("prompts").fields.items():
+        try:
+            prompt_texts(expand(EMPTY.with_value(("prompts", key), node), environment.get))
+        except ConfigError as error:
+            problems += error.problems
+            block = block.with_fields(prompts=block.get("prompts").without(key))
+    return block
+
+
 def _shadowed(environment: Environment, document: Node) -> Iterator[Problem]:
+    document = linked(document)
     for path, variable in merge(*environment.layers).leaves():
         winner = document.get(*path)
         if path and path[0] in Settings.model_fields and winner.value is not None:
-            same = str(expand(winner, environment.get).value) == str(variable.value)
-            if not same:
+            typed = str(expand(winner, environment.get).value)
+            if winner.value != variable.value and typed not in (str(variable.value), variable.text):
                 message = f"{dotted(path)} overrides {variable.origin}; remove it here to use the variable"
                 yield winner.problem(message, warning=True)

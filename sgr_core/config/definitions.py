@@ -3,16 +3,18 @@
 import logging
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel
 
 from sgr_core.config.live import watch
 from sgr_core.config.models import AgentConfig, ToolConfig, WorkflowConfig
-from sgr_core.config.resolve import agent_defaults, effective, inherited
-from sgr_core.config.tree import EMPTY, Node, merge
+from sgr_core.config.resolve import agent_defaults, effective, inherited, linked
+from sgr_core.config.tree import EMPTY, KeyPath, Node, merge
 from sgr_core.config.validate import build, checked
 from sgr_core.errors import ConfigError, Problem, in_order
+from sgr_core.text import plain_name
 
 if TYPE_CHECKING:
     from sgr_core.config.config import Config
@@ -29,14 +31,43 @@ def report(problems: list[Problem]) -> list[Problem]:
     return warnings
 
 
-def assigned(layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel]) -> Node:
-    """A code layer with one more value, which is checked first."""
+def assigned(layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel], now: Node) -> Node:
+    """A code layer with one more value, which is checked first. `now` has the effective values."""
     problems: list[Problem] = []
-    change = checked(EMPTY.with_value(path, Node.of(value)), model, os.environ.get, problems)
+    given = _with_origins(Node.of(value), now.get(*path))
+    change = checked(EMPTY.with_value(path, given), model, os.environ.get, problems)
     report(problems)
-    if isinstance(value, dict) and len(path) > 1:
-        return layer.with_value(path, change.get(*path))
-    return merge(layer, change)
+    if value is None and path[-1] not in change.get(*path[:-1]).fields:  # it reads as absent in YAML
+        if path[-1].endswith("api_key"):
+            return layer.with_value(path, given)
+        return layer.with_value(path[:-1], layer.get(*path[:-1]).without(path[-1]))
+    is_section = len(path) == 1 and path[0] in model.model_fields
+    if isinstance(value, dict) and not is_section:
+        return layer.with_value(path, replace(change.get(*path), whole=True))
+    return merge(layer, linked(change))
+
+
+def _with_origins(new: Node, old: Node) -> Node:
+    """A list or dict that was edited in place comes back whole. What it kept from YAML stays as typed there."""
+    kept = {
+        (_last_key(path), leaf.value): leaf
+        for path, leaf in old.leaves()
+        if path and isinstance(leaf.value, str) and leaf.origin.folder
+    }
+
+    def restore(node: Node, path: KeyPath) -> Node:
+        if isinstance(node.value, dict):
+            return replace(node, value={key: restore(n, (*path, key)) for key, n in node.value.items()})
+        if isinstance(node.value, list):
+            return replace(node, value=[restore(item, (*path, 0)) for item in node.value])
+        leaf = kept.get((_last_key(path), node.value)) if path and isinstance(node.value, str) else None
+        return Node(leaf.text or leaf.value, leaf.origin) if leaf else node
+
+    return restore(new, ())
+
+
+def _last_key(path: KeyPath) -> str | None:
+    return next((key for key in reversed(path) if isinstance(key, str)), None)
 
 
 class Definition:
@@ -91,7 +122,10 @@ class Definition:
         return effective(self.layers, config.variable)
 
     def _write(self, path: tuple[str, ...], value: Any) -> None:
-        self._assigned = assigned(self._assigned, path, value, self._model)
+        now = self.tree(self._config) if self._config else effective(self.layers, os.environ.get)
+        self._assigned = assigned(self._assigned, path, value, self._model, now)
+        if self._config:
+            self._config.unloaded[id(self)] = self
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -141,17 +175,35 @@ class Definitions(dict[str, D]):
 
     def __init__(self, kind: type[D], config: "Config") -> None:
         self._kind, self._config = kind, config
+        self._spellings: dict[str, dict[str, None]] = {}
+
+    def spelled_like(self, name: str) -> list[str]:
+        """The names here that differ from this one only as `web_search` does from `WebSearchTool`."""
+        return [key for key in self._spellings.get(plain_name(name), ()) if key in self]
 
     def __setitem__(self, name: str, value: Any) -> None:
+        if not (isinstance(name, str) and name):
+            raise ConfigError([Problem("code", f"a definition's name should be text, not {name!r}")])
         if not isinstance(value, self._kind):
+            if isinstance(value, BaseModel) and not callable(value):
+                value = Node.of(value).fields
+            elif not (callable(value) or isinstance(value, Mapping | None)):
+                kind = self._kind.__name__
+                raise ConfigError([Problem("code", f"{name!r} should be a dict of settings, or {kind}(...)")])
             code_key = "function" if self._kind is WorkflowDefinition else "base_class"
             value = self._kind(
                 **({code_key: value} if callable(value) else dict(value or {})) | {"name": name}
             )
-        elif value.name != name:
+        elif value.name != name or not (value._config is None or value._config is self._config):
             value = self._kind.from_node(name, value.node)
         value._config = self._config
+        self._spellings.setdefault(plain_name(name), {})[name] = None
+        self._config.unloaded[id(value)] = value
         super().__setitem__(name, value)
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[misc,override]
+        self.update(other)
+        return self
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         for name, value in dict(*args, **kwargs).items():

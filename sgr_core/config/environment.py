@@ -2,27 +2,31 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from sgr_core.config.models import Settings
-from sgr_core.config.tree import EMPTY, Node, Origin, merge
+from sgr_core.config.tree import EMPTY, Node, Origin
 from sgr_core.config.validate import checked
-from sgr_core.config.yaml_file import read_text
+from sgr_core.config.yaml_file import read_text, unquoted
 from sgr_core.errors import ConfigError, Problem
 
 PREFIX = "SGR__"
+_ONE_UNDERSCORE = re.compile("SGR_(LLM|SEARCH|EXECUTION|PROMPTS|STORAGE|SERVER)_", re.IGNORECASE)
 
 
 class Environment:
     """Reading it never changes `os.environ`."""
 
-    def __init__(self, settings: type[BaseSettings], folder: Path | None, problems: list[Problem]) -> None:
-        files = [place / ".env" for place in (folder, Path()) if place and (place / ".env").is_file()]
+    def __init__(self, settings: type[BaseSettings], files: list[Path], problems: list[Problem]) -> None:
+        """Of the `files`, the first that exists is read."""
+        files = [file for file in files if os.path.isfile(file)]  # noqa: PTH113 (it never raises)
         self._saved: dict[str, str] = {}
         saved = list(self._read(files[0], problems)) if files else []
         exported = [(name, value, Origin(name)) for name, value in sorted(os.environ.items())]
@@ -30,7 +34,8 @@ class Environment:
         self.layers = tuple(self._layer(variables, source, problems) for variables in (saved, exported))
 
     def get(self, name: str) -> str | None:
-        return os.environ.get(name, self._saved.get(name))
+        """An empty variable does not hide the file's."""
+        return os.environ.get(name) or self._saved.get(name, os.environ.get(name))
 
     def _read(self, path: Path, problems: list[Problem]) -> Iterator[tuple[str, str, Origin]]:
         try:
@@ -56,19 +61,38 @@ class Environment:
     ) -> Node:
         """Each variable is decoded alone, so that its value keeps its name as its origin."""
         layer = EMPTY
-        for name, value, origin in variables:
-            if not name.upper().startswith(PREFIX) or (
-                not value and not name.upper().endswith(("_DIR", "PROXY"))
-            ):
-                continue
-            source.env_vars = {name.lower(): value}
-            try:
-                decoded = source()
-            except SettingsError:
-                problems.append(
-                    Problem(str(origin), "should be JSON, since it sets a list or a whole section")
-                )
-                continue
-            as_named = EMPTY.with_value(name.lower().split("__")[1:], Node(value, origin))
-            layer = merge(layer, Node.of(decoded, origin) if decoded else as_named)
+        for name, text, origin in sorted(variables, key=lambda variable: variable[0].count("__")):
+            parts, text = name.split("__")[1:], text.strip()
+            if not name.upper().startswith(PREFIX):
+                if _ONE_UNDERSCORE.match(name):
+                    advice = "write two underscores after SGR and between the parts, as in SGR__LLM__API_KEY"
+                    problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
+            elif not all(parts):
+                problems.append(Problem(str(origin), "names no setting; write it like SGR__LLM__MODEL"))
+            elif parts[0].lower() in ("agents", "tools", "workflows"):
+                advice = "definitions come from YAML, where a value can be ${VARIABLE}"
+                problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
+            elif text or name.upper().endswith(("_DIR", "PROXY")):
+                try:
+                    layer = _put(layer, *_decoded(name, text, origin, source), origin)
+                except (SettingsError, RecursionError):
+                    why = 'should be JSON, such as ["a", "b"], since it sets a list or a whole section'
+                    problems.append(Problem(str(origin), why))
         return checked(layer, Settings, self.get, problems)
+
+
+def _decoded(name: str, text: str, origin: Origin, source: EnvSettingsSource) -> tuple[list[str], Node]:
+    """The path that a variable sets, and its value. Anything but a JSON list or object is read as in YAML."""
+    source.env_vars, path = {name.lower(): text}, list[str]()
+    value: Any = source()
+    for part in name.split("__")[1:]:
+        key, value = next(iter(value.items())) if isinstance(value, dict) and value else (part.lower(), None)
+        path.append(part if path[-1:] == ["env"] else key)
+    is_json = isinstance(value, list | dict) and not path[-1].endswith("_str")
+    return path, Node.of(value, origin) if is_json else unquoted(text, origin) if text else Node("", origin)
+
+
+def _put(block: Node, path: list[str], node: Node, origin: Origin) -> Node:
+    if not path:
+        return node
+    return Node(block.fields | {path[0]: _put(block.get(path[0]), path[1:], node, origin)}, origin)

@@ -4,11 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    ConfigDict,
-    Field,
-)
+from pydantic import AfterValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.live import Section
@@ -16,8 +12,12 @@ from sgr_core.config.live import Section
 
 def url_with(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url.strip())
+            has_host = parts.hostname and parts.port != 0
+        except ValueError:  # its text would quote a part of the URL, which may be a password
+            raise ValueError("has a host or port that cannot be read; percent-encode any password") from None
+        if parts.scheme not in schemes or not has_host:
             raise ValueError(f"should be a URL that starts with {' or '.join(s + '://' for s in schemes)}")
         return url.strip()
 

@@ -1,9 +1,12 @@
 """Settings objects that report their changes, so that an assignment lands in the right layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+
+from sgr_core.config.secrets import masked
+from sgr_core.config.tree import Node
 
 Write = Callable[[tuple[str, ...], Any], None]
 
@@ -12,14 +15,27 @@ class Section(BaseModel):
     """A block of settings. One that was read from a config or a definition writes through to it."""
 
     __slots__ = ("_write",)  # a slot, not a private attribute: copies must not inherit it
-    model_config = ConfigDict(
-        extra="allow", use_attribute_docstrings=True, defer_build=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """Without secrets. A tool's entry may hold one under any name, so only the names are shown."""
+        for name, value in super().__repr_args__():
+            if name == "tools" and isinstance(value, list):
+                yield name, [item.get("name") if isinstance(item, dict) else item for item in value]
+            elif _holds_sections(value) or not isinstance(value, str | int | float | list | dict):
+                yield name, value
+            else:
+                yield name, masked(Node.of(value), (str(name),))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and (write := getattr(self, "_write", None)):
             write((name,), value)
         super().__setattr__(name, value)
+
+
+def _holds_sections(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(isinstance(item, Section) for item in items)
 
 
 def watch(value: Any, write: Write) -> Any:

@@ -4,13 +4,7 @@ import contextlib
 import json
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.fields import Closed, Dynamic, HeaderText, Name, Object, Url, url_with
@@ -92,6 +86,14 @@ class LLMConfig(Section):
     fallbacks: "list[Name | LLMConfig]" = []
     """Models to move to when this one fails: names, or `llm` blocks that override this one."""
     client: SkipJsonSchema[Any] = Field(None, repr=False)
+
+    @field_validator("fallbacks")
+    @classmethod
+    def _plain_fallbacks(cls, fallbacks: list[Any]) -> list[Any]:
+        for block in fallbacks:
+            if isinstance(block, LLMConfig) and (block.fallbacks or not isinstance(block.model, str | list)):
+                raise ValueError("cannot hold a function or further fallbacks; name each model in this list")
+        return fallbacks
 
     @model_validator(mode="after")
     def _numbers_from_variables(self) -> Self:

@@ -2,13 +2,7 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.cluster import ClusterConfig
@@ -168,7 +162,20 @@ class StorageConfig(Closed):
     """Where runs are stored."""
 
     url: Name = Field("sqlite:///.sgr/journal.db", repr=False)
-    """`sqlite:///PATH`, relative to the config file, or `memory`."""
+    """`sqlite:///PATH`, relative to the config file, `postgresql://...` or `memory`."""
+
+
+class LangfuseConfig(Closed):
+    """Langfuse as a receiver of traces. It needs the `otel` extra."""
+
+    enabled: bool = False
+    """Whether to send them."""
+    public_key: HeaderText | None = Field(None, repr=False)
+    """By default LANGFUSE_PUBLIC_KEY."""
+    secret_key: HeaderText | None = Field(None, repr=False)
+    """By default LANGFUSE_SECRET_KEY."""
+    host: Url | None = None
+    """By default LANGFUSE_BASE_URL or LANGFUSE_HOST, else Langfuse's cloud."""
 
 
 class Inherited(Section):
@@ -210,6 +217,8 @@ class Settings(Inherited):
     storage: StorageConfig = Field(default_factory=StorageConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
     cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    langfuse: bool | LangfuseConfig = False
+    """Send traces to Langfuse. `true` takes the keys from the LANGFUSE_ variables."""
     processors: list[Code] = []
     """Processors that run before each agent's own."""
 

@@ -1,22 +1,21 @@
 """A run's definition as it is stored: plain JSON, with names in place of code and gaps in place of secrets."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from sgr_core.config.secrets import is_secret, listed, masked, shown
-from sgr_core.config.tree import KeyPath, Node, Origin, dotted
+from sgr_core.config.models import Inherited
+from sgr_core.config.secrets import BLOCKS, is_secret, listed, masked, shown
+from sgr_core.config.tree import KeyPath, Node, Origin, code_name, dotted
 from sgr_core.text import well_formed
 
+__all__ = ["Unpin", "code_name", "pin"]
 _FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
-_ENDPOINT = ("base_url", "url", "command", "tavily_api_base_url", "api_base_url")
-
-
-def code_name(code: Any) -> str:
-    named = code if hasattr(code, "__qualname__") else type(code)
-    return f"{named.__module__}.{named.__qualname__}"
+_ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
+_KEYS = ("api_key", "tavily_api_key", "auth")
 
 
 def pin(node: Node, path: KeyPath = ()) -> Any:
@@ -50,20 +49,30 @@ class Unpin:
         if "$name" in stored:
             return Node(stored["$name"], Origin(self.origin.label, None, Path(stored["$in"])))
         if "$code" in stored:
-            same = (node for node in today if code_name(node.value) == stored["$code"])
-            return next(same, Node(stored["$code"], self.origin))
+            return self.code(stored["$code"], today, path)
         if "$secret" in stored:
             return self.secret(stored["$secret"], today, path)
         if "base_url" in stored:  # a model that is a fallback today may have been the first choice then
             today = [block for node in today for block in _with_fallbacks(node)]
         trusted = [node for node in today if _same_endpoint(stored, node, path)]
-        fields = {
-            key: self(
-                child, [n.get(key) for n in (today if _is_own_block(key, child) else trusted)], (*path, key)
-            )
-            for key, child in stored.items()
-        }
+        fields = {}
+        for key, child in stored.items():
+            sources = today if _is_own_block((*path, key), child) else trusted
+            fields[key] = self(child, [node.get(key) for node in sources], (*path, key))
+        # A run that was refused for want of a key or a header must be able to go on once it is there.
+        for key, node in trusted[0].fields.items() if trusted else ():
+            if stored.get(key) is None and (key in _KEYS or BLOCKS.intersection((key, *path[-1:]))):
+                fields[key] = node
         return Node(fields, self.origin)
+
+    def code(self, name: str, today: list[Node], path: KeyPath) -> Node:
+        if same := next((node for node in today if code_name(node.value) == name), None):
+            return same
+        key = next(key for key in reversed(path) if isinstance(key, str))
+        if key in (*_FOUND_BESIDE, "model", "system_prompt_str", "tools"):
+            return Node(name, self.origin)
+        why = f"{dotted(path)} was a Python object ({name}), and today's config has none; put it back"
+        return Node(None, self.origin, unset=why)
 
     def item(self, stored: Any, position: int, today: list[Node], items: list[Node], path: KeyPath) -> Node:
         in_place = [node.get(position) for node in today]
@@ -71,8 +80,9 @@ class Unpin:
         return self(stored, in_place + items * movable, (*path, position))
 
     def secret(self, hint: Any, today: list[Node], path: KeyPath) -> Node:
-        if found := next((node for node in today if node.value is not None), None):
-            return found
+        for node in today:
+            if node.value is not None and _address(masked(node, path)) == _address(hint):
+                return node
         message = (
             f"{dotted(path)} is a secret, so the run did not store it, and today's config has none "
             "for the same endpoint; put it back, or fork the run onto today's config"
@@ -85,18 +95,32 @@ def _with_fallbacks(llm: Node) -> Iterator[Node]:
     yield from llm.get("fallbacks").items
 
 
-def _is_own_block(key: str, stored: Any) -> bool:
-    """Fallbacks name their own endpoints, so they are matched apart from the block that lists them."""
-    return key == "fallbacks" and all(isinstance(item, dict) and "base_url" in item for item in stored)
+def _is_own_block(path: KeyPath, stored: Any) -> bool:
+    """Sections, tools and fallbacks name their own endpoints, so each is matched apart from what holds it."""
+    if path[-1] == "fallbacks":
+        return all(isinstance(item, dict) and "base_url" in item for item in stored)
+    return len(path) == 1 and path[0] in (*Inherited.model_fields, "tools")
 
 
 def _same_endpoint(stored: dict[str, Any], today: Node, path: KeyPath) -> bool:
-    keys: tuple[str, ...] = (*_ENDPOINT, "name", "id") if path and isinstance(path[-1], int) else _ENDPOINT
-    keys += ("args",) * ("command" in stored)
-    return all(_bare(stored.get(key)) == masked(today.get(key), (*path, key)) for key in keys)
+    if BLOCKS.intersection(path[-1:]) or path[-1:] == ("mcpServers",):
+        return True
+    keys = [key for key in (*stored, *today.fields) if _ENDPOINT.search(key)]
+    keys += ["args"] * ("command" in stored)
+    keys += ["name", "id", "base_class", "tool"] * (bool(path) and isinstance(path[-1], int))
+    return all(_bare(stored.get(key)) == _bare(masked(today.get(key), (*path, key))) for key in keys)
 
 
 def _bare(stored: Any) -> Any:
+    """A stored value as `masked` gives it."""
     if isinstance(stored, list):
         return [_bare(item) for item in stored]
-    return stored.get("$secret", stored) if isinstance(stored, dict) else stored
+    if isinstance(stored, dict):
+        marked = [stored[mark] for mark in ("$secret", "$name", "$code") if mark in stored]
+        return _bare(marked[0]) if marked else {key: _bare(item) for key, item in stored.items()}
+    return stored.rstrip("/") if isinstance(stored, str) else stored
+
+
+def _address(hint: Any) -> list[str]:
+    """The hosts of the URLs in a value that has credentials in it."""
+    return re.findall(r"://(?:[^/@\s]*@)?([^/?#\s]*)", str(hint))

@@ -1,16 +1,14 @@
 """From layers to effective values."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from sgr_core.config.models import PROMPTS, AgentConfig, Inherited
 from sgr_core.config.tree import DEFAULT, Node, expand, merge, variables_in
-from sgr_core.config.validate import tool_entry
 from sgr_core.config.yaml_file import read_text
 from sgr_core.errors import ConfigError
-from sgr_core.text import plain_name
 
 
 @functools.cache
@@ -26,7 +24,7 @@ def effective(layers: tuple[Node, ...], lookup: Callable[[str], str | None]) -> 
 
 @functools.lru_cache(2048)
 def _merged(layers: tuple[Node, ...]) -> tuple[Node, list[str]]:
-    merged = merge(*map(_linked, layers))
+    merged = merge(*map(linked, layers))
     return merged, sorted(variables_in(merged))
 
 
@@ -35,7 +33,7 @@ def _expanded(tree: Node, variables: tuple[tuple[str, str | None], ...]) -> Node
     return expand(tree, dict(variables).get) if variables else tree
 
 
-def _linked(layer: Node) -> Node:
+def linked(layer: Node) -> Node:
     """Where two keys are one setting, make the layer set both, so that the higher layer wins."""
     searches = [layer.get(section, "max_searches") for section in ("execution", "search")]
     if winner := next((node for node in searches if node.value is not None), None):
@@ -56,22 +54,11 @@ def inherited(layer: Node) -> Node:
     return layer.without(*(layer.fields.keys() - Inherited.model_fields.keys()))
 
 
-def tool_table(entries: list[Node], section: Callable[[str], Node]) -> list[Node]:
-    """One `{name, ...}` entry for each tool, laid over its namesake in the `tools:` section."""
-    table: dict[str, Node] = {}
-    for item in entries:
-        name, own = tool_entry(item)
-        if name not in table and "base_class" not in own.fields and "base_class" not in section(name).fields:
-            name = next((listed for listed in table if plain_name(listed) == plain_name(name)), name)
-        first = table.get(name) or section(name).with_fields(name=Node(name, item.origin))
-        table[name] = replace(merge(first, own), origin=first.get("name").origin)
-    return list(table.values())
-
-
 def find_file(node: Node) -> Path:
     """The file that a value names: beside its YAML, else in the working directory."""
-    places = [folder / Path(node.value).expanduser() for folder in (node.origin.folder, Path.cwd()) if folder]
-    if found := next((place for place in places if place.is_file()), None):
+    name = os.path.expanduser(node.value)  # noqa: PTH111 (unlike Path's methods, these never raise)
+    places = [folder / name for folder in (node.origin.folder, Path.cwd()) if folder]
+    if found := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113
         return found
     looked = " and ".join(dict.fromkeys(str(place.parent) for place in places))
     raise ConfigError([node.problem(f"no file {node.value!r}; looked in {looked}")])

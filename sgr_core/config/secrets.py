@@ -1,49 +1,74 @@
 """Which values are secrets, and how they are shown instead."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from sgr_core.config.tree import KeyPath, Node
+from sgr_core.config.tree import VARIABLE, KeyPath, Node, code_name
 
 MASK = "***"
 _NAME = re.compile(
-    r"(^|[_.-]|api|access|auth)(keys?|token|secret|password|passwd|pwd|credentials?|auth|authorization|dsn)$"
-    r"|^(secret|password)|cookie|bearer",
-    re.IGNORECASE,
+    r"(^|_|api|access|auth|secret|private)(keys?|token|pwd|pass|pat|auth|dsn)(_?\d+|_value)?$"
+    r"|secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer|connection_string"
 )
 _ANY_KEY = re.compile(r"((?!api|secret|access|private).)*keys?", re.IGNORECASE)  # such as sort_key
-_BLOCKS = {"headers", "extra_headers", "env"}
+BLOCKS = {"headers", "extra_headers", "env"}
+_FLAGS = {"--header", "-H"}
 # Where `${VAR}` is taken for an ordinary setting. Anywhere else, nothing is known of it but that it was hidden.
 _OPEN_SECTIONS = {"llm", "search", "execution", "prompts", "memory", "storage", "description", "base_class"}
 _IN_TEXT = re.compile(
-    r"(?<=://)[^/?#\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=sig=))[^&#\s]+",
+    r"(?<=://)(?:[^/?#\s:@]{0,200}:(?!\d+[/?#])\S{0,500}|[^/?#\s]+)(?=@)"  # scheme://THIS@host
+    r"|^[\w.-]+:(?!//)[^\s@]+(?=@[\w.-]+:\d)"  # the same without a scheme
+    r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=pwd=)|(?<=sig=))(?!\{\{|\$\{)[^&#\s]+"
+    r"|(?<=bearer )[\w.~+/=-]{8,}"
+    r"|\b(?:sk-|tvly-|xox[a-z]-|gh[a-z]_|github_pat_|hf_|gsk_)[\w-]{20,}",  # as some providers' keys start
     re.IGNORECASE,
 )
+_TEMPLATE = re.compile(r"(Bearer )?\{\{[^{}]*\}\}")
 
 
 def is_secret(path: KeyPath, node: Node) -> bool:
-    return bool(shown(path, node) != node.value)
+    return isinstance(node.value, str | int | float) and bool(shown(path, node) != node.value)
 
 
 def shown(path: KeyPath, node: Node) -> Any:
     """A leaf as it may be printed or stored."""
-    if (
-        isinstance(node.value, bool | dict | list)
-        or not isinstance(node.value, str | int)
-        or node.value == ""
-    ):
-        return node.value
-    if node.unset or path[:1] == ("output",):
-        return node.value
-    if _named_secret(path) or _BLOCKS.intersection(path):
-        return MASK
-    if not isinstance(node.value, str) or "prompts" in path:
-        return node.value
-    if node.text and "${" in node.text and (path[0] not in _OPEN_SECTIONS or "extra_body" in path):
-        return _IN_TEXT.sub(MASK, node.text)
-    return _IN_TEXT.sub(MASK, node.value)
+    value = node.value
+    if isinstance(value, bool | dict | list | None) or value == "":
+        return value
+    if not isinstance(value, str | int | float):
+        return code_name(value)
+    typed = node.text if node.text and "${" in node.text else ""
+    if path[:1] == ("output",) or (path[:1] == ("workflow",) and _TEMPLATE.fullmatch(str(value))):
+        return value
+    if is_secret_place(path):
+        return _without_defaults(typed) if node.unset and VARIABLE.fullmatch(typed) else MASK
+    if not isinstance(value, str):
+        return value
+    is_open = bool(path) and path[0] in _OPEN_SECTIONS and "extra_body" not in path
+    if typed and (node.unset or not is_open or any(_is_secret_name(m[2]) for m in VARIABLE.finditer(typed))):
+        return _IN_TEXT.sub(MASK, _without_defaults(typed))
+    return value if "prompts" in path else _IN_TEXT.sub(MASK, value)
+
+
+def is_secret_place(path: KeyPath) -> bool:
+    """Whether all that is at or under a path is secret. The names that users give to things say nothing."""
+    names = [key for key, above in zip(path, ("", *path), strict=False) if above not in _BY_NAME]
+    return any(key in BLOCKS or key in _FLAGS or _is_secret_name(str(key)) for key in names)
+
+
+_BY_NAME = ("agents", "tools", "workflows", "mcpServers", "prices")
+
+
+@functools.lru_cache(4096)
+def _is_secret_name(name: str) -> bool:
+    return bool(_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()))
+
+
+def _without_defaults(typed: str) -> str:
+    return VARIABLE.sub(lambda m: f"${m[1]}{{{m[2]}:-{MASK}}}" if m[3] else m[0], typed)
 
 
 def masked(node: Node, path: KeyPath = ()) -> Any:
@@ -59,13 +84,14 @@ def listed(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
     """A list's items with their paths. The value after a flag such as `--token` is named by that flag."""
     flag: Any = None
     for position, child in enumerate(node.items):
-        named = isinstance(flag, str) and flag.startswith("--") and "=" not in flag
+        named = isinstance(flag, str) and (flag.startswith("--") or flag in _FLAGS) and "=" not in flag
         yield (*path, position, *[flag] * named), child
         flag = child.value
 
 
 def _named_secret(path: KeyPath) -> bool:
-    return bool(_NAME.search(next((key for key in reversed(path) if isinstance(key, str)), "")))
+    name = next((key for key in reversed(path) if isinstance(key, str)), "")
+    return _is_secret_name(name) and not _ANY_KEY.fullmatch(name)
 
 
 class Scrubber:
@@ -74,14 +100,15 @@ class Scrubber:
     def __init__(self, tree: Node) -> None:
         certain: set[str] = set()
         possible: set[str] = set()
-        for path, leaf in tree.leaves():
-            if isinstance(value := leaf.value, str) and is_secret(path, leaf):
+        for path, leaf in _leaves(tree, ()):
+            if isinstance(value := leaf.value, str) and not leaf.unset and is_secret(path, leaf):
                 credentials = [
                     part for found in _IN_TEXT.findall(value) for part in (found, found.split(":")[-1])
                 ]
                 certain.update(credentials, map(unquote, credentials))
                 if not credentials:
-                    is_certain = _named_secret(path) and not _ANY_KEY.fullmatch(str(path[-1]))
+                    names = [match[2] for match in VARIABLE.finditer(leaf.text or "")]
+                    is_certain = _named_secret(path) or any(map(_is_secret_name, names))
                     (certain if is_certain else possible).update([value, value.removeprefix("Bearer ")])
         # A very short key is a stand-in, such as "none" or "ollama", and an ordinary word elsewhere.
         self._certain = sorted((s for s in certain if len(s) > 6), key=len, reverse=True)
@@ -93,6 +120,14 @@ class Scrubber:
 
     def error(self, text: str) -> str:
         return _without(self._all, text)
+
+
+def _leaves(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
+    children = [*(((*path, key), child) for key, child in node.fields.items()), *listed(node, path)]
+    if not children:
+        yield path, node
+    for at, child in children:
+        yield from _leaves(child, at)
 
 
 def _without(secrets: list[str], text: str) -> str:

@@ -37,13 +37,14 @@ class Node:
     text: str | None = None  # as typed, where that is not the value: `4.10`, `no`, `${KEY}`
     overrode: "Node | None" = None
     unset: str | None = None  # why the value cannot be had; an error once it is needed
+    whole: bool = False  # a mapping that replaces the one below it
 
     @classmethod
     def of(cls, value: Any, origin: Origin = CODE) -> "Node":
         """A tree from Python data. A model gives only the fields that were set on it."""
         if isinstance(node := getattr(value, "node", value), Node):
             return node
-        if isinstance(value, BaseModel):
+        if isinstance(value, BaseModel) and not callable(value):
             given = value.model_fields_set | set(value.model_extra or ())
             nested = {name for name, item in value if isinstance(item, BaseModel) and cls.of(item).fields}
             value = {name: item for name, item in value if name in given | nested}
@@ -121,12 +122,20 @@ def merge(*layers: Node) -> Node:
 
 
 def _over(low: Node, high: Node, key: str) -> Node:
-    if not (isinstance(low.value, dict) and isinstance(high.value, dict)) or key in _REPLACED_WHOLE:
+    both_mappings = isinstance(low.value, dict) and isinstance(high.value, dict)
+    if not both_mappings or high.whole or key in _REPLACED_WHOLE:
         return replace(high, overrode=_over(low, high.overrode, key) if high.overrode else low)
     if not high.value:
         return low
     above = {k: _over(low.value[k], node, k) if k in low.value else node for k, node in high.value.items()}
-    return Node(low.value | above, low.origin if high.origin is CODE and low.origin.line else high.origin)
+    origin = low.origin if high.origin is CODE and low.origin.line else high.origin
+    return Node(low.value | above, origin, whole=low.whole)
+
+
+def code_name(code: Any) -> str:
+    """The dotted path of a class or function, or of an object's class."""
+    named = code if hasattr(code, "__qualname__") else type(code)
+    return f"{named.__module__}.{named.__qualname__}"
 
 
 def variables_in(tree: Node) -> set[str]:

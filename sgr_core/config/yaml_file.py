@@ -57,15 +57,15 @@ def read_text(path: Path) -> str:
         raise ConfigError([Problem(f"{path}:{line}", "is not UTF-8 text; save the file as UTF-8")]) from None
 
 
-def read_yaml(file: str | os.PathLike[str], problems: list[Problem]) -> Node:
-    """The file as a mapping. Mistakes that do not stop the reading are added to `problems`."""
+def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool = False) -> Node:
+    """The file as a mapping, or with `lists` a list too. Mistakes that let it go on are added to `problems`."""
     path = Path(file).expanduser()
     data = read_bytes(path)
     try:
-        return _Reader(data, Origin(str(path), 1, path.parent.resolve()), problems).document()
+        return _Reader(data, Origin(str(path), 1, path.parent.resolve()), problems).document(lists)
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
-        message = f"is not UTF-8 text ({error.reason}); save the file as UTF-8"
+        message = f"is not plain UTF-8 text ({error.reason}); save the file as UTF-8"
     except yaml.MarkedYAMLError as error:
         lines = data.decode(errors="replace").splitlines()
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
@@ -87,7 +87,7 @@ class _Reader:
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # the node, its size and its height
         self.values = self.deepest = 0
 
-    def document(self) -> Node:
+    def document(self, lists: bool) -> Node:
         documents = [
             self.node(next(self.events), 0) for e in self.events if type(e) is yaml.DocumentStartEvent
         ]
@@ -96,7 +96,7 @@ class _Reader:
             raise self.refusal(
                 others[0].origin, "a second YAML document starts here; remove the --- above it"
             )
-        if not isinstance(first.value, dict):
+        if not isinstance(first.value, dict) and not (lists and isinstance(first.value, list)):
             raise self.refusal(first.origin, "expected sections such as `llm:` or `agents:` at the top level")
         return first
 
@@ -165,6 +165,11 @@ def _scalar(event: yaml.ScalarEvent, origin: Origin) -> Node:
     text = event.value
     if event.tag.endswith(("str", "!")) if event.tag else event.style:
         return Node(text, origin)
+    return unquoted(text, origin)
+
+
+def unquoted(text: str, origin: Origin) -> Node:
+    """What bare text stands for. The node keeps the text, for a setting that wants text."""
     if text in _CONSTANTS:
         return Node(_CONSTANTS[text], origin, text)
     if _INTEGER.fullmatch(text):

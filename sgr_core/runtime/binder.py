@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from sgr_core.config import AgentDefinition, Config
 from sgr_core.config.pin import Unpin
-from sgr_core.config.tree import EMPTY, Node
+from sgr_core.config.resolve import agent_defaults
+from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.errors import ConfigError, SgrError
 from sgr_core.events import RunStarted
 from sgr_core.runtime import plans
@@ -81,8 +82,15 @@ class Binder:
                 today.append(await plans.resolved(self.config, plan, context))
             if self.bind(plan).pinned == started.definition:
                 return plan
-        today.append(self.config.tree().with_fields(tools=self._all_tools()))
+        today += self._shared(started.definition)
         return Unpin(started.run_id, self.config.config_dir)(started.definition, today)
 
-    def _all_tools(self) -> Node:
-        return Node.of([tool.tree(self.config) for tool in self.config.tools.values()])
+    def _shared(self, stored: Json) -> list[Node]:
+        """What today's config has apart from any one agent: its global sections, and the providers' variables."""
+        shared = merge(agent_defaults(), self.config.tree())
+        names = [Node.of(tool["name"]) for tool in stored.get("tools") or () if isinstance(tool, dict)]
+        tools = plans.tool_entries(self.config, names, shared.get("search"))
+        variables = agent_defaults()
+        for path, name in zip((("llm", "api_key"), ("search", "tavily_api_key")), KEY_VARIABLES, strict=True):
+            variables = variables.with_value(path, Node(self.config.variable(name) or None, Origin(name)))
+        return [shared.with_fields(tools=Node.of(tools)), variables]

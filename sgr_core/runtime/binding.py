@@ -16,13 +16,14 @@ from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.llm import local
 from sgr_core.llm.endpoint import endpoints
-from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
+from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
 from sgr_core.runtime.code import load
 from sgr_core.runtime.hooks import Hook, hook_name
 from sgr_core.runtime.plans import functions_in
 from sgr_core.runtime.tooling import McpPick, bind_tool, with_output
 from sgr_core.streaming import BaseStreamingGenerator
-from sgr_core.text import Json, plain_name
+from sgr_core.text import Json
+from sgr_core.tools import FinalAnswerTool
 from sgr_core.tools.research import TavilyTool
 from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
 
@@ -114,25 +115,14 @@ class Bound:
         return [function for node in nodes if (function := self._function(node))]
 
     def _bind_tools(self, config: Config) -> None:
-        # Entries that name a module go first: importing it may register the tools that others name.
-        entries = self.plan.get("tools").items
-        for entry in entries:
-            with contextlib.suppress(ConfigError):
-                load(entry.get("base_class"), self._folder, ToolRegistry)
-        for entry in entries:
+        for entry in self.plan.get("tools").items:
             self._add(entry, config)
-        for name in () if self.is_workflow else self.strategy.required_tools:
-            wanted = ToolRegistry.get(name)
-            if not any(
-                plain_name(t.name) == plain_name(name) or t.cls is wanted for t in self.by_entry.values()
-            ):
-                given = self.plan.get("added_tools", name.removesuffix("_tool"))
-                self._add(given.with_fields(name=Node(name, self.plan.get("base_class").origin)), config)
         node, final = self.plan.get("output"), Toolbox(self.by_entry.values()).final
-        if node.value is not None and final:
+        if node.value is not None:
             with self._noting():
                 self.output = node.plain() if isinstance(node.value, dict) else load(node, self._folder)
-                typed = with_output(final, self.output, node)
+                # While `tools` is a function there is no final answer tool, but `output` can be checked.
+                typed = with_output(final or BoundTool("", FinalAnswerTool), self.output, node)
                 self.by_entry = {key: typed if tool is final else tool for key, tool in self.by_entry.items()}
 
     def _add(self, entry: Node, config: Config) -> None:

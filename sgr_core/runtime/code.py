@@ -1,16 +1,20 @@
 """From a dotted path in YAML to the object that it names."""
 
+import contextlib
 import functools
 import importlib
+import os
 import sys
 import threading
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
+from sgr_core.config import Config
+from sgr_core.config.resolve import effective
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, describe
 from sgr_core.registry import Registry
@@ -19,46 +23,92 @@ from sgr_core.text import one_line, suggest
 _lock = threading.RLock()
 # Two folders may each have a `tools.py`. The one that is not in `sys.modules` waits here.
 _shelves: dict[Path, dict[str, ModuleType]] = defaultdict(dict)
+_current: list[Path] = []  # the folder whose modules were put into `sys.modules` last
+_failures: list[dict[tuple[Path | None, str], BaseException]] = []  # for each `failing_once` that is open
+_peeked: dict[tuple[str, Path | None, Path | None, str], tuple[ModuleType, list[str]]] = {}
+
+
+def import_named(config: Config) -> None:
+    """Import each `base_class`, so that what a name finds in a registry does not depend on what ran before."""
+    if config.unloaded:
+        with _lock:
+            for key, definition in list(config.unloaded.items()):
+                own = effective(definition.layers, config.variable)
+                for block in (own, *own.get("tools").items):
+                    peek(block.get("base_class"), config.config_dir)
+                config.unloaded.pop(key, None)
+
+
+@contextlib.contextmanager
+def failing_once() -> Iterator[None]:
+    """Meanwhile, a module that fails to import is not run again."""
+    with _lock:
+        _failures.append({})
+        try:
+            yield
+        finally:
+            _failures.pop()
+
+
+def peek(node: Node, folder: Path | None, registry: type[Registry] | None = None) -> Any:
+    """Like `load`, but quick enough for every run, and None for what cannot be loaded."""
+    found = name = node.value
+    if isinstance(name, str) and "." not in name and ":" not in name:
+        found = registry and registry.get(name)
+    elif isinstance(name, str):
+        try:
+            if (key := (name, node.origin.folder, folder, os.getcwd())) not in _peeked:  # noqa: PTH109
+                _peeked[key] = _module_of(node, folder)
+            found = functools.reduce(getattr, _peeked[key][1], _peeked[key][0])
+        except (ConfigError, AttributeError):
+            return None
+    return found if isinstance(found, Hashable) else None
 
 
 def load(node: Node, folder: Path | None, registry: type[Registry] | None = None) -> Any:
     """The object that a value names, or is. Modules are found beside its YAML, in `folder`, then as usual."""
     if not isinstance(name := node.value, str):
         return name
-    if node.unset:
-        raise _wrong(node, node.unset)
-    parts = name.replace(":", ".").split(".")
-    if len(parts) == 1 and registry:
+    if registry and not node.unset and "." not in name and ":" not in name:
         if found := registry.get(name):
             return found
         raise _wrong(node, f"nothing is registered as {name!r}; {suggest(name, registry.names())}")
-    if "<locals>" in parts or "<lambda>" in parts:
-        raise _wrong(
-            node, f"{name} is gone: it was made in a program that is not this one; resume from there"
-        )
-    if len(parts) == 1 or not all(part.isidentifier() for part in parts):
-        raise _wrong(node, f"{name!r} should be a dotted path, such as tools.{parts[-1] or 'name'}")
-    places = list(dict.fromkeys(place for place in (node.origin.folder, folder, Path.cwd()) if place))
-    home = next((place for place in places if _holds(place, parts)), None)
-    if home and parts[0] in sys.stdlib_module_names:
-        raise _wrong(node, f"{home / parts[0]}.py has the name of one of Python's own modules; rename it")
-    try:
-        with _lock:
-            module, rest = _import_from(home, parts) if home else _import(parts)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == parts[0]:
-            looked = ", ".join(map(str, places))
-            raise _wrong(
-                node, f"no module {parts[0]!r} for {name}; looked in {looked} and Python's path"
-            ) from None
-        raise _wrong(
-            node, f"importing {name} failed{_position(error, home)}: {one_line(describe(error))}"
-        ) from None
+    module, rest = _module_of(node, folder)
     try:
         return functools.reduce(getattr, rest, module)
     except AttributeError as error:
         known = [key for key in dir(error.obj) if not key.startswith("_")]
-        raise _wrong(node, f"{module.__name__} has no {error.name!r}; {suggest(rest[-1], known)}") from None
+        source = getattr(module, "__file__", None) or module.__name__
+        raise _wrong(node, f"{source} has no {error.name!r}; {suggest(rest[-1], known)}") from None
+
+
+def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
+    """The module that a dotted path starts with, and the attributes that are left."""
+    name: str = node.value
+    parts = name.replace(":", ".").split(".")
+    if node.unset:
+        raise _wrong(node, node.unset)
+    if "<locals>" in parts or "<lambda>" in parts:
+        raise _wrong(node, f"{name} is gone: another program made it; resume the run from there")
+    if len(parts) == 1 or "py" in parts[1:] or not all(part.isidentifier() for part in parts):
+        example = parts[-1] if parts[-1].isidentifier() and parts[-1] != "py" else "name"
+        raise _wrong(node, f"{name!r} should be a dotted path, such as tools.{example}")
+    places = list(dict.fromkeys(place for place in (node.origin.folder, folder, Path.cwd()) if place))
+    home = next((place for place in places if _holds(place, parts)), None)
+    if home and parts[0] in sys.stdlib_module_names:
+        raise _wrong(node, f"{home / parts[0]}.py has the name of one of Python's own modules; rename it")
+    with _lock:
+        failures, key = _failures[-1] if _failures else {}, (home, ".".join(parts[:-1]))
+        if key not in failures:
+            try:
+                return _import_from(home, parts) if home else _import(parts)
+            except (Exception, SystemExit) as raised:
+                failures[key] = raised
+    error = failures[key]
+    if isinstance(error, ModuleNotFoundError) and error.name == parts[0]:
+        looked = ", ".join(map(str, places))
+        raise _wrong(node, f"no module {parts[0]!r}; looked in {looked} and Python's path")
+    raise _wrong(node, f"importing {key[1]} failed{_position(error, home)}: {one_line(describe(error))}")
 
 
 def _wrong(node: Node, message: str) -> ConfigError:
@@ -68,7 +118,7 @@ def _wrong(node: Node, message: str) -> ConfigError:
 def _holds(folder: Path, parts: list[str]) -> bool:
     top = folder / parts[0]
     signs = (top.with_suffix(".py"), top / "__init__.py", top / f"{parts[1]}.py", top / parts[1])
-    return any(sign.exists() for sign in signs)
+    return any(map(os.path.exists, signs))
 
 
 def _import(parts: list[str]) -> tuple[ModuleType, list[str]]:
@@ -86,7 +136,9 @@ def _import(parts: list[str]) -> tuple[ModuleType, list[str]]:
 
 
 def _import_from(folder: Path, parts: list[str]) -> tuple[ModuleType, list[str]]:
-    shelf = _shelves[folder]
+    if _current == [folder] and _folder_of(module := sys.modules.get(".".join(parts[:-1]))) == folder:
+        return cast(ModuleType, module), parts[-1:]
+    shelf, _current[:] = _shelves[folder], [folder]
     for top in {path.stem for path in folder.iterdir() if path.suffix == ".py" or path.is_dir()}:
         other = _folder_of(sys.modules.get(top))
         if other and other != folder and (other in _shelves or top == parts[0]):

@@ -8,13 +8,15 @@ from sgr_core.agents.prompts import as_text
 from sgr_core.config import AgentDefinition, Config, WorkflowDefinition
 from sgr_core.config.llm import LOCAL
 from sgr_core.config.models import AgentConfig
-from sgr_core.config.resolve import agent_defaults, effective, inherited, prompt_texts, tool_table
-from sgr_core.config.tree import EMPTY, Node, Origin, merge
-from sgr_core.config.validate import checked, tool_entry
+from sgr_core.config.resolve import agent_defaults, effective, inherited, prompt_texts
+from sgr_core.config.tree import EMPTY, Node, Origin
+from sgr_core.config.validate import checked
 from sgr_core.errors import NotFound, Problem, UsageError, describe
-from sgr_core.runtime.code import load
+from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
+from sgr_core.runtime.code import import_named, load, peek
+from sgr_core.runtime.entries import Listed, look_up, tool_table
 from sgr_core.runtime.hooks import call_hook
-from sgr_core.text import Json, plain_name, suggest
+from sgr_core.text import Json, suggest
 from sgr_core.tools.context import AgentContext
 
 RUN = Origin("this run's options")
@@ -81,14 +83,20 @@ def _options_layer(options: tuple[tuple[str, Any], ...]) -> Node:
 
 def agent_plan(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
     tree = definition.tree(config, options)
-    return _plan(config, tree, [*tree.get("tools").items, *_sub_agents(config, tree)])
+    import_named(config)
+    return _plan(config, tree, _agent_tools(config, tree, tree.get("tools")))
+
+
+def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[Listed, ...]:
+    return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree.get("base_class"))
 
 
 def workflow_plan(config: Config, definition: WorkflowDefinition) -> Node:
     """A workflow is planned like an agent, whose tools are those of its steps."""
     own = definition.tree(config)
     base = effective((agent_defaults(), *map(inherited, config.layers), _as_agent(own)), config.variable)
-    return _plan(config, base, step_values(own, "tool"))
+    import_named(config)
+    return _plan(config, base, look_up(config, step_values(own, "tool")))
 
 
 @functools.lru_cache(256)
@@ -117,77 +125,53 @@ def _sub_agents(config: Config, tree: Node) -> list[Node]:
 
 @functools.lru_cache(2048)
 def _sub_agent(name: Node, description: str) -> Node:
-    return Node.of({"name": f"agent_{name.value}", "description": description}, name.origin)
+    about = {"description": description} if description else {}
+    return Node.of({"name": f"agent_{name.value}", **about}, name.origin)
 
 
-def tool_section(config: Config, name: str) -> Node:
-    """A tool's entry under `tools:`. One that only gives settings is found in any spelling."""
-    definition = config.tools.get(name)
-    if definition is None:
-        alike = (tool for key, tool in config.tools.items() if plain_name(key) == plain_name(name))
-        definition = next((tool for tool in alike if "base_class" not in tool.node.fields), None)
-    return definition.tree(config) if definition else EMPTY
-
-
-def _plan(config: Config, tree: Node, entries: list[Node]) -> Node:
-    """The same ingredients give the same node."""
-    names = [tool_entry(entry)[0] for entry in entries]
-    # A strategy can add built-in tools, whose settings are under `tools:` too.
-    sections = (
-        {name: tool_section(config, name) for name in (*names, *_ADDED_BY_STRATEGIES)} if config.tools else {}
+def _plan(config: Config, tree: Node, tools: tuple[Listed, ...]) -> Node:
+    """The same ingredients give the same node. Code is one of them, so a class that is defined anew is seen."""
+    code = (
+        peek(tree.get("base_class"), config.config_dir, AgentRegistry),
+        peek(tree.get("execution", "streaming_generator"), config.config_dir, StreamingGeneratorRegistry),
     )
     texts = tuple(prompt_texts(tree).items())
-    return _completed(
-        tree, tuple(entries), tuple(sections.items()), texts, *config.tree().get("processors").items
-    )
+    return _completed(tree, tools, texts, tuple(config.tree().get("processors").items), code)
 
 
-_ADDED_BY_STRATEGIES = (
-    "final_answer",
-    "reasoning",
-    "answer",
-    "web_search",
-    "extract_page_content",
-    "create_report",
-)
-
-
-@functools.lru_cache(2048)
+@functools.lru_cache(4096)
 def _completed(
     tree: Node,
-    entries: tuple[Node, ...],
-    sections: tuple[tuple[str, Node], ...],
+    tools: tuple[Listed, ...],
     texts: tuple[tuple[str, str], ...],
-    *shared_processors: Node,
+    shared_processors: tuple[Node, ...],
+    code: tuple[Any, ...],
 ) -> Node:
-    section = dict(sections)
-    table = tool_table(list(entries), lambda name: section.get(name, EMPTY))
-    spare = {name: node for name in _ADDED_BY_STRATEGIES if (node := section.get(name, EMPTY)).fields}
-    plan = tree.with_fields(
-        tools=tree.get("tools") if is_dynamic(tree.get("tools")) else Node(table, tree.get("tools").origin),
-        processors=Node([*shared_processors, *tree.get("processors").items], tree.get("processors").origin),
-        **({"added_tools": Node(spare, tree.origin)} if spare else {}),
-    )
+    own = tree.get("processors")
+    plan = tree if is_dynamic(tree.get("tools")) else _with_tools(tree, tools)
+    plan = plan.with_fields(processors=replace(own, value=[*shared_processors, *own.items]))
     for name, text in texts:
         if (file := tree.get("prompts", f"{name}_file")).value:
             plan = plan.with_value(("prompts", f"{name}_str"), Node(text, file.origin))
     return _anchored(plan)
 
 
+@functools.lru_cache(4096)
+def _with_tools(tree: Node, tools: tuple[Listed, ...]) -> Node:
+    return tree.with_fields(tools=Node(tool_table(tools, tree.get("search")), tree.get("tools").origin))
+
+
 def _anchored(plan: Node) -> Node:
     """With the paths that are relative to a YAML file made absolute."""
     for name, server in plan.get("mcp", "mcpServers").fields.items():
         if (folder := server.get("command").origin.folder) and "command" in server.fields:
-            cwd = Node(str(folder / (server.get("cwd").value or "")), server.origin)
+            cwd = replace(server.get("cwd"), value=str(folder / (server.get("cwd").value or "")))
             plan = plan.with_value(("mcp", "mcpServers", name, "cwd"), cwd)
     model = plan.get("llm", "model")
     if isinstance(model.value, str) and model.value.startswith(LOCAL) and model.origin.folder:
         file = model.origin.folder / model.value.removeprefix(LOCAL)
-        plan = (
-            plan.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
-            if file.is_file()
-            else plan
-        )
+        if file.is_file():
+            plan = plan.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
     return plan
 
 
@@ -216,14 +200,18 @@ async def resolved(config: Config, plan: Node, context: AgentContext) -> Node:
             raise UsageError(f"the function for `{key}` ({node.origin}) returned nothing")
     if isinstance(values.get("system"), str):
         values["system"] = as_text(values["system"])
-    layer = options_layer(**values)
-    for key in functions:
-        plan = plan.with_value(_DYNAMIC[key], layer.get(*_DYNAMIC[key]))
-    if "tools" in functions:
-        entries = [*layer.get("tools").items, *_sub_agents(config, plan)]
-        plan = merge(plan, Node({"tools": Node(tool_entries(config, entries), RUN)}, RUN))
+    plan = _with_values(plan, options_layer(**values), tuple(functions))
+    return _with_tools(plan, _agent_tools(config, plan, plan.get("tools"))) if "tools" in functions else plan
+
+
+@functools.lru_cache(256)
+def _with_values(plan: Node, layer: Node, keys: tuple[str, ...]) -> Node:
+    for key in keys:
+        if is_dynamic(value := layer.get(*_DYNAMIC[key])):
+            raise UsageError(f"the function for `{key}` returned another function")
+        plan = plan.with_value(_DYNAMIC[key], value)
     return plan
 
 
-def tool_entries(config: Config, entries: list[Node]) -> list[Node]:
-    return tool_table(entries, functools.partial(tool_section, config))
+def tool_entries(config: Config, items: list[Node], search: Node = EMPTY) -> list[Node]:
+    return tool_table(look_up(config, items), search)

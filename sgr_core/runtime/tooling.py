@@ -9,18 +9,19 @@ from pydantic import ValidationError
 
 from sgr_core.config import Config
 from sgr_core.config.models import AgentConfig, Policy, SearchConfig
-from sgr_core.config.tree import Node, unset_values
+from sgr_core.config.tree import EMPTY, Node, unset_values
+from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, ToolError, describe
 from sgr_core.registry import ToolRegistry
 from sgr_core.runtime.code import load
-from sgr_core.text import one_line, plain_name, suggest
+from sgr_core.runtime.entries import NOT_KWARGS
+from sgr_core.text import Json, one_line, plain_name, suggest
 from sgr_core.tools import BaseTool, ClarificationTool, FinalAnswerTool, WebSearchTool
 from sgr_core.tools.adapters import from_function, typed_answer
 from sgr_core.tools.base import name_of
 from sgr_core.tools.research import TavilyTool
 from sgr_core.tools.toolbox import BoundTool, wire_name
 
-_NOT_KWARGS = ("name", "base_class", "policy")
 _NOT_OFFERED = {
     "runcommand": "run_command_tool is not offered; write a tool for the commands that you mean to allow",
     "skill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
@@ -46,7 +47,7 @@ class McpPick:
 def bind_tool(entry: Node, settings: AgentConfig, config: Config) -> BoundTool | McpPick:
     """Raises `ConfigError`, and needs no key or network."""
     name, code = entry.get("name").value, entry.get("base_class")
-    policy = Policy.model_validate(entry.get("policy").plain() or {})
+    policy, given = build(entry.fields.get("policy", EMPTY), Policy), entry.without(*NOT_KWARGS)
     if name.startswith("agent_") and name[6:] in settings.agents:
         if policy.timeout:
             raise _wrong(entry.get("policy", "timeout"), "limit a sub-agent by its own execution.max_seconds")
@@ -54,30 +55,41 @@ def bind_tool(entry: Node, settings: AgentConfig, config: Config) -> BoundTool |
         return BoundTool(wire_name(name), Delegate, policy=policy, agent=name[6:], about=about)
     server = next((server for server in settings.mcp.mcpServers if name.startswith(f"{server}.")), None)
     if server and not code.value:
+        if given.fields:
+            raise _wrong(given, f"{name} is a tool of an MCP server, so it takes a `policy` and no kwargs")
         return McpPick(server, name.removeprefix(f"{server}."), entry)
-    given = entry.without(*_NOT_KWARGS)
     cls = _as_class(code if code.value else entry.get("name"), frozenset(given.fields), config)
     kwargs, quota = given.plain(), None
     if issubclass(cls, TavilyTool):
         kwargs = _search_settings(settings.search, kwargs, config) | kwargs
-    _check_kwargs(cls, given, kwargs, name)
+    kwargs = _checked_kwargs(cls, given, kwargs, name)
     if issubclass(cls, WebSearchTool):
         quota = "max_searches", int(kwargs["max_searches"]) if not unset_values(given) else 0
     elif issubclass(cls, ClarificationTool):
         quota = "max_clarifications", settings.execution.max_clarifications
-    is_named = name_of(cls) != cls.__name__.lower() and not hasattr(cls, "function")
-    shown = name if code.value and not is_named else name_of(cls)
-    return BoundTool(wire_name(shown), cls, kwargs, policy, quota)
+    return BoundTool(wire_name(_shown_name(cls, name, bool(code.value))), cls, kwargs, policy, quota)
+
+
+def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:
+    """What the model calls it: the class's own `tool_name`, else the name that the config gives it."""
+    own = name_of(cls)
+    if own != cls.__name__.lower() and not hasattr(cls, "function"):
+        return own
+    is_alias = plain_name(name) != plain_name(own) and name.isidentifier()
+    return name if has_base_class or is_alias else own
 
 
 def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseTool]:
     name = str(node.value)
-    if isinstance(node.value, str) and "." not in name and not ToolRegistry.get(name):
+    is_bare = isinstance(node.value, str) and not node.unset and "." not in name and ":" not in name
+    if is_bare and not ToolRegistry.get(name):
         known = [
             *config.tools,
             *(name_of(tool) for tool in ToolRegistry.list_items() if isinstance(tool, type)),
         ]
-        advice = f"give it a base_class under `tools:`, or {suggest(name, set(known) - {name})}"
+        known += [f"{own}_tool" for own in known if name.endswith("_tool") and ToolRegistry.get(own)]
+        advice = suggest(name, set(known) - {name})
+        advice = advice if advice.endswith("?") else f"give it a base_class under `tools:`, or {advice}"
         raise _wrong(node, _NOT_OFFERED.get(plain_name(name)) or f"unknown tool {name!r}; {advice}")
     code = load(node, config.config_dir, ToolRegistry)
     is_tool = isinstance(code, type) and issubclass(code, BaseTool)
@@ -103,35 +115,46 @@ def _search_settings(search: SearchConfig, kwargs: Mapping[str, Any], config: Co
     return values
 
 
-def _check_kwargs(cls: type[BaseTool], given: Node, kwargs: Mapping[str, Any], name: str) -> None:
+def _checked_kwargs(cls: type[BaseTool], given: Node, kwargs: Json, name: str) -> Json:
+    """A number or a flag that came as text, as from a variable, gets the type that the tool declares."""
     model = cls.config_model
     known = [field.alias or key for key, field in model.model_fields.items()] if model else []
-    if issubclass(cls, TavilyTool) and (unknown := [key for key in given.fields if key not in known]):
-        raise _wrong(
-            given.get(unknown[0]), f"{name} has no setting {unknown[0]!r}; {suggest(unknown[0], known)}"
-        )
+    refuses = issubclass(cls, TavilyTool) or (model and model.model_config.get("extra") == "forbid")
+    problems = [
+        node.problem(f"{name} has no setting {key!r}; {suggest(key, _settable(cls, known))}")
+        for key, node in given.fields.items()
+        if refuses and key not in known
+    ]
     try:
-        if model:
-            model.model_validate(kwargs)
         if not hasattr(cls, "function"):
             inspect.signature(cls.__call__).bind(None, None, None, **kwargs)
+        if model:
+            for key, value in model.model_validate(kwargs).model_dump(by_alias=True, warnings=False).items():
+                if isinstance(kwargs.get(key), str) and isinstance(value, int | float):
+                    kwargs = kwargs | {key: value}
     except TypeError as error:
         raise _wrong(
             given, f"{name} is called as `__call__(self, context, config, **kwargs)`: {error}"
         ) from None
     except ValidationError as error:
-        faults = [(".".join(map(str, e["loc"])), given.get(*e["loc"]), e) for e in error.errors()]
-        problems = [
-            node.problem(
-                f"{name} has no setting {key!r}"
-                if e["type"] == "extra_forbidden"
-                else f"the setting {key} of {name}: {e['msg'].removeprefix('Value error, ')}"
-            )
-            for key, node, e in faults
-            if not node.unset
-        ]
-        if problems:
-            raise ConfigError(problems) from None
+        for fault in error.errors():
+            key, node = ".".join(map(str, fault["loc"])), given.get(*fault["loc"])
+            if fault["type"] == "missing":
+                problems.append(node.problem(f"{name} needs the setting {key!r}; add it to the tool's entry"))
+            elif not node.unset and not (fault["type"] == "extra_forbidden" and key in given.fields):
+                why = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                problems.append(
+                    node.problem(f"the setting {key} of {name}: {why.partition(', unable to')[0]}")
+                )
+    if problems:
+        raise ConfigError(problems)
+    return kwargs
+
+
+def _settable(cls: type[BaseTool], known: list[str]) -> list[str]:
+    """Any parameter of a function can be fixed by a kwarg."""
+    arguments = [field.alias or key for key, field in cls.model_fields.items()]
+    return known + arguments * hasattr(cls, "function")
 
 
 def with_output(tool: BoundTool, output: Any, node: Node) -> BoundTool:
@@ -162,11 +185,9 @@ def mcp_tools(
         shared = settings.mcp.mcpServers[server].policy.model_dump() | chosen.get("*", {})
         for name in offered if "*" in chosen or not chosen else chosen:
             shown = f"{server}_{name}" if len(settings.mcp.mcpServers) > 1 else name
-            policy, limit = (
-                Policy.model_validate(shared | chosen.get(name, {})),
-                settings.execution.mcp_context_limit,
-            )
-            tools.append(BoundTool(wire_name(shown), offered[name], policy=policy, result_limit=limit))
+            policy = Policy.model_validate(shared | chosen.get(name, {}))
+            tool = BoundTool(wire_name(shown), offered[name], policy=policy, server=server)
+            tools.append(replace(tool, result_limit=settings.execution.mcp_context_limit))
     return tools
 
 
