@@ -34,7 +34,7 @@ class Front:
         self._engine, self._relay = engine, Relay(engine.journal)
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
-        self._followed: Counter[str] = Counter()
+        self.followed: Counter[str] = Counter()
         self._warned: dict[str, float] = {}
         engine.spawn(self._relay.serve(), is_work=False)
         engine.spawn(self._check(), is_work=False)
@@ -63,7 +63,7 @@ class Front:
 
     async def follow(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[ev.Event]:
         reader = _Reader(self._engine.journal, run_id, after)
-        self._followed[run_id] += 1
+        self.followed[run_id] += 1
         try:
             with self._relay.listening(run_id) as inbox:
                 async for event in reader.begin():
@@ -76,9 +76,9 @@ class Front:
                     if deltas and news.delta and reader.seen[news.run_id] == news.seq:
                         yield news.delta
         finally:
-            self._followed[run_id] -= 1
-            if not self._followed[run_id]:
-                del self._followed[run_id]
+            self.followed[run_id] -= 1
+            if not self.followed[run_id]:
+                del self.followed[run_id]
 
     async def _check(self) -> None:
         """One query for all followers. They hear of it a round later, so that it overtakes no deltas."""
@@ -87,7 +87,7 @@ class Front:
             await asyncio.sleep(CHECK_SECONDS)
             for run_id, seq in heads.items():
                 self._relay.tell(News(run_id, seq))
-            heads = dict.fromkeys(self._followed, ALL)  # one that was deleted gets an error
+            heads = dict.fromkeys(self.followed, ALL)  # one that was deleted gets an error
             try:
                 rows = await self._engine.journal.select(_HEADS, list(heads)) if heads else []
             except JournalError as error:

@@ -126,8 +126,8 @@ class Relay:
     def _talk(self, changes: list[str], sent: list[tuple[str, str]]) -> list[psycopg.Notify]:
         with self._talking:
             session = self._session = self._session or self._database.session()
-            if changes:
-                session.execute(";".join(changes))
+            if changes or not sent:  # before its answer, the server sends all the news that it has
+                session.execute(";".join(changes or ["SELECT"]))
             if sent:
                 session.execute(_NOTIFY, [list(column) for column in zip(*sent, strict=True)])
             return list(session.raw.notifies(timeout=0))

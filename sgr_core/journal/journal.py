@@ -61,19 +61,25 @@ class Journal(Reading):
         return await self.submit(job, writing=True)
 
     async def claim(
-        self, run_id: str, force: bool = False, parent: Lease | None = None, halts: int | None = None
+        self,
+        run_id: str,
+        force: bool = False,
+        parent: Lease | None = None,
+        halts: int | None = None,
+        door: str | None = None,
     ) -> Lease | None:
         """Own a run that has no living owner, or with `force` any run. None if it has one.
 
         Whoever held the run loses its children too. With `halts`, it must have halted just that often.
+        With `door`, that one resumes it after a restart from now on.
         """
         key, me = storable(run_id), self.database
-        update = f"""UPDATE runs SET owner = ?, epoch = epoch + 1
+        update = f"""UPDATE runs SET owner = ?, epoch = epoch + 1, door = coalesce(?, door)
                      WHERE id = ? AND halts = coalesce(?, halts) AND (? OR NOT {_DRIVEN}) RETURNING num, epoch"""
 
         def job(db: Connection) -> Lease | None:
             _hold(db, parent)
-            if won := db.execute(update, [me.owner, key, halts, force, me.owner]).fetchall():
+            if won := db.execute(update, [me.owner, door, key, halts, force, me.owner]).fetchall():
                 db.execute("UPDATE runs SET owner = NULL WHERE root_id = ? AND owner || '' <> ''", [key])
                 return Lease(run_id, *won[0])
             if not db.execute("SELECT 1 FROM runs WHERE id = ?", [key]).fetchone():

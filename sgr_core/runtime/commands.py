@@ -90,7 +90,7 @@ async def start(engine: Engine, request: Request, decisions: Decisions | None = 
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
         assert stored
     check_same(stored, request.draft())
-    await proceed(engine, stored.run_id, decisions, held=request.held)
+    await proceed(engine, stored.run_id, decisions, held=request.held, door=request.door)
     return Position(stored.run_id)
 
 
@@ -123,6 +123,7 @@ async def proceed(
     resource_id: str | None = None,
     take_over: bool = False,
     held: Held = NOTHING_HELD,
+    door: str | None = None,
 ) -> Position:
     """Record decisions, and see that the run is driven if it can go on. A child goes on through its root."""
     run_id, decisions = str(run_id).partition(ev.CHILD_MARK)[0], decisions or Decisions()
@@ -142,7 +143,7 @@ async def proceed(
             continue
         agent = await engine.restore(state.started, held.definition)
         decided = [await _processed(engine, agent, state, event) for event in decided]
-        if lease := await engine.journal.claim(run_id, force=take_over):
+        if lease := await engine.journal.claim(run_id, force=take_over, door=door):
             try:
                 if not await engine.journal.read(run_id, after=len(events), limit=1):
                     run, position = (

@@ -1,5 +1,6 @@
 """The seam at which runs leave for other machines. Without `cluster.temporal`, each engine drives its own."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Dispatcher(Protocol):
+    followed: Counter[str]  # by run id: the readers in this process
+
     def dispatch(self, events: list[Event]) -> None:
         """See that a worker drives the run whose stored events these are. Asking twice does no harm."""
 

@@ -115,7 +115,9 @@ class Run:
                 batch = self.events[self._committed :]
                 self._writing = self.engine.journal.append(self.lease, batch)
                 self._writing.add_done_callback(functools.partial(self._written, batch))
-            await asyncio.shield(self._writing)
+            # Unlike `shield`, `wait` yields even if the write is done, so `_written` has run by then.
+            (write,), _ = await asyncio.wait([self._writing])
+            write.result()
         if time.time() - began > STALL_SECONDS and self.state.in_flight and self.state.status == "running":
             await self.engine.journal.confirm(self.lease)
 

@@ -73,8 +73,8 @@ async def test_a_halt_ends_the_lease_and_a_stretch_of_work(journal):
     with pytest.raises(Superseded):
         await journal.append(lease, [completed("r", 3)])
     assert await journal.claim("r", force=True, halts=0) is None
-    await journal.append(await journal.claim("r", halts=1), [ev.RunResumed(seq=3)])
-    assert (await journal.runs())[0].status == "running"
+    await journal.append(await journal.claim("r", halts=1, door="server"), [ev.RunResumed(seq=3)])
+    assert (await journal.runs(door="server"))[0].status == "running"
 
 
 async def test_closing_gives_up_every_run_even_if_the_journal_is_used_again(journal, opened, url):
