@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 Json = dict[str, Any]
+MAX_DEPTH = 64  # of stored data; far deeper JSON can be written, but not read again
 
 
 def well_formed(value: Any) -> Any:
@@ -20,6 +21,13 @@ def well_formed(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [well_formed(item) for item in value]
     return value
+
+
+def nested_too_deep(value: Any, levels: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(nested_too_deep(item, levels - 1) for item in items)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -21,7 +21,7 @@ from sgr_core.runtime import hooks
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.memory import recall
 from sgr_core.runtime.run import context_of
-from sgr_core.text import Json, text_of, well_formed
+from sgr_core.text import MAX_DEPTH, Json, nested_too_deep, text_of, well_formed
 from sgr_core.tools.context import AgentContext, Shared
 
 if TYPE_CHECKING:
@@ -118,7 +118,9 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
 
 def _as_json(value: Any, what: str) -> Any:
     try:
-        return to_jsonable_python(well_formed(value), inf_nan_mode="null")
+        if nested_too_deep(data := to_jsonable_python(well_formed(value), inf_nan_mode="null")):
+            raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
+        return data
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{what} is stored with the run, so it should be JSON data: {error}") from None
 

@@ -11,7 +11,7 @@ from sgr_core.agents.prompts import fill
 from sgr_core.errors import SgrError, ToolError
 from sgr_core.runtime import hooks
 from sgr_core.runtime.run import Run
-from sgr_core.text import shorten, well_formed
+from sgr_core.text import MAX_DEPTH, nested_too_deep, shorten, well_formed
 from sgr_core.tools import AgentContext, AgentStatesEnum
 from sgr_core.tools.toolbox import BoundTool
 
@@ -35,7 +35,8 @@ def as_content(value: Any) -> tuple[str, bool]:
     if isinstance(value, str):
         return well_formed(value), False
     try:
-        return to_json(well_formed(value), inf_nan_mode="strings", fallback=str).decode(), True
+        text = to_json(well_formed(value), inf_nan_mode="strings", fallback=str).decode()
+        return text, text.count("[") + text.count("{") <= MAX_DEPTH or not nested_too_deep(json.loads(text))
     except (ValueError, RecursionError):
         return well_formed(repr(value)), False
 

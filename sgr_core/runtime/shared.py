@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from sgr_core import events as ev
 from sgr_core.state import State
-from sgr_core.text import Json, well_formed
+from sgr_core.text import Json, nested_too_deep, well_formed
 from sgr_core.tools.context import SearchResult, Shared
 
 
@@ -64,7 +64,16 @@ class SharedContext:
 
 
 def _as_json(value: Any) -> Any:
-    return to_jsonable_python(well_formed(value), fallback=lambda other: f"<{type(other).__name__}>")
+    """What cannot be stored leaves only the name of its type. A tool that has run must still get its result."""
+
+    def name_only(other: Any) -> str:
+        return f"<{type(other).__name__}>"
+
+    try:
+        data = to_jsonable_python(well_formed(value), inf_nan_mode="strings", fallback=name_only)
+    except (ValueError, TypeError, RecursionError):
+        return name_only(value)
+    return name_only(value) if nested_too_deep(data) else data
 
 
 def _patch(old: Any, new: Any) -> Json:

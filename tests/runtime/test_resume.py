@@ -236,3 +236,19 @@ async def test_two_runtimes_keep_their_configs_apart(runtime, model):
         assert second.run_sync("assistant", "go").answer == "2"
         assert [run.name for run in await second.list_runs()] == ["assistant"]
     assert [request["model"] for request in model.requests] == ["scripted", "other"]
+
+
+async def test_data_too_deep_to_read_back_is_never_stored(runtime, model, config):
+    deep = []
+    for _ in range(220):
+        deep = [deep]
+
+    def dig(context: AgentContext):
+        context.custom_context = {"deep": deep}
+        return deep
+
+    with pytest.raises(UsageError, match="nested deeper than 64"):
+        await runtime.run("a", "go", context={"deep": deep})
+    config.workflows["w"] = {"steps": [{"id": "dig", "tool": "dig"}]}
+    config.tools["dig"] = dig
+    assert await runtime.run_workflow("w", run_id="r") == await runtime.result("r")
