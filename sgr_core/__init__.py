@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     )
     from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
     from sgr_core.runtime import Flow, Memory, Runtime
+    from sgr_core.server import create_app
     from sgr_core.state import RunResult
     from sgr_core.streaming import BaseStreamingGenerator
     from sgr_core.tools import NOT_DONE, AgentContext, BaseTool
@@ -68,8 +69,20 @@ __all__ = [
     "ToolRegistry",
     "UsageError",
     "WorkflowDefinition",
+    "create_app",
 ]
-_HOMES = ("errors", "registry", "state", "config", "streaming", "tools", "agents", "runtime", "compat")
+_HOMES = (
+    "errors",
+    "registry",
+    "state",
+    "config",
+    "streaming",
+    "tools",
+    "agents",
+    "runtime",
+    "compat",
+    "server",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -87,8 +87,8 @@ def chat(
         terminal.runtime.agent(agent)
         terminal.asks = True
         print(f"Talking to {agent}. To come back later, add --thread {thread}", file=sys.stderr)
-        while (said := ask("\n> ")).lower() not in ("exit", "quit", "q"):
-            if said:
+        while terminal.asks:
+            if said := ask("\n> "):
                 request, _ = agent_request(agent, said, options)
                 terminal.report(terminal.carry_out(functools.partial(start, request=request)))
 

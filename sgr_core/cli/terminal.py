@@ -25,9 +25,11 @@ _EXIT = {"completed": 0, "waiting": 3}
 
 
 def ask(prompt: str) -> str:
-    """A line from the person. Raises `EOFError` when there are no more."""
+    """A line from the person. Raises `EOFError` when there are no more, or they want to leave."""
     print(prompt, end="", file=sys.stderr, flush=True)
-    return input().strip()
+    if (line := input().strip()).lower() in ("exit", "quit", "q"):
+        raise EOFError
+    return line
 
 
 class Terminal:
@@ -60,10 +62,12 @@ class Terminal:
     def carry_out(self, begin: Begin) -> RunResult:
         """Follow a run until it ends, or waits for someone who is not here."""
         result = self.wait(self._follow(begin))
-        with contextlib.suppress(EOFError):
+        try:
             while result.status == "waiting" and self.asks:
                 decisions = _decide(result.pending[0])
                 result = self.wait(self._follow(proceeding(result.run_id, decisions)))
+        except EOFError:
+            self.asks = False
         self._run_id = None
         return result
 
