@@ -32,10 +32,12 @@ def init(
     agents: AgentsFiles = None,
 ) -> None:
     """Write a starter project. No file is overwritten."""
+    from sgr_core.config.schema import schema_text
+
     starter = resources.files("sgr_core.cli") / "starter"
     files = {name: (starter / source).read_text("utf-8") for name, source in _STARTER.items()}
     names = {"config.yaml": config, "agents.yaml": agents[0] if agents else None}
-    for name, text in (files | {"sgr.schema.json": _schema_text()}).items():
+    for name, text in (files | {"sgr.schema.json": schema_text()}).items():
         path = folder / (names.get(name) or name)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -108,10 +110,6 @@ def _print_setting(label: str, told: dict[str, Any]) -> None:
 
 def schema(config: ConfigFile = None, agents: AgentsFiles = None) -> None:
     """Print the JSON Schema of the YAML files, for editors."""
-    print(_schema_text(), end="")
+    from sgr_core.config.schema import schema_text
 
-
-def _schema_text() -> str:
-    from sgr_core.config.schema import json_schema
-
-    return json.dumps(json_schema(), indent=1) + "\n"
+    print(schema_text(), end="")

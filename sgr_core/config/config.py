@@ -207,10 +207,11 @@ class Config(Settings, BaseSettings):
         return added
 
     def _refresh(self) -> None:
-        settings = watch(build(self.tree(), Settings), self._assign)
+        settings = watch(build(self.tree(), Settings), self._assign, self.tree())
         self.__dict__.update(settings.__dict__)
         self.__pydantic_extra__ = settings.model_extra
         object.__setattr__(self, "_write", self._assign)
+        object.__setattr__(self, "_source", (self.tree(), ()))
 
     def _assign(self, path: tuple[str, ...], value: Any) -> None:
         self._code = assigned(self._code, path, value, Settings, self.tree())

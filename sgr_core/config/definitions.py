@@ -132,7 +132,7 @@ class Definition:
             raise AttributeError(name)
         tree = self.tree(self._config or Definition.default_config())
         if not self._cached or self._cached[0] is not tree:
-            self._cached = tree, watch(build(tree, self._model), self._write)
+            self._cached = tree, watch(build(tree, self._model), self._write, tree)
         return getattr(self._cached[1], name)
 
     def __setattr__(self, name: str, value: Any) -> None:

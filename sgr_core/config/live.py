@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from sgr_core.config.secrets import masked
-from sgr_core.config.tree import Node
+from sgr_core.config.tree import EMPTY, KeyPath, Node
 
 Write = Callable[[tuple[str, ...], Any], None]
 
@@ -14,18 +14,18 @@ Write = Callable[[tuple[str, ...], Any], None]
 class Section(BaseModel):
     """A block of settings. One that was read from a config or a definition writes through to it."""
 
-    __slots__ = ("_write",)  # a slot, not a private attribute: copies must not inherit it
+    __slots__ = ("_source", "_write")  # slots, not private attributes: copies must not inherit them
     model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False, hide_input_in_errors=True)
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        """Without secrets. A tool's entry may hold one under any name, so only the names are shown."""
+        """Without secrets. The tree that it was built from knows which values came from variables."""
+        tree, path = getattr(self, "_source", (EMPTY, ()))
         for name, value in super().__repr_args__():
-            if name == "tools" and isinstance(value, list):
-                yield name, [item.get("name") if isinstance(item, dict) else item for item in value]
-            elif _holds_sections(value) or not isinstance(value, str | int | float | list | dict):
+            if _holds_sections(value) or not isinstance(value, str | int | float | list | dict):
                 yield name, value
             else:
-                yield name, masked(Node.of(value), (str(name),))
+                node = tree.get(*path, name)
+                yield name, masked(node if node.plain() == value else Node.of(value), (*path, str(name)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and (write := getattr(self, "_write", None)):
@@ -38,18 +38,19 @@ def _holds_sections(value: Any) -> bool:
     return any(isinstance(item, Section) for item in items)
 
 
-def watch(value: Any, write: Write) -> Any:
+def watch(value: Any, write: Write, tree: Node, path: KeyPath = ()) -> Any:
     """The value, made to call `write(path, new_value)` when it or anything in it is changed."""
     if isinstance(value, Section):
         object.__setattr__(value, "_write", write)
+        object.__setattr__(value, "_source", (tree, path))
         for store in (value.__dict__, value.model_extra or {}):
-            store.update({name: watch(item, _below(write, name)) for name, item in store.items()})
+            store.update({k: watch(item, _below(write, k), tree, (*path, k)) for k, item in store.items()})
         return value
     if type(value) not in (list, dict):
         return value
     watched: Any = _List(value) if isinstance(value, list) else _Dict(value)
     for key, item in list(enumerate(value) if isinstance(value, list) else value.items()):
-        type(value).__setitem__(watched, key, watch(item, _inside(watched, key)))
+        type(value).__setitem__(watched, key, watch(item, _inside(watched, key), tree, (*path, key)))
     watched.changed = lambda: write((), watched)
     return watched
 

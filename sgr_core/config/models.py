@@ -162,7 +162,7 @@ class StorageConfig(Closed):
     """Where runs are stored."""
 
     url: Name = Field("sqlite:///.sgr/journal.db", repr=False)
-    """`sqlite:///PATH`, relative to the config file, `postgresql://...` or `memory`."""
+    """`sqlite:///PATH`, relative to the config file, `postgresql://USER:PASSWORD@HOST/DATABASE`, or `memory`."""
 
 
 class LangfuseConfig(Closed):

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import itertools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,10 @@ from sgr_core.text import Json
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _NULL = {"type": "null"}
+
+
+def schema_text() -> str:
+    return json.dumps(json_schema(), indent=1) + "\n"
 
 
 def json_schema() -> Json:

@@ -83,6 +83,12 @@ class Tidy:
                     k: n for k, n in node.value.items() if not (k.startswith("x-") and _is_model(inner[1]))
                 }
                 return replace(node, value={k: self.value(n, inner[1], (*path, k)) for k, n in named.items()})
+            if (
+                kind is Dynamic
+                and node.fields
+                and not any(misspelling_of(k, ["function"]) for k in node.fields)
+            ):
+                continue  # it is no attempt at a function, so the other kinds say what is wrong
             if _is_model(kind) and (isinstance(node.value, dict) or len(kinds) == 1):
                 return self.section(node, kind, path)
         if str in kinds and node.text is not None and (node.value is not None or type(None) not in kinds):

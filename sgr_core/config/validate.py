@@ -76,6 +76,10 @@ def _faults(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
         for key in item["loc"]:
             if key in tree.get(*at).fields or (isinstance(key, int) and tree.get(*at).items):
                 at = (*at, key)
+        if "Dynamic" in item["loc"] and not any(
+            "function" in tree.get(*at[:n]).fields for n in range(len(at) + 1)
+        ):
+            continue  # text in braces is read as a mapping, but no function was meant
         why = item["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
         if item["type"] == "missing":
             why = f"needs `{item['loc'][-1]}`"

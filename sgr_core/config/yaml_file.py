@@ -15,6 +15,7 @@ from sgr_core.errors import ConfigError, ConfigFileNotFound, Problem
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 200_000  # counted with every alias expanded
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONSTANTS: dict[str, Any] = {
@@ -75,6 +76,8 @@ def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool
         hints = (hint for sign, hint in _HINTS.items() if sign in typed)
         hint = next(hints, "check the indentation, brackets and quotes; a value with ': ' needs quotes")
         message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
+        if "nesting depth" in message:  # the parser looks ahead, and has a wider limit of its own
+            message = _TOO_DEEP
     raise ConfigError([*problems, Problem(f"{path}:{line}", message)])
 
 
@@ -150,7 +153,7 @@ class _Reader:
     def count(self, origin: Origin, values: int, depth: int) -> None:
         self.values, self.deepest = self.values + values, max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise self.refusal(origin, f"is nested deeper than the limit of {MAX_DEPTH} levels")
+            raise self.refusal(origin, _TOO_DEEP)
         if self.values > MAX_VALUES:
             raise self.refusal(origin, f"is over the limit of {MAX_VALUES:,} values, with aliases expanded")
 

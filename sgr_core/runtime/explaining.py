@@ -66,7 +66,5 @@ def _told(path: KeyPath, node: Node) -> Json:
 
 
 def _as_typed(node: Node) -> Node:
-    """A value that was overridden has not had its variables filled in."""
-    return node.map_leaves(
-        lambda leaf: replace(leaf, text=leaf.value) if isinstance(leaf.value, str) else leaf
-    )
+    """A value that was overridden may not have had its variables filled in."""
+    return node.map_leaves(lambda leaf: replace(leaf, text=leaf.text or str(leaf.value)))
