@@ -8,15 +8,20 @@
 
 import contextlib
 import json
+import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from sgr_core.errors import describe
 from sgr_core.text import Json, plain_name
 
-__all__ = ["Reply", "ScriptedModel", "call", "error", "say", "together"]
+if TYPE_CHECKING:
+    from sgr_core.config import Config
+
+__all__ = ["Reply", "ScriptedModel", "assert_replays", "call", "error", "say", "together"]
 _USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 _PIECE = 8  # characters in a chunk
 
@@ -51,6 +56,20 @@ def say(answer: Any) -> Reply:
 
 def error(status: int, message: str = "scripted error", headers: Mapping[str, str] | None = None) -> Reply:
     return Reply(frames=[json.dumps({"error": {"message": message}})], status=status, headers=headers or {})
+
+
+def assert_replays(file: str | os.PathLike[str], config: "Config", *, ignore: Collection[str] = ()) -> None:
+    """Fail, with each difference and its cause, unless the runs that `sgr replay --export` wrote are unchanged."""
+    from sgr_core.evals.recording import read_recordings
+    from sgr_core.evals.replay import replay
+    from sgr_core.threads import wait_for
+
+    __tracebackhide__ = True  # pytest then points at the test
+    results = wait_for(replay(config, read_recordings(file), ignore))
+    if differing := [str(result) for result in results if not result.unchanged]:
+        raise AssertionError(
+            "\n".join([f"{len(differing)} of {len(results)} runs in {file} differ", *differing])
+        )
 
 
 class ScriptedModel:
@@ -94,7 +113,12 @@ class ScriptedModel:
             if not self.script:
                 return error(400, "the script has no step left")
             step = self.script[0] if callable(self.script[0]) else self.script.pop(0)
-        return step(request) if callable(step) else step
+        try:
+            reply = step(request) if callable(step) else step
+        except Exception as raised:
+            return error(400, f"the script's function raised {describe(raised)}")
+        wrong = "a step of the script should be made by call, say, together, error or Reply"
+        return reply if isinstance(reply, Reply) else error(400, f"{wrong}, not {reply!r}")
 
 
 class _Server(ThreadingHTTPServer):

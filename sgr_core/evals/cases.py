@@ -1,0 +1,164 @@
+"""Eval cases, and reading them from YAML or JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from sgr_core.config.fields import Closed, Name
+from sgr_core.config.llm import LLMConfig
+from sgr_core.config.tree import Node, Origin, merge
+from sgr_core.config.validate import checked
+from sgr_core.config.yaml_file import MAX_DEPTH, read_text, read_yaml
+from sgr_core.errors import ConfigError, Problem, UsageError
+from sgr_core.text import well_formed
+
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")  # so a JSON array, or several files joined, reads the same
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
+
+
+def _a_call(entry: dict[str, Any]) -> dict[str, Any]:
+    if [type(arguments) for arguments in entry.values()] != [dict]:
+        raise ValueError("should be a tool's name, or {name: {argument: value}}")
+    return entry
+
+
+Pattern = Annotated[Name, AfterValidator(_compiles)]
+Tool = Name | Annotated[dict[str, Any], AfterValidator(_a_call)]
+
+
+class Case(Closed):
+    """A task, and the checks that its run must pass."""
+
+    aliases: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("prompt", "question", "messages"), "input"),
+        "name": "id",
+    }
+
+    id: str = ""
+    input: str | list[Any] | dict[str, Any] = ""
+    context: dict[str, Any] = {}
+    approve: bool | None = None
+    answers: Name | list[Name] = []
+    expected: str | list[Any] | dict[str, Any] | None = None
+    exact: Name | list[Any] | dict[str, Any] = ""
+    contains: Name | list[Name] = []
+    not_contains: Name | list[Name] = []
+    regex: Pattern | list[Pattern] = []
+    tools: Name | list[Tool] = []
+    not_tools: Name | list[Tool] = []
+    judge: Name | list[Name] = []
+    scorers: Name | list[Name] = []
+    metadata: dict[str, Any] = {}
+
+
+class Suite(Closed):
+    """A file of cases, with what to run them on."""
+
+    aliases: ClassVar[dict[str, str]] = {"agent": "agents", "workflow": "workflows", "model": "models"}
+
+    description: str = ""
+    agents: Name | list[Name] = []
+    workflows: Name | list[Name] = []
+    models: Name | list[Name] = []
+    repeats: PositiveInt = Field(1, le=1000)
+    threshold: float = Field(1, ge=0, le=1)
+    judge_llm: LLMConfig = Field(default_factory=LLMConfig)
+    defaults: Case = Field(default_factory=Case)
+    cases: list[Case] = []
+
+
+def each(given: Any) -> list[Any]:
+    """Wherever a list is taken, one item may stand alone."""
+    return given if isinstance(given, list) else [given]
+
+
+def read_suite(path: Path) -> Node:
+    """The file as a checked `Suite` tree, in which each case has the defaults and an id."""
+    if not path.exists():
+        raise UsageError(f"{path}: no such file")
+    problems: list[Problem] = []
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
+    tree = _read_json(path) if is_json else read_yaml(path, problems, lists=True)
+    if isinstance(tree.value, list):
+        tree = Node({"cases": tree}, tree.origin)
+    tree = checked(tree, Suite, lambda _: None, problems)
+    cases, lines = [], dict[str, int | None]()
+    for number, own in enumerate(tree.get("cases").items, 1):
+        case = replace(merge(tree.get("defaults"), own), origin=own.origin)
+        name, given = own.get("id").value or str(number), case.get("input").value
+        if not (given.strip() if isinstance(given, str) else given):
+            problems.append(own.problem("this case has no `input`"))
+        if name in lines:
+            problems.append(
+                own.problem(f"the case on line {lines[name]} has the id {name!r} too; rename one")
+            )
+        lines[name] = own.origin.line
+        cases.append(case.with_fields(id=Node(name, own.origin)))
+    if errors := [problem for problem in problems if not problem.warning]:
+        raise ConfigError(errors)
+    if not cases:
+        raise ConfigError([tree.problem("there is no case; each needs at least an `input`")])
+    return tree.with_fields(cases=Node(cases, tree.origin))
+
+
+def _read_json(path: Path) -> Node:
+    values = list(_json_values(read_text(path), Origin(str(path), 1, path.parent.resolve())))
+    is_suite = len(values) == 1 and "cases" in values[0].fields
+    return values[0] if is_suite else Node(values, Origin(str(path), 1))
+
+
+def _json_values(text: str, origin: Origin) -> Iterator[Node]:
+    """Each value with the line that it starts on. A number keeps its spelling, for where text is wanted."""
+
+    def refusal(message: str, line: int | None = None) -> ConfigError:
+        return ConfigError([Problem(f"{origin.label}:{line or origin.line}", message)])
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):
+            keys = [key for key, _ in pairs]
+            raise refusal(f"{next(k for k in keys if keys.count(k) > 1)!r} is given twice; keep one of them")
+        return fields
+
+    def node(value: Any, depth: int = 0) -> Node:
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if isinstance(value, dict):
+            return Node({well_formed(key): node(item, depth + 1) for key, item in value.items()}, origin)
+        if isinstance(value, list):
+            return Node([node(item, depth + 1) for item in value], origin)
+        if isinstance(value, Node):
+            return value
+        return Node(well_formed(value), origin, json.dumps(value) if isinstance(value, bool) else None)
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=mapping,
+        parse_int=lambda typed: Node(int(typed) if len(typed) < 100 else typed, origin, typed),
+        parse_float=lambda typed: Node(float(typed), origin, typed),
+    )
+    start = end = 0
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        origin = replace(origin, line=(origin.line or 1) + text.count("\n", start, start := gap.end()))
+        try:
+            value, end = decoder.raw_decode(text, start)
+            if not isinstance(value, dict):
+                raise refusal('a case should be a JSON object, such as {"input": "Hi", "contains": "hello"}')
+            yield node({key: item for key, item in value.items() if item is not None})  # as tables export
+        except json.JSONDecodeError as error:
+            found = f"{error.msg} at line {error.lineno}, column {error.colno}"
+            raise refusal(
+                f"is not valid JSON ({found}); write one object a line, with double quotes"
+            ) from None
+        except RecursionError:
+            raise refusal(f"is nested deeper than the limit of {MAX_DEPTH} levels") from None

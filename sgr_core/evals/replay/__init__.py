@@ -1,0 +1,106 @@
+"""Checking stored runs against today's config, with no model or tool called.
+
+`player.py` drives the real loop. `playing.py` feeds it from a `tape.py`, and notices where it leaves that.
+"""
+
+import contextlib
+from collections.abc import Collection, Sequence
+
+from sgr_core import events as ev
+from sgr_core.config import Config
+from sgr_core.errors import UsageError
+from sgr_core.evals.judge import DOOR
+from sgr_core.evals.recording import Recording
+from sgr_core.evals.replay.changes import Kind
+from sgr_core.evals.replay.player import Player
+from sgr_core.evals.replay.playing import Differs
+from sgr_core.runtime import Runtime
+from sgr_core.runtime.binder import Binder
+from sgr_core.text import one_line
+
+IGNORABLE = ("prompt", "schema", "setting")
+LATEST = 20
+
+
+class Difference(ev.Data):
+    run_id: str  # the run itself, or a child of it
+    name: str
+    step: int | str | None  # an agent's step, or the id of a workflow's
+    kind: Kind
+    message: str
+    where: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: " * bool(self.where) + f"{self.kind}: {one_line(self.message, 500)}"
+
+
+class Replayed(ev.Data):
+    """`differences` are those of the first step that has any."""
+
+    run_id: str
+    name: str
+    status: ev.Status
+    unchanged: bool
+    differences: list[Difference]
+
+    def __str__(self) -> str:
+        lines, places = [], dict.fromkeys((each.run_id, each.name, each.step) for each in self.differences)
+        for run_id, name, step in places:
+            place = f" at step {step}" * bool(step) + f" of {name} ({run_id})" * (run_id != self.run_id)
+            lines += [
+                f"{self.run_id} ({self.name}) differs{place if step else place.replace(' of', ' in', 1)}"
+            ]
+            lines += [f"  {each}" for each in self.differences if (each.run_id, each.step) == (run_id, step)]
+        return "\n".join(lines) or f"{self.run_id} ({self.name}) is unchanged"
+
+
+async def stored(
+    runtime: Runtime, run_ids: Sequence[str] = (), name: str | None = None, limit: int = LATEST
+) -> list[Recording]:
+    """The runs with these ids, else the latest, oldest first. A child stands for the run that it is part of."""
+    if run_ids:
+        roots = dict.fromkeys(run_id.partition(ev.CHILD_MARK)[0] for run_id in run_ids)
+        return [await Recording.of(runtime, run_id) for run_id in roots]
+    found: list[Recording] = []
+    before = None
+    while len(found) < limit and (page := await runtime.list_runs(name=name, limit=limit, before=before)):
+        recordings = [await Recording.of(runtime, run.run_id) for run in page]
+        found += [
+            each for each in recordings if each.state.started.door != DOOR
+        ]  # an eval's judge has no YAML
+        before = page[-1].num
+    if not found:
+        whose = f" of {name!r}" if name else ""
+        raise UsageError(f"the journal has no run{whose} to replay; start one with `sgr run AGENT PROMPT`")
+    return found[:limit][::-1]
+
+
+async def replay(
+    config: Config, recordings: Sequence[Recording], ignore: Collection[str] = ()
+) -> list[Replayed]:
+    """`ignore` names the kinds of difference to go on past, to see what else changes."""
+    for kind in set(ignore) - set(IGNORABLE):
+        raise UsageError(f"a replay cannot go on past {kind!r}; it can ignore: {', '.join(IGNORABLE)}")
+    binder = Binder(config)
+    return [await _replayed(Player(binder, recording, ignore)) for recording in recordings]
+
+
+async def _replayed(player: Player) -> Replayed:
+    try:
+        with contextlib.suppress(Differs):
+            await player.play(player.recording.run_id)
+    finally:
+        await player.aclose()
+    unique = {(started.run_id, step, finding): started.name for started, step, finding in player.found}
+    differences = [
+        Difference(run_id=run_id, name=name, step=step, **finding._asdict())
+        for (run_id, step, finding), name in unique.items()
+    ]
+    state = player.recording.state
+    return Replayed(
+        run_id=state.started.run_id,
+        name=state.started.name,
+        status=state.status,
+        unchanged=not differences,
+        differences=differences,
+    )
