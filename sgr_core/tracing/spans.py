@@ -1,0 +1,231 @@
+"""Spans by OpenTelemetry's GenAI conventions.
+
+A span is made when its last event is committed, and its id follows from a position in the run.
+So nothing is held in memory, and a run that another process resumes stays in one trace.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from sgr_core import events as ev
+from sgr_core.state import State
+from sgr_core.text import Json, text_of
+
+Key = tuple[str, int | str]  # a run's id, and the position of an event or the id of a call
+_PROVIDERS = {
+    "openai.azure.com": "azure.ai.openai",
+    "anthropic.com": "anthropic",
+    "deepseek.com": "deepseek",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "groq.com": "groq",
+    "mistral.ai": "mistral_ai",
+    "x.ai": "x_ai",
+}
+
+
+@dataclass
+class Span:
+    name: str
+    key: Key
+    parent: Key | None
+    start: float
+    end: float
+    attributes: Json
+    content: Json = field(default_factory=dict)  # attributes that hold what people, models or tools wrote
+    error: tuple[str, str] | None = None  # its type, and its text, which is content too
+    is_client: bool = False
+
+
+def spans_ending_at(events: Sequence[ev.Event], seq: int) -> Iterator[Span]:
+    """The spans that the event at this position completes."""
+    event, past = events[seq - 1], _Past(events, seq)
+    match event:
+        case ev.ModelReplied() | ev.ModelRetried() | ev.ModelSwitched():
+            yield _chat(past, event)
+        case ev.ToolFinished():
+            yield _tool(past, event.call_id, event)
+        case ev.RunResumed() if not isinstance(events[seq - 2], ev.Halt):
+            yield _stretch(_Past(events, seq - 1))  # its process died, and could not say so
+        case ev.Halt():
+            if (
+                not isinstance(event, ev.RunCompleted | ev.RunWaiting)
+                and (state := State.of(events[:seq])).over
+            ):
+                yield from (_tool(past, call_id, event) for call_id in sorted(state.in_flight))
+            yield _stretch(past)
+
+
+class _Past:
+    """A run up to and with one event."""
+
+    def __init__(self, events: Sequence[ev.Event], seq: int) -> None:
+        self.events, self.last, self.started = events, events[seq - 1], State.of(events[:1]).started
+
+    def latest(self, *types: str, before: int | None = None) -> Iterator[Any]:
+        positions = range((before or self.last.seq) - 2, -1, -1)
+        return (self.events[at] for at in positions if self.events[at].type in types)
+
+    def stretch(self, seq: int) -> Key:
+        """The span of the start or resume that an event came after."""
+        return self.started.run_id, next(self.latest("run_started", "run_resumed", before=seq)).seq
+
+    def attributes(self, operation: str) -> Json:
+        started = self.started
+        return {
+            "gen_ai.operation.name": operation,
+            f"gen_ai.{started.kind}.name": started.name,
+            "gen_ai.conversation.id": started.thread_id,
+            "session.id": started.thread_id,
+            "user.id": started.resource_id,
+            "sgr.run.id": started.run_id,
+        }
+
+    def server(self) -> Json:
+        """The model that the run is on. Only the first one's settings are known here."""
+        llm, switch = self.started.definition.get("llm", {}), next(self.latest("model_switched"), None)
+        if switch and switch.index:
+            return {"gen_ai.provider.name": "openai", "gen_ai.request.model": switch.model}
+        model = llm["model"][0] if isinstance(llm.get("model"), list) else llm.get("model")
+        is_local, url = str(model).startswith("local:"), llm.get("base_url")
+        address = urlsplit(url if isinstance(url, str) and not is_local else "")
+        known = (name for host, name in _PROVIDERS.items() if f".{address.hostname}".endswith(f".{host}"))
+        sampling = {key: llm.get(key) for key in ("temperature", "top_p", "max_tokens", "seed")}
+        return {
+            "gen_ai.provider.name": "llama.cpp" if is_local else next(known, "openai"),
+            "gen_ai.request.model": model,
+            "server.address": address.hostname,
+            "server.port": address.port or {"http": 80, "https": 443}.get(address.scheme),
+        } | {
+            f"gen_ai.request.{key}": value
+            for key, value in sampling.items()
+            if isinstance(value, int | float)
+        }
+
+
+def _stretch(past: _Past) -> Span:
+    """From a start or a resume to the next halt. The later stretches of a run are children of its first."""
+    started, last = past.started, past.last
+    was_waiting = isinstance(last, ev.RunCancelled) and isinstance(past.events[last.seq - 2], ev.Halt)
+    is_alone = was_waiting or isinstance(last, ev.RunStarted | ev.RunResumed)
+    first = last.seq if is_alone else int(past.stretch(last.seq)[1])
+    above, _, call_id = started.run_id.rpartition(ev.CHILD_MARK)
+    parent: Key | None = (above, call_id) if above else (started.run_id, 1) if first > 1 else None
+    status = ev.status_after(last) if isinstance(last, ev.Halt) else "interrupted"
+    attributes = past.attributes(f"invoke_{started.kind}") | {"sgr.run.status": status}
+    if started.kind == "agent":
+        attributes["gen_ai.provider.name"] = past.server()["gen_ai.provider.name"]
+    span = Span(
+        f"invoke_{started.kind} {started.name}",
+        (started.run_id, first),
+        parent,
+        past.events[first - 1].at,
+        last.at,
+        attributes,
+        {"gen_ai.input.messages": _task(started)},
+    )
+    if isinstance(last, ev.RunCompleted):
+        attributes |= {f"sgr.score.{name}": score for name, score in last.scores.items()}
+        span.content["gen_ai.output.messages"] = [
+            _message("assistant", last.answer) | {"finish_reason": "stop"}
+        ]
+    elif isinstance(last, ev.RunFailed):
+        limit = re.search(r"execution\.(max_[a-z_]+)", last.error[:60])
+        span.error = limit[1] if limit else "failed", last.error
+    elif status == "interrupted":
+        span.error = status, ""
+    return span
+
+
+def _chat(past: _Past, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched) -> Span:
+    attributes, before = past.attributes("chat") | past.server(), past.events[event.seq - 2]
+    start = min(before.at + getattr(before, "delay", 0), event.at)
+    key, name = (event.run_id, event.seq), f"chat {attributes['gen_ai.request.model']}"
+    span = Span(name, key, past.stretch(event.seq), start, event.at, attributes, is_client=True)
+    if not isinstance(event, ev.ModelReplied):
+        span.error = "model_error", event.reason
+        return span
+    span.start = max(event.at - event.seconds, before.at)
+    finish = "tool_call" if event.calls else "stop"
+    attributes |= {
+        "gen_ai.response.model": event.model,
+        "gen_ai.usage.input_tokens": event.usage.prompt_tokens,
+        "gen_ai.usage.output_tokens": event.usage.completion_tokens,
+        "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens or None,
+        "sgr.usage.cost": event.usage.cost or None,
+        "sgr.step": event.step,
+    }
+    parts = [{"type": "reasoning", "content": event.thought}] * bool(event.thought)
+    parts += [{"type": "text", "content": event.text}] * bool(event.text)
+    calls = [{"type": "tool_call", "id": c.id, "name": c.tool, "arguments": c.arguments} for c in event.calls]
+    span.content = {
+        "gen_ai.input.messages": _news(past),
+        "gen_ai.output.messages": [{"role": "assistant", "parts": [*parts, *calls], "finish_reason": finish}],
+    }
+    if isinstance(prompt := past.started.definition.get("prompts", {}).get("system_prompt_str"), str):
+        span.content["gen_ai.system_instructions"] = _message("system", prompt)["parts"]
+    span.error = ("unusable_reply", event.problem) if event.problem else None
+    return span
+
+
+def _news(past: _Past) -> list[Json]:
+    """What the model is told since its last reply. The whole prompt each time would grow with the square."""
+    results: list[Json] = []
+    for event in past.latest("tool_finished", "model_replied"):
+        if isinstance(event, ev.ModelReplied):
+            return results[::-1] or [_message("user", event.problem or "")]
+        part = {"type": "tool_call_response", "id": event.call_id, "response": event.content}
+        results.append({"role": "tool", "parts": [part]})
+    return [_message(m["role"], text_of(m.get("content"))) for m in past.started.history] + _task(
+        past.started
+    )
+
+
+def _tool(past: _Past, call_id: str, end: ev.Event) -> Span:
+    """From the call's last start. `end` is its result, or the end of a run that it did not outlast."""
+    run_id, arguments, begun = end.run_id, None, end
+    for event in past.latest("tool_started", "model_replied"):
+        if isinstance(event, ev.ModelReplied):
+            arguments = next((call.arguments for call in event.calls if call.id == call_id), None)
+            break
+        if event.call_id == call_id and begun is end:
+            begun, arguments = event, event.arguments
+            if past.started.kind == "workflow":
+                break
+    name = getattr(begun, "tool", "")
+    attributes = past.attributes("execute_tool") | {
+        "gen_ai.tool.name": name,
+        "gen_ai.tool.call.id": call_id,
+        "gen_ai.tool.type": "function",
+    }
+    # A child's spans name the call as their parent. A workflow's step that is tried again needs another id.
+    is_parent = getattr(begun, "child_id", None) and all(
+        e.call_id != call_id for e in past.latest("tool_finished")
+    )
+    key = run_id, call_id if is_parent else f"{call_id}/{end.seq}"
+    span = Span(f"execute_tool {name}", key, past.stretch(begun.seq), begun.at, end.at, attributes)
+    span.content["gen_ai.tool.call.arguments"] = arguments
+    if not isinstance(end, ev.ToolFinished):
+        span.error = "interrupted", ""
+    elif end.outcome != "ok":
+        span.error = f"tool_{end.outcome}", end.content
+    else:
+        span.content["gen_ai.tool.call.result"] = end.content
+    return span
+
+
+def _task(started: ev.RunStarted) -> list[Json]:
+    if started.kind == "workflow":
+        return [_message("user", as_text(started.input))]
+    return [_message(message["role"], text_of(message.get("content"))) for message in started.messages]
+
+
+def _message(role: str, text: str) -> Json:
+    return {"role": role, "parts": [{"type": "text", "content": text}]}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
