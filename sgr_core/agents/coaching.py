@@ -1,25 +1,49 @@
-"""What `execution.small_model` adds. Without it, a very small model never stops calling tools."""
+"""What `execution.small_model` adds to a request. Without it, a very small model never stops calling tools."""
 
-from collections.abc import Callable
+import json
 
 from sgr_core.agents.base import RunView
-from sgr_core.events import Call
+from sgr_core.agents.prompts import tool_list
+from sgr_core.config.llm import LLMConfig
 from sgr_core.text import Json, one_line, text_of
 
-_TASK = "In which year was the author of book 88 born?"
-_STEPS: list[tuple[str, str, Json, str]] = [
-    ("I need the author of book 88.", "find_book", {"book_id": "88"}, "title: Salt, author_id: W3"),
+REPLY_TOKENS = 1000  # ends a string that runs on
+INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
+
+_TOOLS = """\
+- find_book(book_id: string): A book's title, author_id and pages.
+- find_author(author_id: string): An author's name and year of birth.
+- divide(a: number, b: number): Divide a by b."""
+# A question, its steps (reasoning, tool, arguments, result), the last reasoning, and the answer.
+_EXAMPLES: list[tuple[str, list[tuple[str, str, Json, str]], str, str]] = [
     (
-        "The author is W3. I still need the year.",
-        "find_author",
-        {"author_id": "W3"},
-        "name: Ida Moss, born: 1961",
+        "When was author W7 born?",
+        [("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961")],
+        "W7 was born in 1961.",
+        "1961",
     ),
     (
-        "The author was born in 1961. That answers the question.",
-        "final_answer",
-        {"answer": "She was born in 1961."},
-        "",
+        "How many days does book B31 take at 16 pages a day?",
+        [
+            ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
+            ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
+        ],
+        "It takes 23 days.",
+        "23 days",
+    ),
+    (
+        "What is the name of the author of book B88?",
+        [
+            ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
+            (
+                "The author is W3. I still need the name of author W3.",
+                "find_author",
+                {"author_id": "W3"},
+                "name: Ida Moss, born: 1974",
+            ),
+        ],
+        "The name is Ida Moss.",
+        "Ida Moss",
     ),
 ]
 
@@ -29,19 +53,43 @@ def is_on(run: RunView) -> bool:
     return run.endpoint.is_local if chosen is None else chosen
 
 
-def example(step_text: Callable[[str, str, Json], str]) -> list[Json]:
-    """One short task, worked through, as earlier turns."""
-    messages = [{"role": "user", "content": _TASK}]
-    for thought, tool, arguments, result in _STEPS:
-        messages.append({"role": "assistant", "content": step_text(thought, tool, arguments)})
-        if result:
-            messages.append({"role": "user", "content": _with_task(f"Result of {tool}: {result}", _TASK)})
-    return messages
+def sampling(run: RunView) -> Json:
+    """The likeliest token each time, and a short reply, where `llm` has these settings at their defaults."""
+    sent, defaults = run.endpoint.parameters, LLMConfig.model_fields
+    changes = [
+        ("temperature", "temperature", 0),
+        ("max_tokens", str(run.endpoint.quirks.token_limit_field), REPLY_TOKENS),
+    ]
+    return {key: value for name, key, value in changes if sent.get(key) == defaults[name].default}
 
 
-def reminder(run: RunView, call: Call, told: str) -> str:
-    return _with_task(told, text_of(run.state.started.messages[-1].get("content")))
+def example(run: RunView) -> list[Json]:
+    """Short tasks with made-up tools, worked through as earlier turns, and then the real tools."""
+    texts = []
+    for question, steps, thought, answer in _EXAMPLES:
+        texts.append(question if texts else f"Tools:\n{_TOOLS}\n\n{question}")
+        for reasoning, tool, arguments, result in steps:
+            texts += [
+                step_text(reasoning, tool, arguments),
+                reminded(f"Result of {tool}: {result}", question),
+            ]
+        texts.append(step_text(thought, "final_answer", {"answer": answer}))
+    texts += [
+        f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
+        step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
+    ]
+    return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
 
 
-def _with_task(told: str, task: str) -> str:
-    return f"{told}\n\nThe question was: {one_line(task, 500)}"
+def question_of(run: RunView) -> str:
+    return text_of(run.state.started.messages[-1].get("content"))
+
+
+def reminded(told: str, question: str) -> str:
+    return f"{told}\n\nThe question was: {one_line(question, 500)}"
+
+
+def step_text(thought: str, tool: str, arguments: Json) -> str:
+    """Without spaces: a model that copies this form writes fewer tokens."""
+    step = {"reasoning": thought, "action": {"tool": tool, "args": arguments}}
+    return json.dumps(step, ensure_ascii=False, separators=(",", ":"))

@@ -1,9 +1,11 @@
 """Strategies that need no tool calling: each reply is one JSON object, a reasoning and then an action."""
 
 import json
+from dataclasses import dataclass, field
 
 from sgr_core.agents import coaching
 from sgr_core.agents.base import Move, Request, RunView, Strategy
+from sgr_core.agents.objections import objection
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.reading import read_text, text_at, unfinished, visible
 from sgr_core.events import ModelReplied
@@ -16,6 +18,13 @@ FORMAT = '{"reasoning": "<one short sentence>", "action": {"tool": "<name>", "ar
 REASONING_CHARS = 300  # a hint to servers that enforce it; a longer reasoning is still read
 
 
+@dataclass
+class _Reviewed(Request):
+    """A request whose reply is checked against what the run knows."""
+
+    run: RunView = field(kw_only=True)
+
+
 class SGRAgent(Strategy):
     """One model call a step, held to a schema in which the action is a union of the tools."""
 
@@ -25,6 +34,8 @@ class SGRAgent(Strategy):
         return run.endpoint.quirks.response_format
 
     def instructions(self, run: RunView, lists_tools: bool) -> str:
+        if coaching.is_on(run):
+            return coaching.INSTRUCTIONS  # the example shows the rest
         # A server may enforce the schema without showing it to the model, so the prompt says it all.
         tools = "" if lists_tools else f"Tools:\n{run.tools.once(tool_list)}\n\n"
         return (
@@ -33,7 +44,7 @@ class SGRAgent(Strategy):
         )
 
     def example(self, run: RunView) -> list[Json]:
-        return coaching.example(step_text) if coaching.is_on(run) else []
+        return coaching.example(run) if coaching.is_on(run) else []
 
     def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
         kind, fields = self.response_format(run), {}
@@ -41,9 +52,21 @@ class SGRAgent(Strategy):
             fields["response_format"] = tools.once(_step_format, bool(run.endpoint.quirks.strict))
         elif kind == "json_object":
             fields["response_format"] = {"type": kind}
+        if not coaching.is_on(run):
+            return Request(messages, fields, tools)
+        fields |= coaching.sampling(run)
+        if _can_afford_an_objection(run):
+            return _Reviewed(messages, fields, tools, run=run)
         return Request(messages, fields, tools)
 
     def read(self, request: Request, reply: Reply) -> Move:
+        move = self._move(request, reply)
+        if isinstance(request, _Reviewed) and len(move.calls) == 1:
+            problem = objection(request.run, move.calls[0])
+            return Move(problem=problem) if problem else move
+        return move
+
+    def _move(self, request: Request, reply: Reply) -> Move:
         if reply.calls:
             return Move(visible(reply.text).strip(), reply.calls)
         is_held = request.fields.get("response_format", {}).get("type") == "json_schema"
@@ -57,16 +80,12 @@ class SGRAgent(Strategy):
         return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") * answers
 
     def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
-        messages = []
+        messages, is_coached = [], coaching.is_on(run)
         for call, result in zip(turn.calls, results, strict=True):
+            said = (coaching.step_text if is_coached else step_text)(turn.thought, call.tool, call.arguments)
             told = f"Result of {call.tool}: {result}"
-            messages += [
-                {"role": "assistant", "content": step_text(turn.thought, call.tool, call.arguments)},
-                {
-                    "role": "user",
-                    "content": coaching.reminder(run, call, told) if coaching.is_on(run) else told,
-                },
-            ]
+            told = coaching.reminded(told, coaching.question_of(run)) if is_coached else told
+            messages += [{"role": "assistant", "content": said}, {"role": "user", "content": told}]
         return messages
 
 
@@ -89,6 +108,13 @@ class ResearchSGRAgent(SGRAgent):
         "create_report_tool",
         "final_answer_tool",
     )
+
+
+def _can_afford_an_objection(run: RunView) -> bool:
+    """An objection costs a step and counts as an error, and must never be what ends a run."""
+    limits = run.config.execution
+    has_steps = run.state.step + 1 < limits.max_iterations
+    return has_steps and len(run.state.recent_errors()) + 1 < limits.max_errors
 
 
 def step_text(thought: str, tool: str, arguments: Json) -> str:

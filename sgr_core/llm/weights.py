@@ -9,7 +9,7 @@ import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 of the weights)
 import numpy as np
 from huggingface_hub import hf_hub_download, list_repo_files
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError, RepositoryNotFoundError
 from rich.console import Console
 from rich.progress import track
 from safetensors import safe_open
@@ -24,10 +24,15 @@ def fetch(name: str, target: Path) -> None:
     repo, _, wanted = name.partition(":")
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         partial = Path(scratch, "partial")
-        if not wanted and (config := _convertible(repo)):
-            _convert(repo, config, partial)
-        else:
-            Path(hf_hub_download(repo, _published(repo, wanted), local_dir=scratch)).replace(partial)
+        try:
+            if not wanted and (config := _convertible(repo)):
+                _convert(repo, config, partial)
+            else:
+                Path(hf_hub_download(repo, _published(repo, wanted), local_dir=scratch)).replace(partial)
+        except RepositoryNotFoundError:
+            raise SgrError(f"Hugging Face has no open repo {repo}; check the name, or set HF_TOKEN") from None
+        except LocalEntryNotFoundError:
+            raise SgrError("Hugging Face cannot be reached; connect, or name a GGUF file") from None
         partial.replace(target)
 
 
@@ -39,7 +44,7 @@ def _convertible(repo: str) -> Json | None:
     """The repo's config, if it has SmolLM2's architecture and tokenizer."""
     try:
         config: Json = _read(repo, "config.json")
-    except EntryNotFoundError:
+    except RemoteEntryNotFoundError:
         return None
     is_smollm = config.get("model_type") == "llama" and config.get("vocab_size") == 49152
     return config if is_smollm and not repo.lower().endswith("gguf") else None

@@ -1,0 +1,124 @@
+"""`execution.small_model`, with a scripted model that makes a small one's slips."""
+
+import json
+
+import pytest
+
+from sgr_core import AgentDefinition
+from sgr_core.testing import call, say
+from tests.support import last_message
+
+PARCEL = call("track", parcel="P40")
+
+
+@pytest.fixture
+def made():
+    return []
+
+
+@pytest.fixture
+def ask(runtime, config, model, made):
+    def track(parcel: str) -> str:
+        """Where a parcel is."""
+        made.append(parcel)
+        if parcel == "P99":
+            raise LookupError("the depot does not answer")
+        return "van_id: V7, shelf: S2, grams: 1250.46"
+
+    def get_van(van_id: str) -> dict:
+        """Who drives a van."""
+        made.append(van_id)
+        return {"driver": "Noor"}
+
+    async def run(question, *script, llm=None, **execution):
+        execution = {"small_model": True} | execution
+        config.agents["a"] = AgentDefinition("a", tools=[track, get_van], llm=llm or {}, execution=execution)
+        model.script += script
+        result = await runtime.run("a", question)
+        assert not model.script
+        return result
+
+    return run
+
+
+async def test_the_example_comes_first_and_the_question_is_restated(ask, model):
+    result = await ask("Who drives P40?", PARCEL, call("get_van", van_id="V7"), say("Noor"))
+    assert (result.answer, result.usage.model_calls) == ("Noor", 3)
+    _, *example, question = model.requests[0]["messages"]
+    assert question == {"role": "user", "content": "Who drives P40?"}
+    assert [message["role"] for message in example] == ["user", "assistant"] * (len(example) // 2)
+    assert all(list(json.loads(message["content"])) == ["reasoning", "action"] for message in example[1::2])
+    assert "- get_van(van_id: string): Who drives a van." in example[-2]["content"]
+    assert last_message(model).endswith("The question was: Who drives P40?")
+
+
+SLIPS = {
+    "a repeat": (PARCEL, "you already have that result: van_id: V7"),
+    "an invented id": (call("get_van", van_id="V123"), "you made up V123"),
+    "an id for an answer": (say("It is V7."), "V7 is only an id. Look it up with get_van"),
+    "a number from nowhere": (say("2,501 grams"), "no tool gave 2,501"),
+    "giving up": (say("Unknown"), "You have not tried get_van"),
+    "JSON for an answer": (say('{"driver": "Noor"}'), "no JSON"),
+    "JSON after an answer": (say('Noor"}}}'), "no JSON"),
+}
+
+
+@pytest.mark.parametrize(("slip", "told"), SLIPS.values(), ids=SLIPS)
+async def test_a_slip_goes_back_to_the_model(ask, model, made, slip, told):
+    result = await ask("Who drives P40?", PARCEL, slip, say("Noor"))
+    assert (result.answer, made) == ("Noor", ["P40"])
+    assert told in last_message(model)
+
+
+@pytest.mark.parametrize("slip", [slip for slip, _ in SLIPS.values()], ids=SLIPS)
+@pytest.mark.parametrize("insists", [True, False], ids=["when the model insists", "by default"])
+async def test_it_is_let_through(ask, made, slip, insists):
+    (tool, arguments), times = slip.calls[0], 1 + insists
+    ending = [] if tool == "final_answer" else [say("Noor")]
+    result = await ask("Who drives P40?", PARCEL, *[slip] * times, *ending, small_model=insists or None)
+    assert result.answer == arguments.get("answer", "Noor")
+    assert len(made) == 1 + len(ending)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("What is the van id of P40?", "V7"),
+        ("Where does P40 lie?", "S2"),  # no tool takes a shelf
+        ("How heavy is P40?", "1,250.5 grams"),
+        ("Is P40 over 900 grams?", "Yes, it is over 900."),
+        ("How many shelves hold P40?", "1"),
+        ("Give me the shelf of P40 as JSON.", '{"shelf": "S2"}'),
+    ],
+)
+async def test_a_good_answer_costs_no_further_call(ask, question, answer):
+    assert (await ask(question, PARCEL, say(answer))).answer == answer
+
+
+@pytest.mark.parametrize("answer", ["Hello!", "It ended in 1945.", "I cannot know that."])
+async def test_plain_chat_needs_no_tool(ask, answer):
+    assert (await ask("Tell me something.", say(answer))).answer == answer
+
+
+async def test_a_call_that_failed_may_be_repeated(ask, made):
+    await ask("Where is P99?", call("track", parcel="P99"), call("track", parcel="P99"), say("Try later."))
+    assert made == ["P99", "P99"]
+
+
+@pytest.mark.parametrize("limit", [{"max_iterations": 2}, {"max_iterations": 3}, {"max_errors": 1}])
+async def test_an_objection_never_ends_a_run(ask, limit):
+    assert (await ask("Who drives P40?", PARCEL, say("V7"), **limit)).answer == "V7"
+
+
+@pytest.mark.parametrize(
+    ("llm", "small_model", "sent"),
+    [
+        ({}, True, (0, 1000)),
+        ({"temperature": 0.7, "max_tokens": 3000}, True, (0.7, 3000)),
+        ({"quirks": {"sampling": False}}, True, (None, 1000)),
+        ({}, None, (0.4, 8000)),
+    ],
+)
+async def test_sampling_is_tamed_unless_the_user_chose_it(ask, model, llm, small_model, sent):
+    await ask("Hi", say("Hello"), llm=llm, small_model=small_model)
+    assert (model.requests[0].get("temperature"), model.requests[0]["max_tokens"]) == sent

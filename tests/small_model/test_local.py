@@ -1,0 +1,66 @@
+"""`local:` models. The first run fetches 270 MB of real weights."""
+
+import importlib.util
+import sys
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from sgr_core import AgentDefinition, ConfigError
+from sgr_core.llm import local
+
+SMALLEST = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+needs_extra = pytest.mark.skipif(not importlib.util.find_spec("xllamacpp"), reason="needs the `local` extra")
+
+
+@pytest.fixture
+def ask(runtime, config, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # more threads spin on a busy machine
+
+    def run(name):
+        llm, execution = {"model": name, "max_tokens": 150}, {"max_iterations": 1}
+        config.agents["a"] = AgentDefinition("a", llm=llm, execution=execution, tools=["calculator"])
+        return runtime.run("a", "Hello")
+
+    return run
+
+
+@needs_extra
+async def test_a_real_model_answers_and_only_this_process_may_ask_it(ask, model):
+    result = await ask(SMALLEST)
+    assert result.status == "completed", result.error
+    assert result.answer.strip() and result.usage.completion_tokens and not result.usage.estimated
+    assert result.usage.prompt_tokens > 500  # the worked example is on by default
+    assert not model.requests
+
+    url, _ = local.serve(SMALLEST)
+    assert url.startswith("http://127.0.0.1:")
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(f"{url}/chat/completions", b"{}")
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("absent.gguf", None, "there is no file"),
+        ("models/absent.gguf", None, "there is no file"),
+        ("./models/absent", None, "there is no file"),
+        ("llama3", None, "or a Hugging Face repo as owner/repo"),
+        ("page.gguf", b"<html>", "is not a GGUF file"),
+        ("cut.gguf", b"GGUF\x03\0\0\0", "llama.cpp cannot load"),
+    ],
+)
+async def test_bad_weights_fail_the_run_with_the_cause(ask, name, content, said):
+    if content:
+        Path(name).write_bytes(content)
+    result = await ask(f"local:{name}")
+    assert result.status == "failed" and said in result.error
+
+
+async def test_without_the_extra_the_error_says_how_to_install_it(ask, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    with pytest.raises(ConfigError, match=r"sgr-core\[local\]"):
+        await ask(SMALLEST)
