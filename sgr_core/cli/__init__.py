@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from sgr_core.cli import evaluating, older, project, running, runs, serving
+from sgr_core.cli import cluster, evaluating, older, project, running, runs, serving
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
 app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
 for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
     app.command()(command)
-for command in (serving.serve, serving.mcp, evaluating.replay):
+for command in (serving.serve, serving.mcp, cluster.worker, evaluating.replay):
     app.command()(command)
 app.command("eval")(evaluating.evaluate)
+runs.app.command()(cluster.copy)
 app.add_typer(runs.app, name="runs")
 app.add_typer(running.workflow, name="workflow")
 

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request, Response
 from sgr_core import events as ev
 from sgr_core.errors import Conflict, NotFound, SgrError
 from sgr_core.runtime.commands import Position
-from sgr_core.runtime.following import follow
 from sgr_core.runtime.plans import agents_of, find_agent
+from sgr_core.runtime.run import context_of
 from sgr_core.runtime.runtime import RunOptions, agent_request
 from sgr_core.server.access import Caller
 from sgr_core.server.bodies import STREAMS, ChatBody, IdempotencyKey
@@ -108,7 +108,7 @@ async def _reply(service: Service, position: Position, turn: Turn, streams: bool
             started, agent = (run := engine.active[run_id][0]).state.started, run.agent
         else:
             started = State.of(await engine.journal.read(run_id, limit=1)).started
-            agent = await engine.restore(started)
+            agent = engine.binder.bind(await engine.binder.stored_plan(started, context_of(started)))
         if isinstance(generator := agent.generator(), OpenAIStreamingGenerator):
             generator.turn = turn
         pieces = _rendered(service, position, started, generator)
@@ -129,7 +129,7 @@ async def _rendered(
     yield "".join(generator.render(started))
     try:
         after_start = Position(position.run_id, max(position.after, 1))
-        async with contextlib.aclosing(follow(service.engine, after_start)) as events:
+        async with contextlib.aclosing(service.follow(after_start)) as events:
             async for event in events:
                 yield "".join(generator.render(event))
                 if getattr(generator, "is_over", False):

@@ -16,7 +16,6 @@ from pydantic import ValidationError
 from sgr_core import events as ev
 from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.runtime.commands import Position
-from sgr_core.runtime.following import follow
 from sgr_core.runtime.plans import agents_of
 from sgr_core.runtime.runtime import agent_request
 from sgr_core.server.access import OPERATOR, Caller
@@ -97,7 +96,7 @@ class AgentTools:
 
     async def _report(self, context: Context, position: Position) -> None:
         done = 0
-        async with contextlib.aclosing(follow(self._service.engine, position, deltas=False)) as events:
+        async with contextlib.aclosing(self._service.follow(position, deltas=False)) as events:
             async for event in events:
                 for kind, text in lines(event):
                     await context.session.report_progress(done := done + 1, message=f"{kind}: {text}")

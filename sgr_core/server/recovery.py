@@ -17,7 +17,7 @@ logger = logging.getLogger("sgr_core.server")
 async def keep_resuming(engine: Engine, door: str) -> None:
     """At the start and from then on: the server before this one may still be draining. A cluster has its own way."""
     reported: dict[str, str] = {}
-    while not engine.closed and engine.dispatcher is engine:
+    while not engine.closed and engine.dispatcher is None:
         with contextlib.suppress(JournalError):  # requests report that; the next sweep tries again
             async for run_id in _orphans(engine, door):
                 try:

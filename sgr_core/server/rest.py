@@ -241,8 +241,9 @@ async def _result(service: Service, position: Position, wait: bool) -> Response:
 async def _frames(service: Service, caller: Caller, at: Position, is_starter: bool) -> AsyncGenerator[str]:
     """Only the run's own stored events have an id, so a reader that comes back goes on from one of those."""
     hidden, last = None if caller.sees_definitions else _DEFINITION, at.after
+    events = service.follow(at) if is_starter else follow(service.engine, at, revive=False)
     try:
-        async with contextlib.aclosing(follow(service.engine, at, revive=is_starter)) as events:
+        async with contextlib.aclosing(events):
             async for event in events:
                 has_id = event.seq and event.run_id == at.run_id
                 last = event.seq if has_id else last

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator
 from typing import Any
 
 from sgr_core import events as ev
-from sgr_core.config import Config
+from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import ConfigError, Conflict, NotFound, SgrError
 from sgr_core.runtime import Runtime, commands, forking
 from sgr_core.runtime.commands import Decisions, Position
@@ -21,6 +21,7 @@ from sgr_core.server.recovery import keep_resuming
 from sgr_core.server.reloading import Reloader, objections
 from sgr_core.state import State
 
+_LAST_PART = 0.4  # of a drain: no call starts in it, so that few are cut off and left in doubt
 logger = logging.getLogger("sgr_core.server")
 
 
@@ -80,24 +81,29 @@ class Service:
     def _adopt(self, config: Config) -> None:
         if problems := objections(self.config, config, self.listens_widely and not self.allow_open_access):
             raise ConfigError(problems)
+        if isinstance(self.config, GlobalConfig):
+            GlobalConfig.adopt(config)
         self.engine.binder.config = config
 
     async def drain(self, hurry: Callable[[], bool] = lambda: False) -> None:
         """Take no new run, give the others time to halt, and leave the rest ready to be resumed."""
-        engine, self.draining = self.engine, True
+        engine, patience, self.draining = self.engine, self.config.server.drain_seconds, True
         for chore in self._chores:
             chore.cancel()
         if engine.active and not hurry():
-            logger.info(
-                "stopping; %d runs get up to %g s", len(engine.active), self.config.server.drain_seconds
-            )
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self.config.server.drain_seconds):
-                while (engine.active or self._admitted) and not hurry():
-                    await asyncio.sleep(0.02)
+            logger.info("stopping; %d runs get up to %g s", len(engine.active), patience)
+        await self._settle(patience * (1 - _LAST_PART), hurry)
+        for run, _ in engine.active.values():
+            run.leaving = True
         if engine.active:
-            logger.info("%d unfinished runs are saved, and can be resumed", len(engine.active))
+            logger.info("no further call starts; %d unfinished runs are saved", len(engine.active))
+        await self._settle(patience * _LAST_PART, hurry)
         await engine.aclose()
+
+    async def _settle(self, seconds: float, hurry: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + seconds
+        while (self._going() or self._admitted) and time.monotonic() < deadline and not hurry():
+            await asyncio.sleep(0.02)
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _: Any = None) -> AsyncIterator[None]:
@@ -108,10 +114,14 @@ class Service:
         finally:
             await self.drain()
 
+    def _going(self) -> Collection[str]:
+        """The runs that this process drives, or follows while a cluster's workers do."""
+        return self.engine.dispatcher.followed if self.engine.dispatcher else self.engine.active
+
     @contextlib.contextmanager
     def admitted(self, run_id: str | None = None) -> Iterator[None]:
         """A place among the concurrent runs. One that is already going needs no other."""
-        active, limit = self.engine.active, self.config.server.max_concurrent_runs
+        active, limit = self._going(), self.config.server.max_concurrent_runs
         if run_id not in active:
             if self.draining:
                 raise Refused(503, "the server is stopping; try again shortly", retry=True)
@@ -137,9 +147,13 @@ class Service:
     async def state(self, caller: Caller, run_id: str) -> State:
         return State.of(await self.engine.journal.read((await self.started(caller, run_id)).run_id))
 
+    def follow(self, at: Position, deltas: bool = True) -> AsyncGenerator[ev.Event]:
+        """For whoever started or resumed the run: if another process has it and dies, this one takes over."""
+        return follow(self.engine, at, deltas, revive=not (self.draining or at.run_id in self.engine.active))
+
     async def halted(self, run_id: str) -> list[ev.Event]:
         """Wait for a run that the caller was let into. Gives its own events, up to its next halt."""
-        events = follow(self.engine, Position(run_id), deltas=False)
+        events = self.follow(Position(run_id), deltas=False)
         try:
             return [event async for event in events if event.run_id == run_id]
         except SgrError as error:
@@ -173,7 +187,9 @@ class Service:
         caller.require(caller.may_approve or not take_over, "take a run over")
         await self._check_decisions(caller, run_id, decisions)
         with self.admitted(run_id):
-            return await commands.proceed(self.engine, run_id, decisions, caller.resource_id, take_over)
+            return await commands.proceed(
+                self.engine, run_id, decisions, caller.resource_id, take_over, door=self.door
+            )
 
     async def cancel(self, caller: Caller, run_id: str) -> State:
         caller.require(caller.may_write, "cancel a run")
