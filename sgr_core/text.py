@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Json = dict[str, Any]
@@ -21,6 +21,15 @@ def well_formed(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [well_formed(item) for item in value]
     return value
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """The same JSON value with each of its texts changed."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def nested_too_deep(value: Any, levels: int = MAX_DEPTH) -> bool:

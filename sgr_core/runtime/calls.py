@@ -10,6 +10,7 @@ from sgr_core.runtime import hooks
 from sgr_core.runtime.limits import too_deep
 from sgr_core.runtime.results import Outcome, record_result
 from sgr_core.runtime.run import Run
+from sgr_core.text import Json, map_texts
 from sgr_core.threads import invoke
 from sgr_core.tools import NOT_DONE, AgentContext, BaseTool
 from sgr_core.tools.toolbox import BoundTool
@@ -64,10 +65,17 @@ def decision(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -
         about = (
             {"question": question}
             if question is not None
-            else {"tool": call.tool, "arguments": call.arguments}
+            else {"tool": call.tool, "arguments": _shown(run, call)}
         )
         raise Waits([ev.Pending.model_validate({"id": key, "kind": kind, "run_id": run.id, **about})])
     return run.state.decisions[key]
+
+
+def _shown(run: Run, call: ev.Call) -> Json:
+    """The arguments as they are recorded. A workflow's come from the config, so they may hold its secrets."""
+    return (
+        dict(map_texts(call.arguments, run.agent.scrubber.error)) if run.agent.is_workflow else call.arguments
+    )
 
 
 def pending_id(run: Run, call: ev.Call, kind: Kind) -> str:
@@ -142,7 +150,7 @@ class _Call:
         return any((call.tool, call.arguments) == (self.call.tool, self.call.arguments) for call in doubted)
 
     async def _start(self, child_id: str | None = None) -> None:
-        arguments = self.call.arguments if self.run.agent.is_workflow else None
+        arguments = _shown(self.run, self.call) if self.run.agent.is_workflow else None
         self.run.record(
             ev.ToolStarted(call_id=self.call.id, tool=self.tool.name, arguments=arguments, child_id=child_id)
         )

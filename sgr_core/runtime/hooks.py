@@ -22,6 +22,10 @@ logger = logging.getLogger("sgr_core.run")
 async def call_hook(hook: Hook, /, **offered: Any) -> Any:
     """A parameter gets the value of its name; one with another name gets the first value that is left."""
     parameters = inspect.signature(hook).parameters.values()
+    offered = {
+        "ctx" if name == "context" and any(p.name == "ctx" for p in parameters) else name: value
+        for name, value in offered.items()
+    }
     left = [value for name, value in offered.items() if all(name != p.name for p in parameters)]
     args: list[Any] = []
     kwargs: Json = {}

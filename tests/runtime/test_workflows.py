@@ -5,7 +5,7 @@ import pytest
 
 from sgr_core import ConfigError, OutcomeUnknown, Runtime, StepFailed
 from sgr_core.testing import call, error, say
-from tests.support import eventually
+from tests.support import eventually, stored_bytes
 
 effects = []
 broken = set()
@@ -241,3 +241,14 @@ async def test_a_repeated_step_id_is_an_error_not_a_skipped_step(runtime, define
 
     config.workflows["w"] = twice
     assert "two steps have the id 'send'" in (await runtime.run_workflow("w")).error
+
+
+async def test_a_secret_in_a_steps_arguments_reaches_the_tool_and_not_the_journal(
+    runtime, define, config, monkeypatch
+):
+    monkeypatch.setenv("HOOK_TOKEN", "hook-0123456789")
+    config.tools["send"].policy.approval = "required"
+    define(["{id: a, tool: send, args: {to: 'at ${HOOK_TOKEN}'}}"])
+    (item,) = (await runtime.run_workflow("w", run_id="r")).pending
+    assert (await runtime.resume("r", approvals={item.id: True})).status == "completed"
+    assert effects == ["at hook-0123456789"] and b"hook-0123456789" not in stored_bytes()
