@@ -218,9 +218,7 @@ def _from_files(files: list[Path], run_ids: list[str], name: str | None) -> "lis
     where = ", ".join(map(str, files))
     for missing in set(run_ids) - {recording.run_id for recording in held}:
         raise UsageError(f"there is no run {missing!r} in {where}")
-    chosen = [
-        r for r in held if (not run_ids or r.run_id in run_ids) and name in (None, r.state.started.name)
-    ]
+    chosen = [r for r in held if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
     if not chosen:
         raise UsageError(f"there is no run of {name!r} in {where}")
     return chosen

@@ -15,8 +15,9 @@ from sgr_core.config.tree import Node, Origin, merge
 from sgr_core.config.validate import checked
 from sgr_core.config.yaml_file import MAX_DEPTH, read_text, read_yaml
 from sgr_core.errors import ConfigError, Problem, UsageError
-from sgr_core.text import well_formed
+from sgr_core.text import one_line, well_formed
 
+_CHECKS = ("expected", "exact", "contains", "not_contains", "regex", "tools", "not_tools", "judge", "scorers")
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")  # so a JSON array, or several files joined, reads the same
 
 
@@ -154,9 +155,14 @@ def _json_values(text: str, origin: Origin) -> Iterator[Node]:
             value, end = decoder.raw_decode(text, start)
             if not isinstance(value, dict):
                 raise refusal('a case should be a JSON object, such as {"input": "Hi", "contains": "hello"}')
-            yield node({key: item for key, item in value.items() if item is not None})  # as tables export
+            # A table that is exported has null in its empty cells.
+            given = {key: item for key, item in value.items() if item is not None}
+            if (checks := [key for key in _CHECKS if key in value]) and given.keys().isdisjoint(checks):
+                raise refusal(f"`{checks[0]}` is null, which leaves this case with nothing to check")
+            yield node(given)
         except json.JSONDecodeError as error:
-            found = f"{error.msg} at line {error.lineno}, column {error.colno}"
+            rest = one_line(text[error.pos :].partition("\n")[0], 20)
+            found = f"{error.msg}, before {rest!r}" if rest else error.msg
             raise refusal(
                 f"is not valid JSON ({found}); write one object a line, with double quotes"
             ) from None

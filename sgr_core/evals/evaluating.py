@@ -2,41 +2,30 @@
 
 import asyncio
 import contextlib
-import hashlib
-import json
 import os
 import re
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sgr_core import events as ev
 from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
-from sgr_core.errors import ConfigError, NotFound, Problem, UsageError
+from sgr_core.errors import NotFound, UsageError
 from sgr_core.evals.cases import Case, Suite, each, read_suite
 from sgr_core.evals.judge import DOOR, judge_agent, verdict
+from sgr_core.evals.preparing import Target, check_tool_names, digest, scorers_of, team, teams_of
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.report import Outcome, Report, Trial
 from sgr_core.evals.scoring import built_in_checks, own_check
-from sgr_core.runtime import Runtime, plans
-from sgr_core.runtime.code import load
-from sgr_core.runtime.hooks import Hook
+from sgr_core.runtime import Runtime
 from sgr_core.runtime.run import context_of
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.state import RunResult
 from sgr_core.text import file_name, plain_name, text_of
 
 _OWN_FAULT = re.compile(r"execution\.max_|the agent gave up")  # a second chance would flatter the agent
-
-
-@dataclass(frozen=True)
-class _Target:
-    kind: str
-    name: str
-    model: str | None
 
 
 async def evaluate(
@@ -69,7 +58,7 @@ async def evaluate(
     suite, targets = session.suite, list(session.versions)
     # The targets take turns, so that an eval that is stopped early has compared them all.
     todo = [(t, i, n) for n in range(1, suite.repeats + 1) for i in range(len(suite.cases)) for t in targets]
-    done: dict[tuple[_Target, int, int], Trial] = {}
+    done: dict[tuple[Target, int, int], Trial] = {}
     queue = iter(todo)
 
     async def work() -> None:
@@ -98,54 +87,21 @@ async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
 
 
 class _Eval:
-    """Making one finds every mistake that would stop all the trials, before any has cost something."""
-
     def __init__(self, runtime: Runtime, tree: Node, eval_id: str) -> None:
-        self.runtime, self.id, self.binder = runtime, eval_id, engine_of(runtime).binder
+        self.runtime, self.id, binder = runtime, eval_id, engine_of(runtime).binder
         self.suite, self.nodes = build(tree.without("judge_llm"), Suite), tree.get("cases").items
-        self.versions = {target: self._version(target) for target in self._targets()}
-        self.judge = judge_agent(tree.get("judge_llm"))
+        teams = teams_of(binder, self.suite)
+        check_tool_names(self.nodes, [member for members in teams.values() for member in members])
+        self.scorers, self.judge = scorers_of(self.nodes, runtime.config), judge_agent(tree.get("judge_llm"))
+        # The definitions are part of a trial's id, so that a resume keeps no result of earlier ones.
+        self.versions = {target: digest([member.pinned for member in teams[target]]) for target in teams}
         if any(case.judge for case in self.suite.cases):
-            self.judged_by = self._pinned(self.binder.plan("agent", DOOR, self.judge))
-        self.scorers: dict[str, Hook] = {}
-        problems: list[Problem] = []
-        for node in (n for case in self.nodes for n in case.get("scorers").items or [case.get("scorers")]):
-            try:
-                if node.value and node.value not in self.scorers:
-                    self.scorers[node.value] = load(node, runtime.config.config_dir)
-                    problems += [node.problem(f"{node.value} should be a function")] * (
-                        not callable(self.scorers[node.value])
-                    )
-            except ConfigError as error:
-                problems += error.problems
-        if problems:
-            raise ConfigError(problems)
+            self.judged_by = team(binder, binder.plan("agent", DOOR, self.judge))[0].pinned
 
-    def _targets(self) -> list[_Target]:
-        agents, workflows, models = map(each, (self.suite.agents, self.suite.workflows, self.suite.models))
-        if workflows and models:
-            raise UsageError("a workflow has no model of its own; compare models on its agents")
-        if not (agents or workflows) and len(agents := list(plans.agents_of(self.runtime.config))) > 1:
-            raise UsageError(f"name an agent, with --agent or `agents:` in the file: {', '.join(agents)}")
-        targets = [_Target("agent", name, model) for name in agents for model in models or [None]]
-        return targets + [_Target("workflow", name, None) for name in workflows]
-
-    def _version(self, target: _Target) -> str:
-        options = plans.options_layer(model=target.model)
-        return self._pinned(self.binder.plan(target.kind, target.name, None, options))
-
-    def _pinned(self, plan: Node) -> str:
-        """A digest of the definitions, so that a resumed eval keeps no result of an earlier version."""
-        leader = self.binder.bind(plan)
-        team = [leader, *self.binder.team(leader, {}).values()]
-        if lacks := [problem for member in team for problem in member.lacks]:
-            raise ConfigError(lacks)
-        return _digest([member.pinned for member in team])
-
-    async def trial(self, target: _Target, index: int, repeat: int) -> Trial:
+    async def trial(self, target: Target, index: int, repeat: int) -> Trial:
         case = self.suite.cases[index]
         task = [case.id, case.input, case.context, case.approve, case.answers]
-        run_id = f"{self.id}.{_digest(self.versions[target], target.model, task, repeat)}"
+        run_id = f"{self.id}.{digest(self.versions[target], target.model, task, repeat)}"
         where = str(self.nodes[index].origin)
         trial = Trial(
             case=case.id, repeat=repeat, where=where, metadata=case.metadata, run_id=run_id, status="failed"
@@ -177,14 +133,14 @@ class _Eval:
         trial.checks += [await own_check(self.scorers[name], **offered) for name in each(case.scorers)]
         for criterion in each(case.judge):
             material = {"task": case.input, "answer": result.answer, "reference": case.expected}
-            judging = f"{self.id}.{_digest(run_id, self.judged_by, material, criterion)}"
+            judging = f"{self.id}.{digest(run_id, self.judged_by, material, criterion)}"
             check, usage = await verdict(self.runtime, self.judge, judging, **material, criterion=criterion)
             trial.checks.append(check)
             trial.judge_usage += usage
         trial.passed = all(check.passed for check in trial.checks)
         return trial
 
-    async def _run(self, target: _Target, case: Case, run_id: str) -> RunResult:
+    async def _run(self, target: Target, case: Case, run_id: str) -> RunResult:
         """Start the run or go on with it, and answer for the person that it waits for."""
         with contextlib.suppress(NotFound):
             if _OWN_FAULT.search((stored := await self.runtime.result(run_id)).error or ""):
@@ -217,7 +173,3 @@ def _without_answer(result: RunResult) -> str:
         "clarification": f"it asks {item.question!r}; give the case `answers`",
         "in_doubt": f"its call of {item.tool} is in doubt; settle it with `sgr runs`, then resume the eval",
     }[item.kind]
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]

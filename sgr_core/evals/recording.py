@@ -32,6 +32,10 @@ class Recording:
         return cls(run_id, runs)
 
     @property
+    def started(self) -> ev.RunStarted:
+        return State.of(self.runs[self.run_id][:1]).started
+
+    @property
     def state(self) -> State:
         return State.of(self.runs[self.run_id])
 

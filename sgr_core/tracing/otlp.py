@@ -17,6 +17,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.util.re import parse_env_headers
 
 from sgr_core.errors import describe
@@ -61,7 +62,10 @@ class Tracer:
         """Take a committed event of the run that has `events`. `root` is the first event of its topmost run."""
         try:
             trace_id = _id(16, root.run_id, root.at)
-            if self._provider.sampler.should_sample(Context(), trace_id, "").decision.is_sampled():
+            if (
+                self._provider.sampler.should_sample(Context(), trace_id, "").decision
+                is Decision.RECORD_AND_SAMPLE
+            ):
                 for span in spans_ending_at(events, event.seq):
                     self._send(span, trace_id)
         except Exception as error:  # the run matters more than its trace

@@ -80,6 +80,8 @@ def test_defaults_lie_under_each_case():
         ("a.jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "a.jsonl:2: is not valid JSON"),
         ("a.jsonl", "{'input': 'a'}", "with double quotes"),
         ("a.jsonl", '{"input": "a", "input": "b"}', "a.jsonl:1: 'input' is given twice"),
+        ("a.jsonl", '{"input": "a", "exact": null}', "a.jsonl:1: `exact` is null"),
+        ("a.jsonl", "```json\n{}\n```", "before '```json'"),
         ("a.jsonl", '"a"', "a.jsonl:1: a case should be a JSON object"),
         pytest.param("a.jsonl", '{"input":' + "[" * 100_000, "nested deeper", id="deep"),
         pytest.param("a.jsonl", " " * 3_000_000, "over the limit", id="large"),

@@ -222,6 +222,7 @@ async def test_a_case_that_cannot_start_costs_only_itself(shop):
             {"agents": ["support"]},
             "cases.yaml:2: .* has no 'nothing'",
         ),
+        ("- {input: a, not_tools: refnud}", {"agents": ["support"]}, "cases.yaml:1: .*did you mean 'refund'"),
         ("- input: a", {"workflows": ["flow"], "models": ["big"]}, "no model of its own"),
     ],
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sgr_core.testing import Reply, call, error, say, together
+from sgr_core.testing import Reply, ScriptedModel, call, error, say, together
 from tests.support import STRATEGIES
 
 LOOK, PAY = call("get_order", order_id="A17"), call("refund", order_id="A17", amount=150)
@@ -226,3 +226,19 @@ async def test_no_secret_is_in_a_difference(ran, monkeypatch):
     ran.add("    llm: {temperature: 0, extra_body: {auth: '${TOKEN}'}}")
     found = await ran.replay()
     assert found and "hunter2" not in str(found)
+
+
+async def test_search_settings_and_the_limit_on_searches(shop):
+    shop.add("      - web_search_tool")
+    with ScriptedModel() as tavily:
+        tavily.script += [Reply(frames=['{"results": [{"url": "https://a.example", "content": "A"}]}'])] * 2
+        line = shop.add(
+            f"    search: {{tavily_api_key: key, tavily_api_base_url: '{tavily.url}', max_results: 3}}"
+        )
+        assert (await shop.run(*[call("web_search", query="a")] * 2, say("Done."))).sources
+    shop.edit(f"tavily_api_key: key, tavily_api_base_url: '{tavily.url}', ", "")
+    assert await shop.replay() == []
+    shop.edit("max_results: 3", "max_results: 3, max_searches: 1")
+    assert await shop.difference() == (2, "limit", line)
+    shop.edit("max_results: 3", "max_results: 4")
+    assert await shop.difference() == (1, "setting", line)

@@ -46,10 +46,8 @@ class Replayed(ev.Data):
     def __str__(self) -> str:
         lines, places = [], dict.fromkeys((each.run_id, each.name, each.step) for each in self.differences)
         for run_id, name, step in places:
-            place = f" at step {step}" * bool(step) + f" of {name} ({run_id})" * (run_id != self.run_id)
-            lines += [
-                f"{self.run_id} ({self.name}) differs{place if step else place.replace(' of', ' in', 1)}"
-            ]
+            child = f" {'of' if step else 'in'} {name} ({run_id})" if run_id != self.run_id else ""
+            lines += [f"{self.run_id} ({self.name}) differs{f' at step {step}' if step else ''}{child}"]
             lines += [f"  {each}" for each in self.differences if (each.run_id, each.step) == (run_id, step)]
         return "\n".join(lines) or f"{self.run_id} ({self.name}) is unchanged"
 
@@ -65,9 +63,7 @@ async def stored(
     before = None
     while len(found) < limit and (page := await runtime.list_runs(name=name, limit=limit, before=before)):
         recordings = [await Recording.of(runtime, run.run_id) for run in page]
-        found += [
-            each for each in recordings if each.state.started.door != DOOR
-        ]  # an eval's judge has no YAML
+        found += [each for each in recordings if each.started.door != DOOR]  # an eval's judge has no YAML
         before = page[-1].num
     if not found:
         whose = f" of {name!r}" if name else ""

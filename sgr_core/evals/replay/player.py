@@ -98,7 +98,7 @@ class Player(Engine):
 
     async def _today(self, started: ev.RunStarted) -> tuple[Bound, Changes]:
         """What today's config makes of the same request. No key is needed."""
-        root, config = self.recording.state.started, self.binder.config
+        root, config = self.recording.started, self.binder.config
         unpin = Unpin(started.run_id, config.config_dir)
         given = merge(unpin(root.overrides, []), unpin(started.options, []))
         try:

@@ -129,14 +129,10 @@ class Played(Run):
             self.take(track.popleft())
             tries += 1
         old = track[0] if track else None
-        starts = (
-            e for e in reversed(self.tape.events) if isinstance(e, ev.ToolStarted) and e.call_id == call.id
-        )
-        in_doubt = (
-            pending_id(self, call, "in_doubt") in self.tape.end.asked or call.id in self.tape.end.unknown
-        )
-        was_cut = tries > 1 or in_doubt or bool(isinstance(old, ev.ToolFinished) and _timed_out(old))
-        seconds = self.tape.seconds[old.seq] - self.tape.seconds[next(starts).seq] if old else 0
+        end = self.tape.end
+        in_doubt = pending_id(self, call, "in_doubt") in end.asked or call.id in end.unknown
+        was_cut = tries > 1 or in_doubt or (isinstance(old, ev.ToolFinished) and _timed_out(old))
+        seconds = self.tape.seconds[old.seq] - self.tape.began[call.id] if old else 0
         self.stop_at(self.causes.other_handling(call.tool, seconds, was_cut), call.id)
         if not isinstance(old, ev.ToolReturned):
             raise RecordEnds

@@ -127,7 +127,7 @@ def places_of(run: Run, tool: BoundTool) -> list[Keys]:
         ]
         return [*chosen, *(("mcp", "mcpServers", tool.server, key) for key in ("policy", "command", "args"))]
     entries = [name for name, own in run.agent.by_entry.items() if own.name == tool.name] or [tool.name]
-    return [("tools", entries[0]), (entries[0].removesuffix("_tool"))]
+    return [("tools", entries[0])]
 
 
 def defined_at(run: Run, changes: Changes, tool: BoundTool) -> str:

@@ -21,9 +21,12 @@ class Tape:
         self.events, self.end = events, State.of(events[:1])
         self.started = started = self.end.started
         self.seconds: dict[int, float] = {}  # by position: the working time until then
+        self.began: dict[str, float] = {}  # by call id: the same at its last start
         for event in events[1:]:
             self.end.apply(event)
             self.seconds[event.seq] = self.end.seconds
+            if isinstance(event, ev.ToolStarted):
+                self.began[event.call_id] = self.end.seconds
         # A fork's copied steps were made by another run, on another definition.
         self.given = [e for e in events if e is started or (started.forked_from and e.at == started.at)]
         rest = events[len(self.given) :]
