@@ -16,9 +16,10 @@ class Registry:
 
     _home: ClassVar[str]  # the module whose import registers the built-in items
     _items: ClassVar[dict[str, list[tuple[str, Any]]]]  # by plain name, the latest last
+    _found: ClassVar[dict[str, Any]]  # what `get` has answered since the last change
 
     def __init_subclass__(cls, home: str) -> None:
-        cls._home, cls._items = home, {}
+        cls._home, cls._items, cls._found = home, {}, {}
 
     @classmethod
     def register(cls, item: Any = None, name: str | None = None) -> Any:
@@ -27,18 +28,21 @@ class Registry:
             return lambda decorated: cls.register(decorated, name)
         for spelling in dict.fromkeys(filter(None, [name, getattr(item, "__name__", None)])):
             cls._entries().setdefault(plain_name(spelling), []).append((spelling, item))
+        cls._found = {}
         return item
 
     @classmethod
     def get(cls, name: str) -> Any:
         """The item that fits the name best, and of equals the one registered last; or None."""
+        if name in (found := cls._found):
+            return found[name]
         alike = cls._entries().get(plain_name(name), [])
         exact = [item for spelling, item in alike if spelling == name]
         close = [item for spelling, item in alike if _folded(spelling) == _folded(name)]
         items = exact or close or [item for _, item in alike]
         if len(homes := tuple(dict.fromkeys(item.__module__ for item in items))) > 1:
             _warn_once(name, homes)
-        return items[-1] if items else None
+        return found.setdefault(name, items[-1]) if items else None
 
     @classmethod
     def names(cls) -> list[str]:
@@ -61,6 +65,7 @@ class Registry:
         """Forget everything but the built-in items."""
         for entries in cls._entries().values():
             entries[:] = [entry for entry in entries if entry[1].__module__.startswith(cls._home)]
+        cls._found = {}
 
     @classmethod
     def _entries(cls) -> dict[str, list[tuple[str, Any]]]:

@@ -3,9 +3,9 @@
 import os
 import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from pydantic import BaseModel, PrivateAttr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -21,9 +21,10 @@ from sgr_core.config.definitions import (
 )
 from sgr_core.config.environment import PREFIX, Environment
 from sgr_core.config.live import watch
+from sgr_core.config.loading import shadowed, with_found_prompts
 from sgr_core.config.models import Document, Settings
-from sgr_core.config.resolve import effective, linked, prompt_texts
-from sgr_core.config.tree import EMPTY, Node, Origin, dotted, expand, merge
+from sgr_core.config.resolve import effective
+from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.config.validate import build, checked
 from sgr_core.config.yaml_file import read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
@@ -150,7 +151,7 @@ class Config(Settings, BaseSettings):
         usual = [Path(path).expanduser().parent / ".env", Path(".env")]
         environment = Environment(type(self), [self._env_file] if self._env_file else usual, problems)
         document = self._read(path, environment, problems)
-        problems += _shadowed(environment, document)
+        problems += shadowed(environment, document)
         self._warnings[""] = self._accept(problems)
         self._environment, self._folder = environment, document.origin.folder
         self._path = Path(path).expanduser().resolve()
@@ -193,9 +194,9 @@ class Config(Settings, BaseSettings):
             raise type(error)([*(p for p in problems if not p.warning), *error.problems]) from None
         document = checked(written, Document, environment.get, problems)
         agents = document.get("agents").fields
-        agents = {name: _with_found_prompts(agent, environment, problems) for name, agent in agents.items()}
+        agents = {name: with_found_prompts(agent, environment, problems) for name, agent in agents.items()}
         document = document.with_fields(agents=Node(agents, document.get("agents").origin))
-        return _with_found_prompts(document, environment, problems)
+        return with_found_prompts(document, environment, problems)
 
     def _define(self, document: Node, replace: bool) -> list[Definition]:
         added = []
@@ -217,6 +218,16 @@ class Config(Settings, BaseSettings):
         self._code = assigned(self._code, path, value, Settings, self.tree())
         self._refresh()
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Every run reads private attributes, and pydantic's own way to them is slow."""
+            if name != "__pydantic_private__" and name in (
+                private := getattr(self, "__pydantic_private__", None) or {}
+            ):
+                return private[name]
+            return super().__getattr__(name)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             BaseModel.__setattr__(self, name, value)
@@ -227,7 +238,7 @@ class Config(Settings, BaseSettings):
         else:
             self._assign((name,), value)
 
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":  # type: ignore[override]
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":
         """A config that starts the same and changes apart from this one. It is never the global one."""
         copy = (Config if isinstance(self, GlobalConfig) else type(self))._unread()
         for name in ("_environment", "_file", "_code", "_overrides", "_folder", "_env_file", "_path"):
@@ -273,25 +284,3 @@ class GlobalConfig(Config):
 
 
 Definition.default_config = GlobalConfig
-
-
-def _with_found_prompts(block: Node, environment: Environment, problems: list[Problem]) -> Node:
-    """The block without the prompt files that cannot be read."""
-    for key, node in block.get("prompts").fields.items():
-        try:
-            prompt_texts(expand(EMPTY.with_value(("prompts", key), node), environment.get))
-        except ConfigError as error:
-            problems += error.problems
-            block = block.with_fields(prompts=block.get("prompts").without(key))
-    return block
-
-
-def _shadowed(environment: Environment, document: Node) -> Iterator[Problem]:
-    document = linked(document)
-    for path, variable in merge(*environment.layers).leaves():
-        winner = document.get(*path)
-        if path and path[0] in Settings.model_fields and winner.value is not None:
-            typed = str(expand(winner, environment.get).value)
-            if winner.value != variable.value and typed not in (str(variable.value), variable.text):
-                message = f"{dotted(path)} overrides {variable.origin}; remove it here to use the variable"
-                yield winner.problem(message, warning=True)

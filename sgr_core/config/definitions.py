@@ -31,7 +31,9 @@ def report(problems: list[Problem]) -> list[Problem]:
     return warnings
 
 
-def assigned(layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel], now: Node) -> Node:
+def assigned(
+    layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel], now: Node = EMPTY
+) -> Node:
     """A code layer with one more value, which is checked first. `now` has the effective values."""
     problems: list[Problem] = []
     given = _with_origins(Node.of(value), now.get(*path))

@@ -24,7 +24,7 @@ class Section(BaseModel):
             if _holds_sections(value) or not isinstance(value, str | int | float | list | dict):
                 yield name, value
             else:
-                node = tree.get(*path, name)
+                node = tree.get(*path, str(name))
                 yield name, masked(node if node.plain() == value else Node.of(value), (*path, str(name)))
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -56,7 +56,7 @@ def inherited(layer: Node) -> Node:
 
 def find_file(node: Node) -> Path:
     """The file that a value names: beside its YAML, else in the working directory."""
-    name = os.path.expanduser(node.value)  # noqa: PTH111 (unlike Path's methods, these never raise)
+    name: str = os.path.expanduser(node.value)  # noqa: PTH111 (unlike Path's methods, these never raise)
     places = [folder / name for folder in (node.origin.folder, Path.cwd()) if folder]
     if found := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113
         return found

@@ -106,10 +106,12 @@ class Scrubber:
                     part for found in _IN_TEXT.findall(value) for part in (found, found.split(":")[-1])
                 ]
                 certain.update(credentials, map(unquote, credentials))
+                for name, part in leaf.filled:
+                    (certain if _is_secret_name(name) else possible).add(part)
                 if not credentials:
-                    names = [match[2] for match in VARIABLE.finditer(leaf.text or "")]
-                    is_certain = _named_secret(path) or any(map(_is_secret_name, names))
-                    (certain if is_certain else possible).update([value, value.removeprefix("Bearer ")])
+                    (certain if _named_secret(path) else possible).update(
+                        [value, value.removeprefix("Bearer ")]
+                    )
         # A very short key is a stand-in, such as "none" or "ollama", and an ordinary word elsewhere.
         self._certain = sorted((s for s in certain if len(s) > 6), key=len, reverse=True)
         self._all = sorted((s for s in certain | possible if len(s) > 6), key=len, reverse=True)

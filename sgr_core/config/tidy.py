@@ -36,7 +36,8 @@ def kinds_of(annotation: Any) -> tuple[Any, ...]:
 
 @functools.cache
 def _keys(model: type[BaseModel]) -> dict[str, Any]:
-    model.model_rebuild()
+    if not model.__pydantic_fields_complete__:  # it refers to itself
+        model.model_rebuild()
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     return dict.fromkeys(getattr(model, "passed_on", ()), Any) | fields
 

@@ -37,6 +37,7 @@ class Node:
     text: str | None = None  # as typed, where that is not the value: `4.10`, `no`, `${KEY}`
     overrode: "Node | None" = None
     unset: str | None = None  # why the value cannot be had; an error once it is needed
+    filled: tuple[tuple[str, str], ...] = ()  # the variables that went into it, with their values
     whole: bool = False  # a mapping that replaces the one below it
 
     @classmethod
@@ -150,7 +151,7 @@ def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
     def fill(leaf: Node) -> Node:
         if not _expands(leaf):
             return leaf
-        unset = []
+        unset, used = [], []
 
         def value(match: re.Match[str]) -> str:
             escaped, name, default = match.groups()
@@ -159,12 +160,14 @@ def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
             found = lookup(name) if default is None else lookup(name) or default
             if found is None:
                 unset.append(name)
+            else:
+                used.append((name, found))
             return match[0] if found is None else found
 
         filled = VARIABLE.sub(value, leaf.value)
         advice = "set it in the environment or in .env, or give a default as ${NAME:-value}"
         why = f"the variable {unset[0]} is not set; {advice}" if unset else None
-        return replace(leaf, value=filled, text=leaf.value, unset=why)
+        return replace(leaf, value=filled, text=leaf.value, unset=why, filled=tuple(used))
 
     return tree.map_leaves(fill)
 

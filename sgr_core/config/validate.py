@@ -14,6 +14,7 @@ from sgr_core.errors import ConfigError, Problem
 from sgr_core.text import one_line
 
 M = TypeVar("M", bound=BaseModel)
+_BLOCK, _LIST = "should be a block of `key: value` lines", "should be a list, such as [a, b]"
 
 
 def checked(
@@ -46,7 +47,7 @@ def build(tree: Node, model: type[M], path: KeyPath = ()) -> M:
         return model.model_validate(tree.plain())
     except ValidationError as error:
         faults = _faults(tree, error)
-    if lacking := [at for at in faults if tree.get(*at).unset]:
+    if lacking := [at for at, why in faults.items() if tree.get(*at).unset and why not in (_BLOCK, _LIST)]:
         return build(functools.reduce(_drop, lacking, tree), model, path)
     problems = [
         tree.get(*at).problem(_message((*path, *at), tree.get(*at), why)) for at, why in faults.items()
@@ -84,9 +85,9 @@ def _faults(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
         if item["type"] == "missing":
             why = f"needs `{item['loc'][-1]}`"
         elif item["type"] in ("model_type", "dict_type"):
-            why = "should be a block of `key: value` lines"
+            why = _BLOCK
         elif item["type"] == "list_type":
-            why = "should be a list, such as [a, b]"
+            why = _LIST
         elif item["type"] in ("float_parsing", "float_type"):
             why = "should be a number, such as 0.5"
         elif item["type"] == "string_type":

@@ -28,8 +28,9 @@ _CONSTANTS: dict[str, Any] = {
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30}(_[0-9]{3})*)")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _HINTS = {
+    "```": "remove the ``` lines that were copied with the text",
     "\t": "indent with spaces, not tabs",
-    "\u00a0": "this line has a no-break space; replace it with a plain one",
+    "\u00a0": "there is a no-break space here or just above; replace it with a plain one",
     "{{": "put quotes around a value that starts with {{",
     "${": "inside [ ] or { }, put quotes around a ${VARIABLE}",
     "\\": "put a value with backslashes in single quotes",
@@ -73,6 +74,7 @@ def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool
         unclosed = "flow" in str(error.context) or "scanning" in str(error.context)
         line = min(marks[-1] if unclosed else marks[0], max(len(lines) - 1, 0)) + 1
         typed = "".join(lines[line - 1 : line]) + "".join(lines[marks[0] : marks[0] + 1])
+        typed += "\u00a0" * ("\u00a0" in "".join(lines[line - 2 : line - 1]))  # it spoils the next line
         hints = (hint for sign, hint in _HINTS.items() if sign in typed)
         hint = next(hints, "check the indentation, brackets and quotes; a value with ': ' needs quotes")
         message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
@@ -168,7 +170,7 @@ def _scalar(event: yaml.ScalarEvent, origin: Origin) -> Node:
     text = event.value
     if event.tag.endswith(("str", "!")) if event.tag else event.style:
         return Node(text, origin)
-    return unquoted(text, origin)
+    return unquoted(text.rstrip("\u00a0 "), origin)
 
 
 def unquoted(text: str, origin: Origin) -> Node:

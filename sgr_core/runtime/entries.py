@@ -33,25 +33,29 @@ class Listed(NamedTuple):
     code: Any  # None for a sub-agent, an MCP server's tool, and code that cannot be loaded
 
 
-def look_up(config: Config, items: Iterable[Node], strategy: Node | None = None) -> tuple[Listed, ...]:
-    """The items, followed by the tools that the strategy needs and that they lack."""
-    tools = [_look_up(config, item) for item in items]
-    required = getattr(strategy and peek(strategy, config.config_dir, AgentRegistry), "required_tools", ())
-    for name in required:
-        if strategy and not any(_serves_as(tool, name) for tool in tools):
-            tools.append(_look_up(config, _named(name, strategy.origin)))
+def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[Listed, ...]:
+    """The items of the agent with that tree, followed by the tools that its strategy needs and they lack."""
+    tools, strategy = [_look_up(config, item, tree) for item in items], tree.get("base_class")
+    if "workflow" not in tree.fields:
+        for name in getattr(peek(strategy, config.config_dir, AgentRegistry), "required_tools", ()):
+            if not any(_serves_as(tool, name) for tool in tools):
+                tools.append(_look_up(config, _named(name, strategy.origin), tree))
     return tuple(tools)
 
 
-def _look_up(config: Config, item: Node) -> Listed:
+def _look_up(config: Config, item: Node, tree: Node) -> Listed:
     name, own = tool_entry(item)
     section = config.tools[name].tree(config) if name in config.tools else None
-    code = _code(config, _named(name, item.origin), own if "base_class" in own.fields else section or EMPTY)
+    source = own.fields.get("base_class") or (section or EMPTY).fields.get("base_class")
+    if not source and "." in name and _may_be_remote(name, tree):
+        return Listed(name, item, section or EMPTY, None)
+    code = peek(source or _named(name, item.origin), config.config_dir, ToolRegistry)
     return Listed(name, item, section or _respelled(config, name, code), code)
 
 
-def _code(config: Config, name: Node, entry: Node) -> Any:
-    return peek(entry.fields.get("base_class", name), config.config_dir, ToolRegistry)
+def _may_be_remote(name: str, tree: Node) -> bool:
+    """`bank.balance` of the MCP server `bank` must not import bank.py, which may be that server's script."""
+    return tree is EMPTY or any(name.startswith(f"{key}.") for key in tree.get("mcp", "mcpServers").fields)
 
 
 def _respelled(config: Config, name: str, code: Any) -> Node:
@@ -59,7 +63,9 @@ def _respelled(config: Config, name: str, code: Any) -> Node:
     names = [name, code.__name__, name_of(code)] if _is_class(code, BaseTool) else [name]
     for key in (key for spelling in names for key in config.tools.spelled_like(spelling)):
         section = config.tools[key].tree(config)
-        theirs = _code(config, section.get("name"), section)
+        if "." in key and "base_class" not in section.fields:
+            continue
+        theirs = peek(section.fields.get("base_class", section.get("name")), config.config_dir, ToolRegistry)
         if code and (theirs == code if theirs else "base_class" not in section.fields):
             return section
     return EMPTY

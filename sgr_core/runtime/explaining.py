@@ -35,6 +35,13 @@ def explained(config: Config, agent: str) -> dict[str, Json]:
     return settings
 
 
+def explained_workflow(config: Config, name: str) -> dict[str, Json]:
+    """The same for a workflow, without its steps. Of the shared sections, only `execution` applies to it."""
+    plan = plans.workflow_plan(config, plans.find_workflow(config, name))
+    own = {key: plan.get(key) for key in ("description", "execution", "processors")}
+    return dict(_settings(Node(own | plan.get("workflow").without("steps").fields, plan.origin), ()))
+
+
 def _with_keys(config: Config, plan: Node) -> Node:
     """With the providers' own variables, where they serve."""
     for variable, (section, key, url) in _KEY_VARIABLES.items():

@@ -1,6 +1,7 @@
 """A plan is everything that a run needs to know of a definition, as one tree. It is what a run stores."""
 
 import functools
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -88,7 +89,7 @@ def agent_plan(config: Config, definition: AgentDefinition, options: Node = EMPT
 
 
 def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[Listed, ...]:
-    return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree.get("base_class"))
+    return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree)
 
 
 def workflow_plan(config: Config, definition: WorkflowDefinition) -> Node:
@@ -96,7 +97,7 @@ def workflow_plan(config: Config, definition: WorkflowDefinition) -> Node:
     own = definition.tree(config)
     base = effective((agent_defaults(), *map(inherited, config.layers), _as_agent(own)), config.variable)
     import_named(config)
-    return _plan(config, base, look_up(config, step_values(own, "tool")))
+    return _plan(config, base, look_up(config, step_values(own, "tool"), base))
 
 
 @functools.lru_cache(256)
@@ -170,7 +171,7 @@ def _anchored(plan: Node) -> Node:
     model = plan.get("llm", "model")
     if isinstance(model.value, str) and model.value.startswith(LOCAL) and model.origin.folder:
         file = model.origin.folder / model.value.removeprefix(LOCAL)
-        if file.is_file():
+        if os.path.isfile(file):  # noqa: PTH113 (it never raises)
             plan = plan.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
     return plan
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +123,20 @@ def test_a_wrong_dotted_path_says_why(path, cause):
     write("json.py", TOOLS)
     write("agents.yaml", f"tools: {{greet: {{base_class: {path}}}}}")
     assert_lines(checked(), ("agents.yaml:1", cause))
+
+
+def test_an_mcp_servers_script_is_not_imported():
+    write("bank.py", "open('imported', 'w').close()")
+    write(
+        "config.yaml",
+        """
+        mcp: {mcpServers: {bank: {command: python, args: [bank.py]}}}
+        tools: {bank.pay: {policy: {approval: required}}, bank.unused: }
+        agents: {a: {tools: [bank.balance, bank.pay]}}
+        workflows: {w: {steps: [{id: one, tool: bank.balance}]}}
+        """,
+    )
+    assert checked() == [] and not Path("imported").exists()
 
 
 def test_an_unset_variable_is_a_warning():

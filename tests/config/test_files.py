@@ -109,6 +109,8 @@ def test_bare_words_are_text_where_text_is_meant(word):
     [
         ("llm:\n\tmodel: x", 2, "not tabs"),
         ("llm:\n\u00a0\u00a0model: x", 2, "no-break space"),
+        ("llm:\n  model:\u00a0a\n  top_p: 1", 3, "no-break space"),
+        ("```yaml\nllm:\n```", 1, "remove the ```"),
         ("llm:\n  model: a\n  model: b", 3, "already set on line 2"),
         ("llm:\n  model: 'x\n  top_p: 1", 2, "quotes"),
         ("agents:\n  a:\n    description: Note: this", 3, "needs quotes"),
@@ -116,6 +118,8 @@ def test_bare_words_are_text_where_text_is_meant(word):
         ("llm: {api_key: ${KEY}}", 1, "quotes around a ${VARIABLE}"),
         ("llm: {}\n---\nsearch: {}", 3, "second YAML document"),
         ("- a\n- b", 1, "top level"),
+        ("llm: ${UNSET}", 1, "should be a block"),
+        ("tools: {t: {policy: '${UNSET}'}}", 1, "should be a block"),
         ("llm: *missing", 1, "&missing"),
         ("llm: &a {x-self: *a}", 1, "&a"),
         ("llm: !!python/object:os.system {}", 1, "not supported"),

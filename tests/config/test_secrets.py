@@ -101,6 +101,17 @@ def test_an_error_quotes_no_secret(text):
     assert SECRET not in line
 
 
+async def test_a_variables_value_is_removed_from_what_a_tool_says(model):
+    write("hooks.py", "def hook(target: str) -> str:\n    return f'refused {target.split()[1]}'")
+    text = (
+        "tools: {hook: {base_class: hooks.hook, target: 'at ${MY_TOKEN} now'}}\nagents: {a: {tools: [hook]}}"
+    )
+    model.script += [call("hook"), say("done")]
+    async with Runtime(load(f"llm: {model.llm}\n{text}")) as runtime:
+        await runtime.run("a", "Go")
+    assert "refused ***" in last_message(model) and SECRET.encode() not in stored_bytes()
+
+
 def waiting_project(
     model, key="first-key", tool="api_key: first-tool-key", url=None, agent="a", prompt="Old."
 ):
