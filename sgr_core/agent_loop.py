@@ -18,7 +18,7 @@ from sgr_core.agents.base import Request, RunView
 from sgr_core.agents.prompts import as_text, tool_list
 from sgr_core.agents.reading import calls_in, visible
 from sgr_core.config import Config, GlobalConfig
-from sgr_core.errors import SgrError, describe
+from sgr_core.errors import SgrError, UsageError, describe
 from sgr_core.llm.assembler import Assembler
 from sgr_core.llm.client import Models
 from sgr_core.llm.endpoint import endpoints
@@ -149,13 +149,12 @@ def agent_loop(
 ) -> str:
     """Ask the model, run the tool that it calls, tell it the result, and so on until it answers in text."""
     tools, model = _listed(tools), llm or call_llm
+    takes_tools = "tools" in inspect.signature(model).parameters
+    if not isinstance(max_steps, int) or max_steps < 1:
+        raise UsageError("max_steps should be a whole number, at least 1")
 
     async def ask(body: Json) -> Json:
-        offered = (
-            {"tools": tools if "tools" in body else []}
-            if "tools" in inspect.signature(model).parameters
-            else {}
-        )
+        offered = {"tools": tools if "tools" in body else []} if takes_tools else {}
         return _as_message(await invoke(model, body["messages"], **offered))
 
     config = Config(storage={"url": "memory"})
@@ -190,11 +189,8 @@ class _Teaching(ToolCallingAgent, register=False):
         return f"Tools:\n{tool_list(Toolbox(t for t in run.tools if t is not run.tools.final))}\n\n{_FORMAT}"
 
     def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
-        return Request(
-            messages,
-            super().ask(run, messages, Toolbox(t for t in tools if t is not tools.final)).fields,
-            tools,
-        )
+        shown = Toolbox(tool for tool in tools if tool is not tools.final)
+        return Request(messages, super().ask(run, messages, shown).fields, tools)
 
 
 def _listed(tools: Tools) -> list[Tool]:
@@ -210,13 +206,12 @@ def _as_class(tool: Tool) -> type[BaseTool]:
 
 
 def _as_message(reply: Any) -> Json:
-    """A stub may give only the text, or only the call."""
-    if isinstance(reply, dict) and "tool" in reply:
-        reply = json.dumps(reply)
-    return (
-        {"content": reply}
-        if isinstance(reply, str)
-        else reply.model_dump()
-        if hasattr(reply, "model_dump")
-        else reply
-    )
+    """A stub may give only the text, only the call, or a whole completion."""
+    reply = reply.model_dump() if hasattr(reply, "model_dump") else reply
+    if isinstance(reply, str):
+        return {"content": reply}
+    if not isinstance(reply, dict):
+        raise UsageError(f"the model's reply should be a message or text, not {type(reply).__name__}")
+    if "tool" in reply:
+        return {"content": json.dumps(reply)}
+    return dict(reply["choices"][0]["message"]) if reply.get("choices") else reply

@@ -108,7 +108,7 @@ def cut_due(run: RunView) -> Compacted | None:
 def compact(state: State) -> Compacted | None:
     """A cut that halves the turns, giving up what matters least first. None if there is nothing to gain."""
     old, last = state.compacted, len(state.turns) - 1
-    cut = Compacted(**old.model_dump(include=Compacted.model_fields.keys() - {"run_id", "seq", "at"}))
+    cut = old.model_copy()
 
     def size_of(position: int) -> int:
         return _size(state.turns[position], _results(state, position, cut))

@@ -2,30 +2,39 @@
 
 import asyncio
 import contextlib
+import copy
+import inspect
 import logging
 import uuid
 import weakref
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sgr_core import events as ev
 from sgr_core.agents import Strategy
 from sgr_core.agents.base import RunView
 from sgr_core.compat.hooks import Hooks
-from sgr_core.compat.stream import Stream
+from sgr_core.compat.stream import Recorded, Stream
+from sgr_core.compat.toolkit import Listed, adopt, as_settings, entries, settings_of
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
+from sgr_core.config.models import AgentConfig
 from sgr_core.config.tree import Node
-from sgr_core.errors import Conflict, NotFound, UsageError
+from sgr_core.config.validate import build
+from sgr_core.errors import Conflict, NotFound, Stop, UsageError
+from sgr_core.llm.client import certificates
+from sgr_core.llm.endpoint import endpoints
 from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.following import follow
 from sgr_core.runtime.opening import Held, Request
+from sgr_core.runtime.run import Run
 from sgr_core.runtime.runlog import steps_of
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.text import Json, file_name, text_of
 from sgr_core.tools import AgentContext, AgentStatesEnum
-from sgr_core.tools.base import name_of
+from sgr_core.tools.toolbox import BoundTool
 
 _runtimes: dict[tuple[int, str, Path], Runtime] = {}
 _agents: "weakref.WeakValueDictionary[str, BaseAgent]" = weakref.WeakValueDictionary()
@@ -38,6 +47,15 @@ def runtime_for(config: Config) -> Runtime:
     if key not in _runtimes:
         _runtimes[key] = Runtime(config)
     return _runtimes[key]
+
+
+def _client_for(config: Any) -> Any:
+    """For a subclass's own calls. The run's calls use the runtime's connections."""
+    from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+
+    endpoint = endpoints(config.llm, GlobalConfig().variable)[0]
+    http = DefaultAsyncHttpxClient(proxy=config.llm.proxy or None, verify=certificates())
+    return AsyncOpenAI(base_url=config.llm.base_url, api_key=endpoint.api_key or "none", http_client=http)
 
 
 class BaseAgent(Hooks, register=False):
@@ -62,38 +80,72 @@ class BaseAgent(Hooks, register=False):
         self.toolkit = [*filter(None, [reasoning_tool_cls]), *(toolkit or [])]
         self.tool_configs = tool_configs or {}
         self.creation_time, self.logger = datetime.now(), logging.getLogger("sgr_core.run")
-        self.streaming_generator = Stream()
+        self._stream = Stream()
         self._context = AgentContext(self.id, state=AgentStatesEnum.INITED)
         self._client, self._format = openai_client, streaming_generator
         self._own_client: Any = None
-        self._entries: dict[Any, Node | None] = {}  # the definition's tools, by class
-        self._events: list[ev.Event] = []
+        self._listed: list[Listed] = []  # the definition's tools
+        self._held: Held | None = None
+        self._seen = 0  # the position of the last event that `execute` has read
         self._answered = asyncio.Event()
+        self._is_cancelled = False
+
+    @classmethod
+    def _made(
+        cls, messages: list[Json], config: Any, settings: AgentConfig, tools: Collection[BoundTool]
+    ) -> Self:
+        """An instance, by the arguments that the older factory gave. A subclass may take only some of them."""
+        has_own_init = cls.__init__ is not BaseAgent.__init__
+        client = _client_for(settings) if has_own_init else None
+        given = dict(settings.model_extra or {})
+        given |= {"task_messages": messages, "openai_client": client, "agent_config": config}
+        given |= {"toolkit": list(dict.fromkeys(tool.cls for tool in tools)), "def_name": settings.name}
+        given |= {"tool_configs": as_settings(tools), "streaming_generator": None}
+        if has_own_init:
+            taken = inspect.signature(cls.__init__).parameters
+            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in taken.values()):
+                given = {key: value for key, value in given.items() if key in taken}
+        agent = cls(**given)
+        if not hasattr(agent, "_context"):
+            raise UsageError(f"{cls.__name__}.__init__ should call super().__init__")
+        if agent._client is client:
+            agent._client, agent._own_client = None, client
+        agent.tool_configs = as_settings(tools) | agent.tool_configs
+        return agent
 
     @classmethod
     def for_run(cls, run: RunView) -> Strategy:
-        if agent := _agents.get(run.state.started.run_id):
-            return agent
-        agent = cls(
-            task_messages=run.state.started.messages,
-            openai_client=None,
-            agent_config=run.config,
-            toolkit=[tool.cls for tool in run.tools],
-            def_name=run.config.name,
-            **{key: value for key, value in (run.config.model_extra or {}).items() if key != "added_tools"},
-        )
-        agent._run, agent._context, agent.id = run, run.context(), run.state.started.run_id
-        agent.tool_configs = {name_of(tool.cls): tool.kwargs for tool in run.tools}
-        for tool in agent.toolkit:
-            agent._bound(tool)  # the run has pinned its tools, so it is too late to add one
+        assert isinstance(run, Run)
+        agent = _agents.get(run.id) or cls._for_runtime(run)
+        agent._attach(run)
+        return agent
+
+    @classmethod
+    def _for_runtime(cls, run: Run) -> Self:
+        """An instance for a run that was started without one, and has pinned its settings."""
+        config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.agent.plan, AgentConfig)
+        agent = cls._made(list(run.state.started.messages), config, run.config, list(run.tools))
+        lost = {
+            "overrides execute": cls.execute is not BaseAgent.execute,
+            "changes its config in __init__": agent.config != run.config,
+            "changes task_messages in __init__": agent.task_messages != run.state.started.messages,
+            "sets its own openai_client": agent._client is not None,
+        }
+        if what := next((what for what, happens in lost.items() if happens), None):
+            raise Stop(
+                f"{cls.__name__} {what}, which works only through AgentFactory.create; "
+                "for `sgr` and Runtime, use the agent's YAML or _prepare_context"
+            )
+        adopt(run, agent.toolkit, agent.tool_configs)
+        own, agent._context, agent.id = agent._context.custom_context, run.context(), run.id
+        if agent._context.custom_context is None:
+            agent._context.custom_context = own
         return agent
 
     @property
     def openai_client(self) -> Any:
         if not (self._client or self._own_client):
-            from openai import AsyncOpenAI
-
-            self._own_client = AsyncOpenAI(base_url=self.config.llm.base_url, api_key=self.config.llm.api_key)
+            self._own_client = _client_for(self.config)
         return self._client or self._own_client
 
     @openai_client.setter
@@ -102,40 +154,65 @@ class BaseAgent(Hooks, register=False):
 
     @property
     def conversation(self) -> list[Json]:
-        """A copy of the steps so far, as messages."""
-        return self._run.transcript.steps(self._run, self) if hasattr(self, "_run") else []
+        """The steps so far, as messages."""
+        steps = self._run.transcript.steps(self._run, self) if hasattr(self, "_run") else []
+        return Recorded(copy.deepcopy(steps))
+
+    @conversation.setter
+    def conversation(self, _: Any) -> None:
+        Recorded().refuse()
 
     @property
     def log(self) -> list[Json]:
-        return steps_of(self._events)
+        return Recorded(steps_of(self._run.events) if hasattr(self, "_run") else [])
+
+    @log.setter
+    def log(self, _: Any) -> None:
+        Recorded().refuse()
+
+    @property
+    def streaming_generator(self) -> Stream:
+        return self._stream
+
+    @streaming_generator.setter
+    def streaming_generator(self, generator: Any) -> None:
+        self._format = generator if isinstance(generator, type | str) else type(generator)
 
     def get_tool_config(self, tool_class: Any) -> Any:
-        settings = self.tool_configs.get(name_of(tool_class), {})
+        settings = settings_of(tool_class, self.tool_configs)
         return tool_class.config_model(**settings) if tool_class.config_model else settings
 
     async def execute(self) -> str | None:
         """The answer, or None if the run failed or was cancelled. It waits through clarifications."""
-        if self._context.state == AgentStatesEnum.CANCELLED:
-            return None
-        _agents[self.id], held = self, Held(self._definition(), self._context.shared)
-        self._held, engine = held, engine_of(self._runtime)
-        self.streaming_generator.format = engine.binder.bind(
-            engine.binder.plan("agent", "", held.definition)
-        ).generator
+        try:
+            return None if self._is_cancelled else await self._until_over()
+        except Exception:
+            self._context.state = AgentStatesEnum.ERROR
+            raise
+        finally:
+            self._stream.end()
+
+    async def _until_over(self) -> str | None:
+        held = self._held = self._held or Held(self._definition(), self._context.shared)
+        _agents[self.id], engine = self, engine_of(self._runtime)
+        self._stream.format = engine.binder.bind(engine.binder.plan("agent", "", held.definition)).generator
+        self._stream.is_over = False
         try:
             position = await commands.start(
                 engine, Request("agent", self._name, self.task_messages, self.id, held=held)
             )
+            if self._is_cancelled:  # while it was starting
+                await self.cancel()
             while isinstance(last := await self._follow(position), ev.RunWaiting):
                 position = Position(self.id, last.seq)
-                while not await engine.journal.read(
-                    self.id, last.seq, limit=1
-                ):  # another process may decide too
+                # Another process may decide too.
+                while not await engine.journal.read(self.id, last.seq, limit=1):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._answered.wait(), 0.5)
                     self._answered.clear()
         except asyncio.CancelledError:
             engine.interrupt(self.id)
+            self._context.state = AgentStatesEnum.CANCELLED
             raise
         if isinstance(last, ev.RunFailed):
             self.logger.error("run %s failed: %s", self.id, last.error)
@@ -144,25 +221,27 @@ class BaseAgent(Hooks, register=False):
     async def provide_clarification(
         self, messages: list[Json] | str, replace_conversation: bool = False
     ) -> None:
-        asked = [
-            item.id for item in (await self._runtime.result(self.id)).pending if item.kind == "clarification"
-        ]
-        if not asked:
+        pending = (await self._runtime.result(self.id)).pending if self._held else []
+        asked = [item.id for item in pending if item.kind == "clarification"]
+        if not (asked and self._held):
             raise Conflict(f"agent {self.id} is not waiting for a clarification")
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         said = [text_of(message.get("content")) for message in given if message.get("role") == "user"]
         answers = dict.fromkeys(asked, "\n\n".join(said[-1:] if replace_conversation else said))
-        await commands.proceed(engine_of(self._runtime), self.id, Decisions({}, answers), held=self._held)
-        if self._events[-1].type == "run_waiting":
+        at = await commands.proceed(
+            engine_of(self._runtime), self.id, Decisions({}, answers), held=self._held
+        )
+        if self._seen <= at.after:  # else `execute` knows better
             self._context.state = AgentStatesEnum.RESEARCHING
         self._answered.set()
 
     async def cancel(self) -> None:
+        self._is_cancelled = True
         try:
             status = (await self._runtime.cancel(self.id)).status
         except NotFound:  # it has not started
             status = "cancelled"
-        self._context.state = AgentStatesEnum(status)
+        self._is_cancelled, self._context.state = status == "cancelled", AgentStatesEnum(status)
         self._answered.set()
 
     @property
@@ -179,12 +258,12 @@ class BaseAgent(Hooks, register=False):
                 {} if isinstance(self.config, Config | None) else Node.of(self.config).without("name").fields
             )
             definition = AgentDefinition(self._name, **given)
-        if not self._entries:
+        if not self._listed:
             definition.base_class = type(self)
-        if self.toolkit != [tool for tool in self._entries if isinstance(tool, type)]:
-            kept = [entry for key, entry in self._entries.items() if not isinstance(key, type)]
-            entries = [self._entries.get(tool) or self._entry(tool) for tool in self.toolkit]
-            definition.tools = [*entries, *kept]
+        tools = [item.tool for item in self._listed if item.tool]
+        as_made = list(dict.fromkeys(tool.cls for tool in tools)), as_settings(tools)
+        if (list(self.toolkit), self.tool_configs) != as_made:
+            definition.tools = entries(self._listed, self.toolkit, self.tool_configs)
         if self._format:
             definition.execution.streaming_generator = self._format
         if self._client:
@@ -195,18 +274,13 @@ class BaseAgent(Hooks, register=False):
             definition.llm = {"client": self._client, "base_url": str(self._client.base_url).rstrip("/")}
         return definition
 
-    def _entry(self, tool: Any) -> Json:
-        settings = self.tool_configs.get(name_of(tool)) or self.tool_configs.get(tool.__name__.lower()) or {}
-        return {"name": tool, **dict(settings)}
-
     async def _follow(self, position: Position) -> ev.Event:
-        context, stream = self._context, self.streaming_generator
+        context, stream = self._context, self._stream
         async for event in follow(engine_of(self._runtime), position, deltas=stream.is_read):
             stream.events.put_nowait(event)
             if event.run_id == self.id and event.seq:
-                self._events.append(event)
+                self._seen = event.seq
                 context.state = AgentStatesEnum(_STATES.get(status := ev.status_after(event), status))
-                context.clarifications_used += isinstance(event, ev.Decided)
                 if isinstance(event, ev.ModelReplied):
                     context.iteration, context.current_step_reasoning = event.step, event.thought or None
         stream.events.put_nowait(None)

@@ -5,11 +5,12 @@ from typing import Any
 
 from sgr_core import agents
 from sgr_core.compat.agent import BaseAgent, runtime_for
+from sgr_core.compat.toolkit import Listed
 from sgr_core.config import AgentDefinition, GlobalConfig
+from sgr_core.config.tree import Node
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.text import Json
 from sgr_core.tools import AgentContext
-from sgr_core.tools.base import name_of
 
 
 class SGRAgent(BaseAgent, agents.SGRAgent, register=False): ...
@@ -34,9 +35,16 @@ class DialogAgent(SGRToolCallingAgent, agents.DialogAgent, register=False): ...
 def _face(strategy: type[agents.Strategy]) -> Any:
     if issubclass(strategy, BaseAgent):
         return strategy
-    if strategy.__module__.startswith(agents.__name__):
+    if strategy.__module__.startswith(agents.__name__) and strategy.__name__ in globals():
         return globals()[strategy.__name__]
-    return type(strategy.__name__, (BaseAgent, strategy), {}, register=False)
+    names = {"__module__": strategy.__module__, "__qualname__": strategy.__qualname__}  # for another process
+    return type(strategy.__name__, (BaseAgent, strategy), names, register=False)
+
+
+@functools.lru_cache(1024)
+def _with_face(layer: Node, face: type[BaseAgent]) -> Node:
+    """The same layer each time, so that the definition is bound once for all its runs."""
+    return layer.with_fields(base_class=Node.of(face))
 
 
 class AgentFactory:
@@ -50,19 +58,11 @@ class AgentFactory:
         bound = await binder.ready(binder.plan("agent", definition.name, definition), AgentContext())
         entries = {entry.get("name").value: entry for entry in bound.plan.get("tools").items}
         tools = {name: tool for name, tool in bound.by_entry.items() if not tool.agent}
-        agent: BaseAgent = _face(bound.strategy)(
-            task_messages=task_messages,
-            openai_client=None,
-            agent_config=definition,
-            toolkit=list(dict.fromkeys(tool.cls for tool in tools.values())),
-            def_name=definition.name,
-            **{key: value for key, value in (bound.config.model_extra or {}).items() if key != "added_tools"},
-        )
-        agent._format = streaming_generator
-        agent._entries = {
-            tools[name].cls if name in tools else name: entries.get(name) for name in entries | tools
-        }
-        agent.tool_configs = {name_of(tool.cls): tool.kwargs for tool in tools.values()} | agent.tool_configs
+        if (face := _face(bound.strategy)) is not bound.strategy:
+            definition._assigned = _with_face(definition._assigned, face)
+        agent: BaseAgent = face._made(task_messages, definition, bound.config, tools.values())
+        agent._format = streaming_generator or agent._format
+        agent._listed = [Listed(tools.get(name), entries.get(name)) for name in entries | tools]
         return agent
 
     @staticmethod

@@ -1,13 +1,16 @@
 """`_prepare_context` and `_prepare_tools`, as one strategy's way of making its request."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 from sgr_core.agents import SGRAgent, Strategy
 from sgr_core.agents.base import Request, RunView
 from sgr_core.compat.helpers import NextStepTools
 from sgr_core.errors import SgrError
-from sgr_core.text import Json
+from sgr_core.runtime.run import Run
+from sgr_core.text import Json, text_of, well_formed
+from sgr_core.threads import invoke
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
 from sgr_core.tools.toolbox import BoundTool, Toolbox
@@ -16,7 +19,8 @@ _PHASES = ("_reasoning_phase", "_select_action_phase", "_action_phase", "_execut
 
 
 class Hooks(Strategy, register=False):
-    _run: RunView
+    toolkit: list[Any]
+    _run: Run
     _context: AgentContext
 
     @classmethod
@@ -26,24 +30,51 @@ class Hooks(Strategy, register=False):
             return f"defines {phase}, but the phase hooks are not offered; {instead}"
         return "should subclass one of the agents, such as SGRAgent" if cls.__abstractmethods__ else None
 
+    def _attach(self, run: Run) -> None:
+        """From here on `toolkit` has all of the run's tools, so that a hook which filters it loses none."""
+        if not hasattr(self, "_run"):
+            self.toolkit = list(dict.fromkeys(tool.cls for tool in run.tools))
+            self._all_tools = list(self.toolkit)
+        self._run = run
+
     async def request(self, run: RunView, last: bool) -> Request:
-        self._run, self._context.iteration = run, run.state.step
+        self._context.iteration = run.state.step
+        self._context.clarifications_used = len(run.state.questions)
         return await super().request(run, last)
 
     async def sees(self, run: RunView) -> tuple[list[Json], Toolbox]:
         messages, tools = await super().sees(run)
-        if type(self)._prepare_context is not Hooks._prepare_context:
-            messages = list(await self._prepare_context())
-        if type(self)._prepare_tools is not Hooks._prepare_tools:
-            given = await self._prepare_tools()
-            chosen = [
-                self._bound(item) for item in (given.tools if isinstance(given, NextStepTools) else given)
-            ]
+        if self._overrides("_prepare_context"):
+            messages = self._with_instructions(await invoke(self._prepare_context))
+        if self._overrides("_prepare_tools") or self.toolkit != self._all_tools:
+            given = await invoke(self._prepare_tools)
+            given = given.tools if isinstance(given, NextStepTools) else given
+            chosen = {tool.name: tool for item in given for tool in self._bound(item)}
             thinks = "reasoning_tool" in self.required_tools
-            tools = Toolbox(
-                t for t in run.tools if t in chosen or (thinks and issubclass(t.cls, ReasoningTool))
+            tools = Toolbox(  # in the run's order, as a set's order would defeat providers' caches
+                chosen.get(tool.name, tool)
+                for tool in run.tools
+                if tool.name in chosen or (thinks and issubclass(tool.cls, ReasoningTool))
             )
         return messages, tools
+
+    def _overrides(self, hook: str) -> bool:
+        return getattr(getattr(self, hook), "__func__", None) is not getattr(Hooks, hook)
+
+    def _with_instructions(self, given: Any) -> list[Json]:
+        """A hook that writes its own system prompt cannot know the format that the strategy reads."""
+        if not (
+            isinstance(given, list) and given and all(isinstance(m, dict) and "role" in m for m in given)
+        ):
+            raise SgrError(f"{type(self).__name__}._prepare_context should return a list of messages")
+        first, *rest = messages = list(well_formed(given))
+        needed = self.instructions(self._run, True)
+        if any(needed in text_of(m.get("content")) for m in messages):
+            return messages
+        needed = self.instructions(self._run, False)
+        if first["role"] != "system":
+            return [{"role": "system", "content": needed}, *messages]
+        return [first | {"content": f"{text_of(first.get('content'))}\n\n{needed}"}, *rest]
 
     async def _prepare_context(self) -> list[Json]:
         """The messages for the next request. Override it to change them."""
@@ -52,25 +83,25 @@ class Hooks(Strategy, register=False):
     async def _prepare_tools(self) -> Any:
         """The tools for the next request. Override it to offer fewer."""
         if isinstance(self, SGRAgent):
-            return NextStepTools([tool.cls for tool in self._run.tools])
-        names = [name_of(tool.cls) for tool in self._run.tools]
+            return NextStepTools(list(self.toolkit))
         functions = [
-            {
-                "name": name if names.count(name) == 1 else tool.name,
-                "description": tool.description,
-                "parameters": tool.schema,
-            }
-            for name, tool in zip(names, self._run.tools, strict=True)
+            {"name": tool.name, "description": tool.description, "parameters": copy.deepcopy(tool.schema)}
+            for cls in self.toolkit
+            for tool in self._bound(cls)
         ]
         return [{"type": "function", "function": function} for function in functions]
 
-    def _bound(self, item: Any) -> BoundTool:
-        name = name_of(item) if isinstance(item, type) else item["function"]["name"]
-        found = next(
-            (tool for tool in self._run.tools if tool.cls is item or name_of(tool.cls) == name), None
-        )
-        if found := (self._run.tools.find(name) if isinstance(item, dict) else None) or found:
-            return found
-        raise SgrError(
-            f"{type(self).__name__} offers {name!r}, which is not among the agent's `tools`; add it there"
-        )
+    def _bound(self, item: Any) -> list[BoundTool]:
+        """The run's tools for a class, or for a function tool in OpenAI's form."""
+        given = item["function"] if isinstance(item, dict) else {"name": name_of(item)}
+        exact = [t for t in self._run.tools if t.cls is item or t.name == given["name"]]
+        found = exact or [tool for tool in self._run.tools if name_of(tool.cls) == given["name"]]
+        if not found and (alike := self._run.tools.find(given["name"])):
+            found = [alike]
+        if not found:
+            raise SgrError(
+                f"{type(self).__name__} offers {given['name']!r}, which the run does not have; "
+                "add it to the agent's `tools`, or to `toolkit` in __init__"
+            )
+        about = given.get("description")
+        return [replace(tool, about=about) if about and not tool.agent else tool for tool in found]

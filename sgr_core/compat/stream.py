@@ -1,22 +1,54 @@
-"""`agent.streaming_generator`: the run's events, rendered on demand."""
+"""Views of a run's events, where the older agents had things to write to."""
 
 import asyncio
 from collections.abc import AsyncIterator
+from typing import Any, NoReturn
 
 from sgr_core import events as ev
+from sgr_core.errors import UsageError
 from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
+from sgr_core.text import Json
 
 
 class Stream:
+    """`agent.streaming_generator`."""
+
     def __init__(self) -> None:
         self.format: type[BaseStreamingGenerator] = OpenAIStreamingGenerator
         self.is_read = False
+        self.is_over = False
         self.events: asyncio.Queue[ev.Event | None] = asyncio.Queue()  # None where the run halted
 
     async def stream(self) -> AsyncIterator[str]:
         """Text until the run ends or waits. Call it again after a clarification."""
         self.is_read, generator = True, None
-        while event := await self.events.get():
+        while not (self.is_over and self.events.empty()) and (event := await self.events.get()):
             generator = generator or self.format()
             for text in generator.render(event):
                 yield text
+
+    def end(self) -> None:
+        self.is_over = True
+        self.events.put_nowait(None)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"streaming_generator.{name} is not offered; read stream(), and for a format of your own, "
+            "subclass BaseStreamingGenerator and define render(event)"
+        )
+
+
+class Recorded(list[Json]):
+    """`agent.conversation` and `agent.log`. Changing the copy would do nothing, so it refuses."""
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise UsageError(
+            "an agent's conversation and log are its journal's, and cannot be changed; to change what the "
+            "model sees, set task_messages before execute(), or override _prepare_context"
+        )
+
+    append = extend = insert = remove = pop = clear = sort = reverse = refuse
+    __setitem__ = __delitem__ = __iadd__ = refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # a copy is a plain list

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib
+import os
+import ssl
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -117,7 +120,10 @@ class Models:
                 pool = openai.DefaultAsyncHttpxClient if socks else openai.DefaultAioHttpClient
                 limits = httpx2.Limits(max_connections=10_000, max_keepalive_connections=1000)
                 self._pools[proxy, endpoint.is_local] = pool(
-                    proxy=proxy, limits=limits, trust_env=not endpoint.is_local
+                    proxy=proxy,
+                    limits=limits,
+                    trust_env=not endpoint.is_local,
+                    verify=certificates(),
                 )
             self._clients[url, key, proxy] = openai.AsyncOpenAI(
                 base_url=url,
@@ -130,6 +136,18 @@ class Models:
     async def aclose(self) -> None:
         for pool in self._pools.values():
             await pool.aclose()
+
+
+def certificates() -> ssl.SSLContext:
+    """Loading them costs more than a whole run, so all pools share them while these variables stay the same."""
+    return _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@functools.cache
+def _certificates(*_: str | None) -> ssl.SSLContext:
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _extend(deadline: asyncio.Timeout, assembler: Assembler, patience: float) -> None:

@@ -52,11 +52,11 @@ class _Inliner:
         self.root, self.budget = root, budget
 
     def simple(self, schema: Any, seen: tuple[str, ...], depth: int) -> Json:
-        if not isinstance(schema, dict) or depth < 0:
-            return {}
         self.budget -= 1
         if self.budget < 0:
             raise _TooLarge
+        if not isinstance(schema, dict) or depth < 0:
+            return {}
         if isinstance(reference := schema.get("$ref"), str):
             rest = {key: value for key, value in schema.items() if key != "$ref"}
             target = {} if reference in seen else self._target(reference)

@@ -82,9 +82,10 @@ def restore(value: Any, schema: Json) -> Any:
         return value
     best = max(objects, key=lambda branch: _fit(value, branch)) if objects[1:] else objects[0]
     fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
+    restored = {name: restore(item, fields.get(name, other)) for name, item in value.items()}
     return {
-        name: restore(item, fields.get(name, other))
-        for name, item in value.items()
+        name: item
+        for name, item in restored.items()
         if item is not None or name not in fields or name in best["required"] or _means_null(fields[name])
     }
 

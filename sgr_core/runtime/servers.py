@@ -1,6 +1,7 @@
 """The MCP connections of one event loop."""
 
 import asyncio
+import importlib
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from sgr_core.config.models import AgentConfig
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.tooling import McpPick, mcp_tools
+from sgr_core.threads import in_thread
 from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ class Servers:
     async def tools(
         self, settings: AgentConfig, picks: list[McpPick], names: Iterable[str]
     ) -> list[BoundTool]:
+        if not self._servers:  # the import takes a second, which other runs should not have to wait
+            await in_thread(importlib.import_module, "sgr_core.tools.mcp")
         from sgr_core.tools.mcp import McpServer
 
         servers = {}

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import sys
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
 import httpx2
@@ -16,13 +16,17 @@ from mcp.client.streamable_http import streamable_http_client
 
 from sgr_core.config.models import MCPServer
 from sgr_core.errors import OutcomeUnknown, ToolError, describe
-from sgr_core.text import Json
+from sgr_core.llm.client import certificates
+from sgr_core.text import Json, one_line
 from sgr_core.tools.adapters import from_schema
 from sgr_core.tools.base import BaseTool
 
 T = TypeVar("T")
 MAX_TOOLS = 2000
 MAX_EVENT_BYTES = 32_000_000
+# A server that was restarted calls any request of an older session invalid.
+_BROKEN = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR, types.INVALID_REQUEST)
+_NO_ANSWER = "Server returned an error response"  # the `mcp` package's words for an HTTP error
 
 
 class _Lost(Exception):
@@ -37,19 +41,27 @@ class _Link:
         self.retired = False
         self.users = 0
         self._unused = asyncio.Event()
+        self._status = 0  # of the last HTTP answer, which the `mcp` package keeps to itself
         self.task = asyncio.create_task(self._hold(server))
 
     async def _hold(self, server: MCPServer) -> str:
         try:
             async with (
-                _transport(server) as transport,
+                _transport(server, self._note) as transport,
                 mcp.Client(transport, cache=None, validate_tool_results=False) as client,
             ):
                 self.ready.set_result(client)
                 await self._unused.wait()
         except Exception as error:
-            return describe(error)
+            return self._why(error)
         return "the connection was closed"
+
+    async def _note(self, response: httpx2.Response) -> None:
+        self._status = response.status_code
+
+    def _why(self, error: BaseException) -> str:
+        advice = "; check its `headers` or `auth`" if self._status in (401, 403) else ""
+        return one_line(describe(error), 300) + f" (HTTP {self._status}{advice})" * (self._status >= 400)
 
     async def wait(self, work: Awaitable[T], seconds: float) -> T:
         """The work's result. If it is abandoned instead, no later call uses this connection."""
@@ -62,7 +74,7 @@ class _Link:
             error = task.exception()
             answered = not error or _is_answer(error)
             if error and not answered:
-                raise _Lost(describe(error))
+                raise _Lost(self._why(error))
             return task.result()
         finally:
             task.cancel()
@@ -80,16 +92,15 @@ class _Link:
 
 def _is_answer(error: BaseException) -> bool:
     """Whether the server itself said no, so that the call's outcome is known."""
-    unanswered = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT)
     return (
         isinstance(error, mcp.MCPError)
-        and error.code not in unanswered
-        and "error response" not in str(error)
+        and error.code not in _BROKEN
+        and not str(error).startswith(_NO_ANSWER)
     )
 
 
 @contextlib.asynccontextmanager
-async def _transport(server: MCPServer) -> AsyncIterator[Any]:
+async def _transport(server: MCPServer, on_response: Callable[..., Any]) -> AsyncIterator[Any]:
     headers = ({"Authorization": f"Bearer {server.auth}"} if server.auth else {}) | server.headers
     url = server.url or ""
     if server.command:
@@ -102,7 +113,9 @@ async def _transport(server: MCPServer) -> AsyncIterator[Any]:
     ):
         yield sse_client(url, headers, sse_read_timeout=86_400, max_sse_event_size=MAX_EVENT_BYTES)
     else:
-        async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
+        async with httpx2.AsyncClient(
+            headers=headers, timeout=None, verify=certificates(), event_hooks={"response": [on_response]}
+        ) as http:
             yield streamable_http_client(url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
 
 

@@ -1,0 +1,78 @@
+"""An agent object's `toolkit` and `tool_configs`, as the tools of its run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sgr_core.config.tree import Node
+from sgr_core.events import ToolsOffered
+from sgr_core.runtime.plans import tool_entries
+from sgr_core.runtime.run import Run
+from sgr_core.runtime.tooling import bind_tool
+from sgr_core.text import Json, plain_name
+from sgr_core.tools.base import name_of
+from sgr_core.tools.toolbox import BoundTool, Toolbox
+
+
+@dataclass
+class Listed:
+    """One tool of a definition. A sub-agent or an MCP tool has no class yet, and an added tool no entry."""
+
+    tool: BoundTool | None
+    entry: Node | None
+
+
+def settings_of(tool: Any, tool_configs: dict[str, Any]) -> Json:
+    names = plain_name(name_of(tool)), plain_name(tool.__name__)
+    return {
+        k: v for name, own in tool_configs.items() if plain_name(name) in names for k, v in dict(own).items()
+    }
+
+
+def as_settings(tools: Iterable[BoundTool]) -> dict[str, Json]:
+    return {name_of(tool.cls): dict(tool.kwargs) for tool in tools}
+
+
+def entries(listed: list[Listed], toolkit: list[Any], tool_configs: dict[str, Any]) -> list[Any]:
+    """A definition's `tools`, with what the object has added, removed or set anew."""
+    tools = [item.tool for item in listed if item.tool]
+    before, found = as_settings(tools), list[Any]()
+    for tool, entry in ((item.tool, item.entry) for item in listed):
+        if not tool:
+            found.append(entry)
+        elif tool.cls in toolkit:
+            changed = _changed(tool, before, tool_configs)
+            if entry:
+                found.append(entry.with_fields(**{key: Node.of(value) for key, value in changed.items()}))
+            elif changed:
+                found.append({"name": tool.cls, **changed})
+    added = (tool for tool in dict.fromkeys(toolkit) if all(tool is not known.cls for known in tools))
+    return found + [{"name": tool, **settings_of(tool, tool_configs)} for tool in added]
+
+
+def adopt(run: Run, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
+    """The same for a run that has started. The constructor makes these changes anew on each resume."""
+    before, config = as_settings(run.tools), run.engine.binder.config
+    required = set(map(plain_name, run.agent.strategy.required_tools))
+    tools = [
+        replace(tool, kwargs=tool.kwargs | changed)
+        if (changed := _changed(tool, before, tool_configs))
+        else tool
+        for tool in run.tools
+        if tool.cls in toolkit or plain_name(tool.name) in required
+    ]
+    added = [
+        Node.of({"name": tool, **settings_of(tool, tool_configs)})
+        for tool in toolkit
+        if name_of(tool) not in before
+    ]
+    bound = (bind_tool(entry, run.config, config) for entry in tool_entries(config, added))
+    tools += [tool for tool in bound if isinstance(tool, BoundTool)]
+    if tools != list(run.tools):
+        run.tools = Toolbox(tools)
+        run.record(ToolsOffered(tools=run.tools.described))
+
+
+def _changed(tool: BoundTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:
+    old = before[name_of(tool.cls)]
+    return {k: v for k, v in settings_of(tool.cls, tool_configs).items() if k not in old or old[k] != v}
