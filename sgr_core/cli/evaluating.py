@@ -152,7 +152,7 @@ def _percent(rate: float) -> str:
 
 def replay(
     run_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN_ID]...", help="By default the latest runs.")
+        list[str] | None, typer.Argument(metavar="RUN_ID", help="By default the latest runs.")
     ] = None,
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this agent's or workflow's.")

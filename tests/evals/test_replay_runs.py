@@ -232,8 +232,14 @@ async def test_mcp_tools_come_from_the_record_and_no_server_starts(shop):
     shop.add(f"    mcp: {{mcpServers: {{bank: {{command: '{sys.executable}', args: [bank.py]}}}}}}")
     await shop.run(call("balance", account=[1]), call("balance", account="a"), say("12"))
     assert "12" in shop.model.requests[-1]["messages"][-1]["content"]
+    shop.add(Path("agents.yaml").read_text().splitlines()[-1].strip(), "config.yaml")
+    step = "{id: a, tool: bank.balance, args: {account: '{{ input }}'}}"
+    shop.add(f"workflows: {{flow: {{steps: [{step}]}}}}", "config.yaml")
+    async with shop.runtime() as runtime:
+        assert (await runtime.run_workflow("flow", "a", run_id="good")).answer == "12"
+        assert "wrong arguments" in (await runtime.run_workflow("flow", [1], run_id="bad")).error
     Path("started").unlink()
-    assert await shop.replay() == []
+    assert [await shop.replay(run_id) for run_id in ("r", "good", "bad")] == [[], [], []]
     line = shop.edit("[bank.py]", "[bank.py], policy: {approval: required}")
     assert await shop.difference() == (2, "approval", line)
     shop.edit("      - refund", "      - refund\n      - bank.balance")

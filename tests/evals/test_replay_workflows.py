@@ -102,5 +102,7 @@ async def test_a_functions_steps_are_not_called_and_its_code_is_named(shop):
     assert (await shop.workflow(say("Sorry."))).answer == "Sorry."
     assert Path("effects.txt").read_text() == "logged\nget_order\n"
     assert await shop.replay() == []
+    line = shop.edit("shop.get_order", "shop.get_order\n    policy: {approval: required}")
+    assert await shop.difference() == ("order", "approval", line)
     shop.edit('"log", note', '"log-2", note', "shop.py")
     assert await shop.difference() == ("log-2", "step", shop.line("async def flow", "shop.py"))

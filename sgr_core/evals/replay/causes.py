@@ -58,6 +58,11 @@ class Causes:
     def approval(self, name: str, call_id: str, message: str) -> Finding:
         paths = self._policy(name, "approval")
         if self._run.agent.is_workflow and not (paths or self._run.tools.find(name)):
+            config = self._run.engine.binder.config
+            if name in config.tools:  # a workflow in Python pins no tool
+                return Finding(
+                    "approval", message, str(config.tools[name].tree(config).get("policy", "approval").origin)
+                )
             return self.step(call_id, message)._replace(kind="approval")
         return Finding("approval", message, self._changes.where(*paths[0]) if paths else self._guard())
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sgr_core import events as ev
 from sgr_core.agents.transcript import cut_due
-from sgr_core.errors import SgrError
+from sgr_core.errors import SgrError, ToolError
 from sgr_core.evals.replay.causes import Causes
 from sgr_core.evals.replay.changes import Changes, Finding, first_change, was_and_is
 from sgr_core.evals.replay.requests import Requests, other_strategy, other_tools
@@ -94,6 +94,8 @@ class Played(Run):
             self.differ(self.causes.approval(new.tool, key, f"{new.tool} no longer needs approval"), key)
         if not old and self.tape.breaks_off:
             raise RecordEnds
+        if isinstance(old, ev.ToolFinished) and self._failed_a_servers_schema(old):
+            raise ToolError(old.content)
         if not isinstance(old, ev.ToolStarted):
             self.differ(self.causes.now_runs(new, old), key)
         self.stop_at(self.causes.other_call(old, new), key)
@@ -106,13 +108,22 @@ class Played(Run):
             raise RecordEnds
         if not isinstance(old, ev.ToolAsked | ev.ToolFinished):
             self.differ(self.causes.now_refused(new), key)
-        if not _alike(old, new):
+        if not (
+            _alike(old, new) or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
+        ):
             self.stop_at([self.causes.other_result(old, new, was_run)], key)
         self._check_time(old, key)
         self.tape.calls[key].popleft()
         self.take(old.model_copy(update={"usage": new.usage}) if isinstance(new, ev.ToolFinished) else old)
         if old.changes or old.sources:  # a guard may read them
             vars(self.shared.live).update(vars(SharedContext(self.events, self.state, None).live))
+
+    def _failed_a_servers_schema(self, event: ev.Event) -> bool:
+        """The record has an MCP tool's schema only as the model saw it, so the first verdict stands."""
+        if not (isinstance(event, ev.ToolFinished) and event.content.startswith("wrong arguments")):
+            return False
+        tool = self.tools.find(event.tool)
+        return event.call_id not in self.state.in_flight and bool(tool.server if tool else self.agent.picks)
 
     def _check_time(self, event: ev.Event, call_id: str | None = None) -> None:
         """By the recorded clock, since a replay takes no time."""
