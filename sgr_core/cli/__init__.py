@@ -1,5 +1,7 @@
 """The `sgr` command. Its modules import the rest of the package only when a command runs, to start quickly."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -12,9 +14,11 @@ from sgr_core.errors import ConfigError, SgrError, UsageError
 app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
 for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
     app.command()(command)
-for command in (serving.serve, serving.mcp, cluster.worker, evaluating.replay):
-    app.command()(command)
+app.command()(serving.serve)
+app.command()(serving.mcp)
+app.command()(cluster.worker)
 app.command("eval")(evaluating.evaluate)
+app.command()(evaluating.replay)
 runs.app.command()(cluster.copy)
 app.add_typer(runs.app, name="runs")
 app.add_typer(running.workflow, name="workflow")
@@ -50,6 +54,8 @@ def run_app(commands: typer.Typer, name: str) -> None:
     """Exits with 0 if the run completed, 1 if it failed, 2 for bad usage or config, and 3 if it waits."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    atexit.register(gc.freeze)  # so that the exit does not walk them all
     try:
         commands(prog_name=name)
     except SgrError as error:

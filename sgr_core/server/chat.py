@@ -16,7 +16,7 @@ from sgr_core.server.access import Caller
 from sgr_core.server.bodies import STREAMS, ChatBody, IdempotencyKey
 from sgr_core.server.chores import do_chore, looks_like_chore
 from sgr_core.server.conversation import Question, cleaned, question_in
-from sgr_core.server.guard import Calling, Serving
+from sgr_core.server.guard import KEYED, Calling, Serving
 from sgr_core.server.replies import SSE, Stream, failure_reply, json_reply, run_headers
 from sgr_core.server.service import Service
 from sgr_core.state import State
@@ -25,7 +25,7 @@ from sgr_core.streaming.openai_chunks import Turn, error_json, steps_text
 from sgr_core.streaming.waiting import waiting_text
 from sgr_core.text import Json
 
-router = APIRouter(prefix="/v1", tags=["openai"])
+router = APIRouter(prefix="/v1", tags=["openai"], dependencies=KEYED)
 _OLDER_DEFAULT = "sgr_tool_calling_agent"
 
 
@@ -58,13 +58,14 @@ async def chat_completion(
         (not body.model or SSE in http.headers.get("accept", "")) if body.stream is None else body.stream
     )
     turn = Turn(name, bool((body.stream_options or {}).get("include_usage")), caller.may_approve)
-    if question := await _question(service, caller, name, body, idempotency_key):
+    # A chore quotes the chat, run ids included, but answers nothing in it.
+    may_be_chore = not streams and looks_like_chore(body.messages, http.headers)
+    if not may_be_chore and (question := await _question(service, caller, name, body, idempotency_key)):
         return await reply_to(service, caller, question, body.messages, turn, streams)
     options = RunOptions(messages=cleaned(body.messages), run_id=idempotency_key, thread_id=body.thread_id)
     options |= RunOptions(resource_id=body.resource_id, context=body.context)
     options |= RunOptions(temperature=body.temperature, top_p=body.top_p)
     request, _ = agent_request(name, None, options)
-    may_be_chore = not streams and looks_like_chore(body.messages, http.headers)
     if may_be_chore and (done := await do_chore(service, caller, request)):
         return json_reply(_completion([done], turn))
     return await _reply(service, await service.start(caller, request), turn, streams)

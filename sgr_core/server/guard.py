@@ -31,6 +31,7 @@ async def caller_of(request: Request, _: Annotated[object, Depends(_IN_OPENAPI)]
 
 Serving = Annotated[Service, Depends(service_of)]
 Calling = Annotated[Caller, Depends(caller_of)]
+KEYED = [Depends(caller_of)]  # for a router, so that OpenAPI shows that its routes take a key
 
 
 class Guard:

@@ -9,13 +9,13 @@ from sgr_core.runtime.plans import agents_of, find_agent
 from sgr_core.server.bodies import STREAMS, Before, Limit, Messages
 from sgr_core.server.chat import reply_to
 from sgr_core.server.conversation import Question
-from sgr_core.server.guard import Calling, Serving
+from sgr_core.server.guard import KEYED, Calling, Serving
 from sgr_core.server.rest import page_of
 from sgr_core.state import State
 from sgr_core.streaming.openai_chunks import Turn
 from sgr_core.text import Json, plain_name
 
-router = APIRouter(tags=["sgr-agent-core"])
+router = APIRouter(tags=["sgr-agent-core"], dependencies=KEYED)
 _STATES = {"running": "researching", "waiting": "waiting_for_clarification"}
 
 

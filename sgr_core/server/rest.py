@@ -30,12 +30,12 @@ from sgr_core.server.bodies import (
     Wait,
     WorkflowBody,
 )
-from sgr_core.server.guard import Calling, Serving
+from sgr_core.server.guard import KEYED, Calling, Serving
 from sgr_core.server.replies import Stream, json_reply, run_headers
 from sgr_core.server.service import Service
 from sgr_core.state import RunResult, State
 
-router = APIRouter()
+router = APIRouter(dependencies=KEYED)
 _RESULT: dict[str, Any] = {"response_model": RunResult, "responses": {202: {"model": RunResult}}}
 _EVENTS: dict[str, Any] = {"response_class": Response, "responses": STREAMS}
 _DEFINITION = {"definition", "team", "tools"}  # the fields of events that show how an agent is set up
@@ -164,7 +164,7 @@ async def fork_run(
 ) -> Response:
     """A new run that keeps the first steps of this one."""
     body = body or ForkBody()
-    options = dict(body) | {"new_run_id": _one_name(body.new_run_id, idempotency_key)}
+    options: dict[str, Any] = dict(body) | {"new_run_id": _one_name(body.new_run_id, idempotency_key)}
     return await _result(service, await service.fork(caller, run_id, **options), wait)
 
 

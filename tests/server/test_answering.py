@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from sgr_core import AgentDefinition
-from sgr_core.testing import call, say, together
+from sgr_core.testing import Reply, call, say, together
 from tests.server.serving import key
 from tests.support import last_message
 
@@ -157,3 +157,11 @@ async def test_in_a_thread_the_new_message_is_enough(client, model, runtime):
         assert "Which order?" in await chat.say("Help")
     assert await Chat(client, extra_body={"thread_id": "t"}).say("A17") == "About A17."
     assert len(await runtime.list_runs()) == 1
+
+
+async def test_a_title_request_that_quotes_the_question_does_not_answer_it(client, model, runtime):
+    model.script += [WHICH, Reply(text="A title")]
+    chat = Chat(client)
+    quoted = f"### Task:\nGive a title.\n<chat_history>\nASSISTANT: {await chat.say('Help')}\n</chat_history>"
+    assert await Chat(client).say(quoted) == "A title"
+    assert (await runtime.result(chat.last.id)).status == "waiting"
