@@ -1,0 +1,38 @@
+"""Studio: pages to see, steer and understand runs. The server renders them, and a script keeps them current."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.staticfiles import StaticFiles
+
+from sgr_core.errors import NotFound
+from sgr_core.server.studio import agents, playground, runs, signing_in, steering
+from sgr_core.server.studio.visit import Visiting, link, pages
+
+_files = StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False)
+_rest = pages()
+
+
+@_rest.get("/static/{name}")
+async def static_file(name: str, request: Request) -> Response:
+    response = await _files.get_response(name, request.scope)
+    response.headers["Cache-Control"] = "no-cache"  # a browser keeps it, and asks whether it has changed
+    return response
+
+
+@_rest.get("/{path:path}")
+async def unknown_page(path: str, visit: Visiting) -> Response:
+    if not path:
+        return visit.redirect(visit.url())
+    raise NotFound("Studio has no such page")
+
+
+router = APIRouter(include_in_schema=False)
+for _part in (runs.router, steering.router, playground.router, agents.router, signing_in.router, _rest):
+    router.include_router(_part)
+
+
+@router.get("/")
+async def home(request: Request) -> Response:
+    return RedirectResponse(link(request))

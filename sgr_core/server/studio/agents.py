@@ -1,0 +1,75 @@
+"""The pages of definitions: settings with their origins, tools, and what an agent or workflow is made of."""
+
+from dataclasses import dataclass, field
+
+from fastapi import Response
+
+from sgr_core.config import Config
+from sgr_core.config.secrets import masked
+from sgr_core.runtime import plans
+from sgr_core.runtime.binding import Bound
+from sgr_core.runtime.explaining import explained, explained_workflow
+from sgr_core.server.studio.visit import Visit, Visiting, pages
+from sgr_core.text import Json
+
+router = pages()
+
+
+@dataclass
+class Member:
+    """An agent in the drawing of a team."""
+
+    name: str
+    description: str
+    below: list["Member"] = field(default_factory=list)
+    is_repeat: bool = False  # it is drawn in full elsewhere
+
+
+@router.get("/agents")
+async def show_first_agent(visit: Visiting) -> Response:
+    return await show_agent(next(iter(plans.agents_of(visit.service.config))), visit)
+
+
+@router.get("/agents/{name:path}")
+async def show_agent(name: str, visit: Visiting) -> Response:
+    agent, config = _bound(visit, "agent", name), visit.service.config
+    team, remote = _team(config, name, set()), await _mcp_tools(visit, agent)
+    return await _page(visit, agent, settings=explained(config, name), team=team, remote=remote)
+
+
+@router.get("/workflows/{name:path}")
+async def show_workflow(name: str, visit: Visiting) -> Response:
+    workflow = _bound(visit, "workflow", name)
+    steps = workflow.plan.get("workflow", "steps")
+    shown = masked(steps, ("workflow", "steps")) if steps.items else []
+    settings = explained_workflow(visit.service.config, name)
+    return await _page(visit, workflow, settings=settings, steps=shown, step_nodes=steps.items)
+
+
+def _bound(visit: Visit, kind: str, name: str) -> Bound:
+    visit.caller.require(visit.caller.sees_definitions, "read definitions")
+    binder = visit.service.engine.binder
+    return binder.bind(binder.plan(kind, name))
+
+
+async def _page(visit: Visit, bound: Bound, **values: object) -> Response:
+    config = visit.service.config
+    names = {"agents": list(plans.agents_of(config)), "workflows": list(config.workflows)}
+    return await visit.page("agent", bound=bound, functions=plans.functions_in(bound.plan), **names, **values)
+
+
+def _team(config: Config, name: str, drawn: set[str]) -> Member:
+    tree = plans.find_agent(config, name).tree(config)
+    member = Member(name, masked(tree.get("description"), ("description",)) or "", is_repeat=name in drawn)
+    drawn.add(name)
+    if not member.is_repeat:
+        member.below = [_team(config, node.value, drawn) for node in tree.get("agents").items]
+    return member
+
+
+async def _mcp_tools(visit: Visit, agent: Bound) -> list[Json]:
+    """As the latest run was offered them. Looking at a page starts no server."""
+    for info in await visit.runs(5, name=agent.config.name) if agent.config.mcp.mcpServers else ():
+        if offered := (await visit.service.state(visit.caller, info.run_id)).offered:
+            return [tool for tool in offered if tool.get("mcp", [None])[0] in agent.config.mcp.mcpServers]
+    return []

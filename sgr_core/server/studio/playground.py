@@ -1,0 +1,103 @@
+"""Chatting with an agent, and trying a workflow. The address names the thread, so the page keeps no state."""
+
+import json
+from typing import Any
+
+from fastapi import Response
+
+from sgr_core.errors import NotFound, UsageError
+from sgr_core.runtime import plans
+from sgr_core.runtime.opening import new_id
+from sgr_core.runtime.runtime import agent_request, workflow_request
+from sgr_core.server.bodies import Before
+from sgr_core.server.rest import page_of
+from sgr_core.server.studio.visit import Form, Visit, Visiting, pages
+from sgr_core.server.studio.watching import draft_of
+from sgr_core.server.studio.waterfall import waterfall
+from sgr_core.text import MAX_DEPTH, nested_too_deep
+
+TURNS = 20  # on a page of a thread
+ROWS = 20  # of each turn's timeline
+RECENT = 30  # threads, or runs of a workflow, to pick from
+router = pages()
+
+
+@router.get("/playground")
+async def show_playground(
+    visit: Visiting,
+    agent: str = "",
+    workflow: str = "",
+    thread: str = "",
+    owner: str = "",
+    run: str = "",
+    before: Before = None,
+) -> Response:
+    engine, config = visit.service.engine, visit.service.config
+    agents, earlier = plans.agents_of(config), None
+    if workflow:
+        recent = await visit.runs(RECENT, name=workflow, kind="workflow")
+        run_ids = [await visit.own(run)] if run else []
+    else:
+        recent = await engine.journal.threads(visit.caller.resource_id, RECENT)
+        run_ids, earlier = await _thread(visit, thread, owner, before) if thread else ([], None)
+    falls = [await waterfall(engine.journal, run_id, ROWS) for run_id in run_ids]
+    name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
+    definition = (config.workflows if workflow else agents).get(name)
+    if not (definition or falls):
+        (plans.find_workflow if workflow else plans.find_agent)(config, name)  # it says what there is
+    return await visit.page(
+        "playground",
+        agents=list(agents),
+        workflows=list(config.workflows),
+        kind="workflow" if workflow else "agent",
+        name=name,
+        definition=definition,
+        place={"thread": thread, "owner": owner},
+        recent=recent,
+        falls=falls,
+        earlier=earlier,
+        before=before,
+        draft=draft_of(engine, run_ids[-1] if run_ids else ""),
+    )
+
+
+async def _thread(visit: Visit, thread: str, owner: str, before: int | None) -> tuple[list[str], int | None]:
+    """Its latest runs, oldest first, and where the page of earlier ones starts. Owners may share a thread id."""
+    whose = visit.caller.owner(owner or None)
+    page = page_of(await visit.runs(TURNS + 1, before, thread_id=thread, resource_id=whose), TURNS)
+    run_ids = [info.run_id for info in reversed(page.data) if info.resource_id == whose]
+    if not (run_ids or page.next):
+        raise NotFound(f"no thread {thread!r}")
+    return run_ids, page.next
+
+
+@router.post("/playground")
+async def send(visit: Visiting, form: Form) -> Response:
+    name, text, owner = form["name"], form["text"].strip(), form["owner"] or None
+    context = _json(form["context"], "the context") if form["context"].strip() else None
+    if form["kind"] == "workflow":
+        given = _json(text, "the input") if _looks_like_json(text) else text or None
+        position = await visit.service.start(
+            visit.caller, *workflow_request(name, given, {"context": context})
+        )
+        return visit.redirect(visit.url("playground", workflow=name, run=position.run_id))
+    thread = form["thread"] or new_id()
+    asked = agent_request(name, text, {"thread_id": thread, "resource_id": owner, "context": context})
+    await visit.service.start(visit.caller, *asked)
+    return visit.redirect(visit.url("playground", agent=name, thread=thread, owner=owner))
+
+
+def _looks_like_json(text: str) -> bool:
+    """Unlike a text such as `[urgent] Call Ann`."""
+    return text.startswith("{") or (text.startswith("[") and text.endswith("]"))
+
+
+def _json(text: str, what: str) -> Any:
+    try:
+        if not nested_too_deep(value := json.loads(text)):
+            return value
+    except ValueError as error:
+        raise UsageError(f"{what} is not valid JSON: {error}") from None
+    except RecursionError:
+        pass
+    raise UsageError(f"{what} is nested more than {MAX_DEPTH} levels deep")

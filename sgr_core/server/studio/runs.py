@@ -1,0 +1,133 @@
+"""The pages that show runs: the list, one run, one of its calls or requests, and two side by side."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncGenerator
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+
+from sgr_core import events as ev
+from sgr_core.errors import NotFound, SgrError, UsageError
+from sgr_core.runtime.commands import Position
+from sgr_core.runtime.plans import agents_of
+from sgr_core.server.bodies import Before
+from sgr_core.server.replies import Stream, json_reply
+from sgr_core.server.rest import page_of
+from sgr_core.server.studio.comparing import other_settings, paired
+from sgr_core.server.studio.rebuilding import request_before
+from sgr_core.server.studio.session import caller_in
+from sgr_core.server.studio.showing import templates
+from sgr_core.server.studio.timeline import Timeline
+from sgr_core.server.studio.visit import Visit, Visiting, pages
+from sgr_core.server.studio.watching import draft_of, watch_of
+from sgr_core.server.studio.waterfall import Waterfall, waterfall
+from sgr_core.state import State
+
+RUNS = 50  # on a page of the list
+ROWS = 200  # on a page of a timeline
+MESSAGES = 200  # on the page of a request
+PACE_SECONDS = 0.05  # between two drafts at least
+router = pages()
+
+
+@router.get("")
+async def list_runs(
+    visit: Visiting, q: str = "", agent: str = "", status: ev.Status | Literal[""] = "", before: Before = None
+) -> Response:
+    found = await visit.runs(
+        RUNS + 1, before, text=q.strip()[:200], name=agent or None, status=status or None
+    )
+    page, config, active = page_of(found, RUNS), visit.service.config, visit.service.engine.active
+    for info in page.data:
+        if info.status == "running":  # the journal's figures are those of its last halt
+            info.updated = time.time()
+            if info.run_id in active:
+                usage = active[info.run_id][0].usage()
+                info.tokens, info.cost = usage.total_tokens, usage.cost
+    names = sorted({*agents_of(config), *config.workflows, *(info.name for info in page.data), agent} - {""})
+    filters = {"q": q, "agent": agent, "status": status}
+    return await visit.page("runs", page=page, names=names, filters=filters, before=before)
+
+
+@router.get("/runs/{run_id}")
+async def show_run(run_id: str, visit: Visiting, upto: Before = None) -> Response:
+    engine, run_id = visit.service.engine, await visit.own(run_id)
+    fall = await waterfall(engine.journal, run_id, ROWS, upto)
+    root = run_id.partition(ev.CHILD_MARK)[0]
+    is_stalled = fall.state.status == "running" and not (
+        engine.dispatcher or await engine.journal.is_driven(root) or await _has_halted(visit, root)
+    )
+    parent = run_id.rpartition(ev.CHILD_MARK)[0]
+    told = {"root": root, "parent": parent, "is_stalled": is_stalled, "size": ROWS}
+    return await visit.page("run", fall=fall, draft=draft_of(engine, run_id), **told)
+
+
+async def _has_halted(visit: Visit, run_id: str) -> bool:
+    return not await visit.runs(1, id=run_id, status="running")
+
+
+@router.get("/runs/{run_id}/rows/{key}")
+async def show_row(run_id: str, key: str, visit: Visiting) -> Response:
+    """A row with nothing cut."""
+    line = Timeline.of(await visit.events(run_id))
+    if not (row := next((row for row in line.rows if row.key == key), None)):
+        raise NotFound(f"run {line.run_id} has no such step")
+    return await visit.page("row", line=line, row=row)
+
+
+@router.get("/runs/{run_id}/requests/{seq}")
+async def show_request(run_id: str, seq: int, visit: Visiting, raw: bool = False) -> Response:
+    visit.caller.require(visit.caller.sees_definitions, "read prompts")
+    events = await visit.events(run_id)
+    body = await request_before(visit.service.engine, events, seq)
+    if raw:
+        return json_reply(body)
+    line = Timeline.of(events)
+    rows = [row for row in line.rows if row.request]
+    at = [row.request for row in rows].index(seq)
+    around = {"earlier": rows[at - 1] if at else None, "later": next(iter(rows[at + 1 :]), None)}
+    return await visit.page("request", line=line, row=rows[at], body=body, size=MESSAGES, **around)
+
+
+@router.get("/compare")
+async def compare_runs(visit: Visiting, run: Annotated[list[str] | None, Query()] = None) -> Response:
+    run_ids = [await visit.own(run_id.strip()) for run_id in (run or [])[:3] if run_id.strip()]
+    if len(run_ids) not in (1, 2):
+        raise UsageError("tick two runs in the list to compare them")
+    journal = visit.service.engine.journal
+    if len(run_ids) == 1:
+        started = await visit.service.started(visit.caller, run_ids[0])
+        others = [info for info in await visit.runs(21, name=started.name) if info.run_id != started.run_id]
+        return await visit.page("choose", started=started, others=others)
+    one, other = [Timeline.of(await journal.read(run_id)) for run_id in run_ids]
+    settings = other_settings(one.state.started, other.state.started) * visit.caller.sees_definitions
+    falls = [Waterfall(one), Waterfall(other)]
+    return await visit.page("compare", falls=falls, pairs=paired(one, other), settings=settings)
+
+
+@router.get("/runs/{run_id}/changes")
+async def follow_changes(run_id: str, visit: Visiting) -> Response:
+    """An event stream for the page's script: `changed` to load the page again, `draft`, and at last `end`."""
+    run_id = await visit.own(run_id)
+    root = await visit.service.state(visit.caller, run_id.partition(ev.CHILD_MARK)[0])
+    return Stream(_changes(visit, run_id, root), visit.service.config.server.keep_alive_seconds, {})
+
+
+async def _changes(visit: Visit, run_id: str, root: State) -> AsyncGenerator[str]:
+    at, seen, stamp = Position(root.started.run_id, root.last.seq), -1, 0.0
+    with contextlib.suppress(SgrError), watch_of(visit.service.engine, at).reading() as watch:
+        while not watch.ended:
+            caller_in(visit.request, visit.service.access)  # its key may have been withdrawn
+            changed, draft = watch.changed, watch.drafts.get(run_id)
+            if seen != (seen := watch.events):
+                yield "event: changed\ndata:\n\n"
+            html = ""
+            if draft and stamp != (stamp := draft.stamp):
+                html = templates().get_template("draft.html").render(draft=draft)
+                yield f"event: draft\ndata: {json.dumps(html)}\n\n"
+            await asyncio.sleep(PACE_SECONDS * (1 + len(html) / 2000))  # a long draft is sent less often
+            await changed.wait()
+    yield "event: end\ndata:\n\n"

@@ -1,0 +1,33 @@
+"""The sign-in cookie. It is a date signed with a key: it opens Studio alone, and it ends with that key."""
+
+import hashlib
+import hmac
+import time
+
+from fastapi import Request
+
+from sgr_core.server.access import Access, Caller, bearer
+
+COOKIE = "sgr_studio"
+LIFETIME = 7 * 24 * 3600  # seconds
+
+
+def token_for(key: str) -> str:
+    return _signed(key, str(int(time.time()) + LIFETIME))
+
+
+def caller_in(request: Request, access: Access) -> Caller:
+    """Raises `Refused` with 401 if the server has keys and the request has none of them."""
+    return access.caller(bearer(request.headers) or _key_of(request.cookies.get(COOKIE, ""), access))
+
+
+def _key_of(token: str, access: Access) -> str | None:
+    until = token.partition(".")[0]
+    for entry in access.settings.api_keys if token.isascii() else ():
+        if hmac.compare_digest(token, _signed(entry.key, until)) and int(until) > time.time():
+            return entry.key
+    return None
+
+
+def _signed(key: str, until: str) -> str:
+    return f"{until}.{hmac.new(key.encode(), f'studio until {until}'.encode(), hashlib.sha256).hexdigest()}"

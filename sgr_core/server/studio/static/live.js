@@ -1,0 +1,96 @@
+// Keeps a page current by loading it again: every few seconds, and whenever the run that it shows says so.
+
+import { patch } from "./patch.js";
+
+const POLL_MS = 2000;
+let stream, timer, loading, again;
+let took = 0; // by the last load, in milliseconds
+
+export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+export function show(page) {
+  keepingToTheEnd(() => patch(document.body, page.body));
+  document.title = page.title;
+  dispatchEvent(new Event("patched"));
+  watch();
+}
+
+// One load at a time, and a rest after each, so that a fast run cannot keep the server busy.
+export async function refresh() {
+  again = true;
+  if (loading) return;
+  loading = true;
+  while (again) {
+    again = false;
+    const began = performance.now();
+    await load();
+    took = Math.min(performance.now() - began, 1000);
+    await new Promise((resolve) => setTimeout(resolve, took));
+  }
+  loading = false;
+}
+
+async function load() {
+  const address = location.href;
+  let problem = "";
+  try {
+    const response = await fetch(address);
+    if ([401, 403, 404].includes(response.status)) return location.reload();
+    const page = parse(await response.text());
+    if (!response.ok) problem = page.getElementById("message").textContent;
+    else if (address === location.href) show(page);
+  } catch {
+    problem = "The server cannot be reached";
+  }
+  const notice = document.getElementById("offline");
+  notice.textContent = problem && `${problem}. This page keeps trying.`;
+  notice.hidden = !problem;
+  if (problem) watch();
+}
+
+// A hidden tab holds no connection: a browser has only six for each server.
+function watch() {
+  const { live, changes } = document.hidden ? {} : document.body.dataset;
+  clearTimeout(timer);
+  if (live !== undefined) timer = setTimeout(refresh, POLL_MS + 5 * took);
+  if (stream?.address === changes) return;
+  stream?.close();
+  stream = changes && follow(changes);
+}
+
+function follow(address) {
+  const source = Object.assign(new EventSource(address), { address });
+  const close = () => {
+    source.close();
+    setTimeout(() => (source.address = null), POLL_MS); // a later load may then open another
+  };
+  source.addEventListener("changed", refresh);
+  source.addEventListener("error", close);
+  source.addEventListener("end", () => {
+    close();
+    refresh();
+  });
+  source.addEventListener("draft", (event) => {
+    const draft = document.getElementById("draft");
+    if (draft) keepingToTheEnd(() => patch(draft, parse(JSON.parse(event.data)).getElementById("draft")));
+  });
+  return source;
+}
+
+// A chat follows its last line, unless the reader has scrolled up.
+function keepingToTheEnd(change) {
+  const isAtEnd = scrollY + innerHeight > document.documentElement.scrollHeight - 60;
+  change();
+  if (isAtEnd) toTheEnd();
+}
+
+export function toTheEnd() {
+  if (document.querySelector(".turn")) scrollTo(0, document.documentElement.scrollHeight);
+}
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && "live" in document.body.dataset) refresh();
+  else watch();
+});
+toTheEnd();
+watch();
