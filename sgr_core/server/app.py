@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from sgr_core.errors import SgrError
 from sgr_core.runtime import Runtime
-from sgr_core.server import chat, older, rest
+from sgr_core.server import chat, older, rest, studio
 from sgr_core.server.bodies import ERRORS
 from sgr_core.server.guard import Guard, Serving
 from sgr_core.server.replies import error_reply, json_reply
@@ -27,8 +27,7 @@ def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
 
 def full_app(service: Service) -> FastAPI:
     app = guarded_app(service)
-    routers = [chat.router, rest.router, older.router]  # Studio's router goes at the end of this list
-    for router in routers:
+    for router in (chat.router, rest.router, older.router, studio.router):
         app.include_router(router, responses=ERRORS)
     return app
 
@@ -48,6 +47,7 @@ async def _on_error(_: Request, error: Exception) -> Response:
     return error_reply(error)
 
 
+@_status.head("/health", include_in_schema=False)
 @_status.get("/health", tags=["status"])
 async def health(service: Serving) -> Response:
     """It needs no key. While the server drains, the status is 503."""

@@ -21,6 +21,7 @@ from sgr_core.text import Json, one_line, well_formed
 
 SSE = "text/event-stream"
 _STATUS = ((NotFound, 404), (Conflict, 409), (UsageError, 400), (SgrError, 503))
+_CODES = {413: "too_large", 422: "invalid_request"}  # Python's phrases for these differ by version
 logger = logging.getLogger("sgr_core.server")
 
 
@@ -48,7 +49,7 @@ def error_reply(error: Exception) -> Response:
             logger.error("%s", error)
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    code = HTTPStatus(status).phrase.lower().replace(" ", "_")
+    code = _CODES.get(status) or HTTPStatus(status).phrase.lower().replace(" ", "_")
     kind = "server_error" if status >= 500 else "invalid_request_error"
     told = {"message": message, "type": kind, "code": code}
     return failure_reply(status, told, headers, isinstance(error, Refused) and error.retry)

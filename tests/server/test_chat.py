@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from sgr_core import AgentContext, AgentDefinition, BaseStreamingGenerator, Stop
+from sgr_core.server import create_app
 from sgr_core.testing import Reply, call, error, say
 from tests.server.serving import frames
 from tests.support import STRATEGIES, eventually
@@ -78,6 +79,38 @@ async def test_a_fault_after_the_first_token_ends_the_stream_but_not_the_run(cli
     with pytest.raises(openai.APIError, match="broke off") as raised:
         await streamed(client)
     assert (await runtime.resume(raised.value.body["run_id"])).answer == "Tomorrow."
+
+
+async def test_a_stalled_reader_is_spared_the_backlog_and_still_gets_the_whole_answer(
+    runtime, model, shop, monkeypatch
+):
+    monkeypatch.setattr("sgr_core.runtime.run.MAX_BACKLOG", 5)
+    model.script += [replace(say(answer := "word " * 200), pace=0.002)]
+    body, sent, reads = json.dumps({"model": "shop", "messages": ASK, "stream": True}), [], asyncio.Event()
+    incoming = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": body.encode()})
+
+    async def send(message):  # it stands for a socket whose buffers are full
+        sent.append(message.get("body", b"").decode())
+        if '"content":"w' in sent[-1]:
+            await reads.wait()
+
+    headers = [(b"host", b"localhost"), (b"content-type", b"application/json"), (b"idempotency-key", b"r")]
+    scope = {
+        "type": "http",
+        "method": "POST",
+        "path": "/v1/chat/completions",
+        "query_string": b"",
+        "headers": headers,
+    }
+    async with (app := create_app(runtime)).router.lifespan_context(app):
+        replying = asyncio.create_task(app(scope, incoming.get, send))
+        await eventually(lambda: model.requests)
+        assert (await runtime.resume("r")).answer == answer and not replying.done()
+        reads.set()
+        await replying
+    pieces = [frame["data"]["choices"][0]["delta"].get("content") for frame in frames("".join(sent))[:-1]]
+    assert "".join(filter(None, pieces)) == answer and len(list(filter(None, pieces))) <= 7
 
 
 def hush(text):

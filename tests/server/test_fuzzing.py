@@ -1,12 +1,18 @@
 """Requests made up from the OpenAPI schema get no server error. SGR_FUZZ_EXAMPLES makes the pass longer."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx2
+from fastapi.testclient import TestClient
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from sgr_core import Runtime
+from sgr_core.server import create_app
 from sgr_core.testing import call, say
 from tests.server.serving import KEYS, Process, key
 
@@ -51,3 +57,43 @@ def test_schemathesis_finds_no_server_error(project, model):
         print(done.stdout, f"{len(model.requests)} model calls")
         assert done.returncode == 0, done.stderr
         assert "Traceback" not in server.log and len(model.requests) > 2
+
+
+TEXT = st.text(st.characters(), max_size=8) | st.sampled_from(
+    [
+        "\ud800",
+        "### Task:<chat_history>",
+        "yes",
+        "0" * 20,
+        "[//]: # (run waiting at 3)",
+        "[//]: # (run %ff at 0)",
+    ]
+)
+ANYTHING = st.recursive(
+    st.none() | st.integers() | st.floats() | TEXT,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["text", "type"]), inner),
+    max_leaves=4,
+)
+MESSAGE = st.fixed_dictionaries(
+    {"role": st.sampled_from(["user", "user", "assistant", "system", "tool", [], None])},
+    optional={"content": TEXT | ANYTHING, "tool_calls": ANYTHING, "name": ANYTHING},
+)
+
+
+def test_odd_messages_get_an_answer_or_a_refusal(config, model, shop):
+    """The schema says little about a message, so schemathesis seldom makes one that has a role."""
+    model.script += [call("clarification", questions=["Which?"]), lambda _: say("Done.")]
+    statuses = set()
+
+    @settings(max_examples=int(os.environ.get("SGR_FUZZ_EXAMPLES", 15)) * 10)
+    @given(st.lists(MESSAGE, min_size=1, max_size=3), st.booleans())
+    def check(messages, streams):
+        body = json.dumps({"model": "shop", "messages": messages, "stream": streams})
+        reply = http.post("/v1/chat/completions", content=body, headers={"Content-Type": "application/json"})
+        statuses.add(reply.status_code)
+        assert reply.status_code == 400 or '"stop"' in reply.text, reply.text
+
+    with TestClient(create_app(Runtime(config))) as http:
+        http.post("/agents/shop/run", json={"prompt": "Go", "run_id": "waiting"})
+        check()
+    assert statuses == {200, 400}
