@@ -1,9 +1,11 @@
 """All that Temporal knows: a workflow of one activity for each stretch of a run, from a start or resume to a halt."""
 
+import functools
+import logging
 from datetime import timedelta
 from pathlib import Path
 
-from temporalio import workflow
+from temporalio import runtime, workflow
 from temporalio.client import Client, TLSConfig
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.service import RPCError
@@ -38,6 +40,7 @@ async def connect(config: Config) -> Client:
             namespace=settings.namespace,
             api_key=settings.api_key or None,
             tls=_tls(config),
+            runtime=_runtime(),
         )
     except RuntimeError as error:
         raise unusable(settings, error) from None
@@ -64,6 +67,16 @@ def unusable(settings: ClusterConfig, error: Exception) -> SgrError:
         f"cannot use Temporal at {settings.temporal}; check that it is up, and the address, namespace, "
         f"TLS and key under `cluster` ({one_line(str(error), 400)})"
     )
+
+
+@functools.cache
+def _runtime() -> runtime.Runtime:
+    """Left to itself, Temporal's library prints its warnings among a command's output."""
+    forwarding = runtime.LogForwardingConfig(
+        logging.getLogger("sgr_core.cluster"), append_log_fields_to_message=False
+    )
+    logs = runtime.LoggingConfig(runtime.LoggingConfig.default.filter, forwarding)
+    return runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs))
 
 
 def _tls(config: Config) -> TLSConfig | bool | None:

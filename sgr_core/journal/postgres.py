@@ -27,7 +27,8 @@ _SESSION = """
     SET search_path = sgr; SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '20s';
     SET idle_in_transaction_session_timeout = '5s';  -- a frozen process must not keep its rows locked
-    SET enable_seqscan = off; SET jit = off;  -- a plan made for empty tables must suit full ones
+    -- A plan that was made for empty tables must suit full ones.
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 _FIRST = [
@@ -81,8 +82,8 @@ class Postgres:
                 self._migrate(session)
             if writing:
                 self._announce(session)
-            else:  # which index suits a list depends on the values in its filters
-                session.execute("SET plan_cache_mode = force_custom_plan")
+            else:  # a list reads one index in order, whatever the statistics say
+                session.execute("SET enable_sort = off; SET plan_cache_mode = force_custom_plan")
         except BaseException:
             session.close()
             raise

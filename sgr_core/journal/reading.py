@@ -99,7 +99,8 @@ class Reading:
         }
         if text:
             filters["words LIKE ? ESCAPE '!'"] = "%" + re.sub(r"[!%_]", r"!\g<0>", text.casefold()) + "%"
-        return await self._infos("root_id IS NULL", filters, limit, before)
+        is_root = "root_id IS NULL" if indexed in ("status", "name") else "root_id || '' IS NULL"
+        return await self._infos(is_root, filters, limit, before)
 
     async def threads(
         self, resource_id: str | None, limit: int = 50, before: int | None = None

@@ -239,10 +239,12 @@ class Engine:
 
     async def _close(self) -> None:
         self.closed = True
-        for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        ended = asyncio.gather(*self._tasks, return_exceptions=True)
+        while not ended.done():  # a task that seems to be cancelled may only have hit a timeout of its own
+            for task in self._tasks:
+                if not task.cancelling():
+                    task.cancel()
+            await asyncio.wait([ended], timeout=0.1)
         await self.servers.aclose()
         await self.models.aclose()
         if self.tracer:
