@@ -116,9 +116,10 @@ def parse_tool_call(message: Json | str) -> ToolCall | None:
     """The first call in `tool_calls`, `function_call` or the text. Raises `ValueError` for invalid JSON."""
     assembler = Assembler()
     assembler.add({"choices": [{"message": _as_message(message), "finish_reason": "stop"}]})
-    if not (assembler.drafts or "".join(assembler.text).strip()):
+    try:
+        reply = assembler.finish()
+    except Fault:  # the message is empty, or a refusal
         return None
-    reply = assembler.finish()
     call = next(iter(reply.calls or calls_in(visible(reply.text)).calls), None)
     if call and call.problem:
         raise ValueError(f"the arguments of {call.name} are not valid JSON: {call.problem}")

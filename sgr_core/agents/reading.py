@@ -99,7 +99,8 @@ def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[RawCall]:
         return _calls(_decoded(held), tools, surely or "reasoning" in value)
     name, arguments_key = value[name_key], next((key for key in _ARGUMENT_KEYS if key in value), None)
     is_known = tools is None or tools.find(name) is not None
-    has_shape = arguments_key in ("args", "arguments") or value.keys() == {"tool"}
+    has_arguments = arguments_key in ("args", "arguments") and not isinstance(value[arguments_key], list)
+    has_shape = has_arguments or value.keys() == {"tool"}
     if not (surely or has_shape or (is_known and (arguments_key or name_key != "name"))):
         return []
     rest = {key: item for key, item in value.items() if key != name_key}

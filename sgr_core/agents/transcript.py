@@ -107,8 +107,9 @@ def cut_due(run: RunView) -> Compacted | None:
 
 def compact(state: State) -> Compacted | None:
     """A cut that halves the turns, giving up what matters least first. None if there is nothing to gain."""
-    old, last = state.compacted, len(state.turns) - 1
-    cut = old.model_copy()
+    if not state.turns:
+        return None
+    cut, last = state.compacted.model_copy(), len(state.turns) - 1
 
     def size_of(position: int) -> int:
         return _size(state.turns[position], _results(state, position, cut))
@@ -118,12 +119,14 @@ def compact(state: State) -> Compacted | None:
         size -= size_of(cut.shortened)
         cut.shortened += 1
         size += size_of(cut.shortened - 1)
-    longest = max(map(len, _results(state, last, cut)), default=0) if state.turns else 0
-    if size > before / 2 and longest > max(size / 4, 4 * STUB_CHARS):
+    # Later results are held to this limit too, so it is only for a turn that is too large by itself.
+    longest = max(map(len, _results(state, last, cut)), default=0)
+    if size_of(last) > before * 2 / 3 and longest > 3 * STUB_CHARS:
         size -= size_of(last)
         cut.result_limit = longest // 3
         size += size_of(last)
-    while size > max(before / 2, 10 * STUB_CHARS) and cut.dropped < last:
+    enough = max(before / 2, size_of(last) + before / 8, 10 * STUB_CHARS)
+    while size > enough and cut.dropped < last:
         size -= size_of(cut.dropped)
         cut.dropped += 1
     return cut if size < before else None

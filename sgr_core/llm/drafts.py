@@ -44,7 +44,7 @@ def add_piece(drafts: list[Draft], delta: Json, follows_another: bool = False) -
     function = delta.get("function")
     function = function if isinstance(function, dict) else delta
     index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
-    piece = function.get("arguments")
+    piece = function["arguments"] if "arguments" in function else function.get("parameters")
     piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
     if not name:
         draft = _continued(drafts, index, call_id, piece)

@@ -66,6 +66,8 @@ class EventStream:
             return list(self._run_together(value.decode(errors="replace")))
         elif self.unread or value.startswith(b"{"):
             self.unread.append(value)
+        elif b"error" in value[:40].lower():
+            raise from_error(value.decode(errors="replace"))
         return []
 
     def _run_together(self, text: str) -> Iterator[Any]:

@@ -19,6 +19,7 @@ from sgr_core.tools.base import BaseTool, description_of, name_of
 from sgr_core.tools.bookkeeping import Bookkeeping, FinalAnswerTool
 
 T = TypeVar("T")
+_AROUND_NAME = re.compile(r"^(functions?|tools?|default_api)[.:/]|^<tool_call>|<.*|:\d+$", re.DOTALL)
 
 
 def wire_name(name: str) -> str:
@@ -122,7 +123,7 @@ class Toolbox:
         """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
         if name in self._tools:
             return self._tools[name]
-        plain = plain_name(re.sub(r"^(functions?|tools?|default_api)[.:/]|<\|.*|:\d+$|\(\)$", "", name))
+        plain = plain_name(_AROUND_NAME.sub("", name))
         alike = [tool for tool in self if plain in (plain_name(tool.name), plain_name(tool.cls.__name__))]
         return alike[0] if len(alike) == 1 else None
 

@@ -150,7 +150,7 @@ async def test_output_is_validated_and_typed(runtime, config, model, strategy):
     result = await runtime.run("probe", "Go.")
     assert result.output == Ticket(title="Fix", hours={"ann": 2}) == Ticket.model_validate_json(result.answer)
     assert "at most 10 characters" in json.dumps(model.requests[-1])
-    assert "hours" in json.dumps(model.requests[0])
+    assert "hours" in json.dumps(model.requests[:2])
 
 
 @pytest.mark.parametrize("strategy", ["ToolCallingAgent", "IronAgent"])

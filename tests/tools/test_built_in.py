@@ -106,7 +106,6 @@ def tavily(config):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         config.search = {
             "tavily_api_base_url": f"http://127.0.0.1:{server.server_port}",
-            "tavily_api_key": KEY,
         }
         config.agents["a"] = {"base_class": "ResearchSGRAgent"}
         yield server
@@ -118,7 +117,7 @@ def results(model):
 
 
 async def test_research_from_search_to_report(runtime, config, model, tavily):
-    config.agents["a"].search = {"max_results": 2, "content_limit": 30}
+    config.agents["a"].search = {"tavily_api_key": KEY, "max_results": 2, "content_limit": 30}
     config.agents["a"].execution = {"reports_dir": "out/a"}
     model.script += [
         call("web_search", query="q" * 999, max_results=20),
@@ -167,7 +166,8 @@ async def test_max_searches_holds_for_parallel_calls_too(runtime, config, model,
         ([500] * 9, 3, "500"),
     ],
 )
-async def test_the_services_faults(runtime, model, tavily, statuses, asked, told):
+async def test_the_services_faults(runtime, config, model, tavily, statuses, asked, told):
+    config.search.tavily_api_key = KEY
     tavily.statuses += statuses
     model.script += [call("web_search", query="q"), say("DONE")]
     assert (await runtime.run("a", "Go.")).answer == "DONE"
@@ -176,7 +176,6 @@ async def test_the_services_faults(runtime, model, tavily, statuses, asked, told
 
 async def test_tavilys_variable_is_not_sent_to_another_endpoint(runtime, config, model, tavily, monkeypatch):
     monkeypatch.setenv("TAVILY_API_KEY", KEY)
-    config.search.tavily_api_key = ""
     model.script += [call("web_search", query="q"), say("DONE")]
     await runtime.run("a", "Go.")
     assert tavily.asked[0]["key"] is None

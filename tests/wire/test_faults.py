@@ -34,6 +34,7 @@ RETRIED = {
     "an error as text": Reply(frames=[HALF, event({"error": "model crashed"}), END]),
     "an error without its key": Reply(frames=[HALF, event({"code": 500, "message": "oops"}), END]),
     "an error by type": Reply(frames=[HALF, event({"type": "error", "message": "oops"}), END]),
+    "an error that is no JSON": Reply(frames=[HALF, "data: [ERROR] upstream\n\n", END]),
     "an error event": Reply(frames=[HALF, "event: error\ndata: overloaded\n\n", END]),
     "an error line": Reply(frames=[HALF, 'error: {"code": 500, "message": "oops"}\n\n', END]),
     "an error in the choice": Reply(frames=[HALF, event({"choices": [{"error": {"message": "oops"}}]}), END]),

@@ -19,12 +19,12 @@ from sgr_core.llm.faults import Fault
 from sgr_core.testing import Reply, call, error, say, together
 from sgr_core.tools.toolbox import BoundTool
 from tests.support import STRATEGIES
-from tests.wire import test_faults, test_habits
+from tests.wire import habits, test_faults
 from tests.wire.frames import assert_valid, define, event, more, piece, stream, text
 
 BODIES = [
-    *test_habits.FRAMING.values(),
-    *(stream(*frames) for frames in (*test_habits.ONE_CALL.values(), *test_habits.TWO_CALLS.values())),
+    *habits.FRAMING.values(),
+    *(stream(*frames) for frames in (*habits.ONE_CALL.values(), *habits.TWO_CALLS.values())),
     *(reply.frames for reply in test_faults.RETRIED.values()),
     ['data: {"choices": [{"delta": {"content": "Привет 😀\u2028"}, "finish_reason": "stop"}]}\r\n\r\n'],
 ]
@@ -99,7 +99,7 @@ def test_any_chunk_gives_a_reply_or_a_fault(chunks, place):
 MISHAPS = [
     *test_faults.RETRIED.values(),
     *(Reply(frames=frames) for frames, _ in test_faults.CORRECTED.values()),
-    *(Reply(frames=stream(*frames)) for frames in test_habits.TWO_CALLS.values()),
+    *(Reply(frames=stream(*frames)) for frames in habits.TWO_CALLS.values()),
     *[call("echo", text="boom"), together(call("ping"), call("nope")), Reply(frames=text("Prose."))] * 4,
     *[error(400, "context_length_exceeded"), error(401), call("echo", text="long " * 900)] * 6,
 ]

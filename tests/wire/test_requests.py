@@ -8,13 +8,14 @@ import socket
 
 import pytest
 
-from sgr_core import Config
+from sgr_core import Config, Runtime
 from sgr_core.llm.endpoint import endpoints
 from sgr_core.testing import Reply, call, error, say
 from tests.wire.frames import define, event, frame, piece, stream, text
 
 OPENAI = "https://api.openai.com/v1"
 ABSENT = "(absent)"
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:openai")  # of its own proxy code
 
 
 @pytest.mark.parametrize(
@@ -75,17 +76,18 @@ async def test_a_fallback_gets_none_of_another_providers_fields(runtime, config,
     assert "OWN" in json.dumps(model.requests[1]) and "OWN" not in json.dumps(model.requests[2])
 
 
-async def test_headers_and_keys_go_only_where_they_belong(runtime, config, model, monkeypatch):
+def test_headers_and_keys_go_only_where_they_belong(model, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, "for-openai-only")
     model.script += [say("DONE")] * 2
-    config.llm.api_key = ""
+    config = Config(llm={"base_url": model.url}, storage={"url": "memory"})
+    runtime = Runtime(config)
     define(config, llm={"extra_headers": {"x-team": "blue"}})
-    await runtime.run("probe", "Go.")
+    runtime.run_sync("probe", "Go.")
     assert model.headers[0]["x-team"] == "blue" and "authorization" not in model.headers[0]
     assert "for-openai-only" not in str(model.headers)
     define(config, llm={"extra_headers": {"authorization": "Basic abc"}})
-    await runtime.run("probe", "Go.")
+    runtime.run_sync("probe", "Go.")
     assert model.headers[1]["authorization"] == "Basic abc"
 
 
