@@ -3,9 +3,11 @@
 import json
 
 from sgr_core.agents.base import RunView
+from sgr_core.agents.leads import lead, pointer, question_of
 from sgr_core.agents.prompts import tool_list
 from sgr_core.config.llm import LLMConfig
-from sgr_core.text import Json, one_line, text_of
+from sgr_core.events import ModelReplied
+from sgr_core.text import Json, one_line
 
 REPLY_TOKENS = 1000  # ends a string that runs on
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
@@ -14,19 +16,31 @@ _TOOLS = """\
 - find_book(book_id: string): A book's title, author_id and pages.
 - find_author(author_id: string): An author's name and year of birth.
 - divide(a: number, b: number): Divide a by b."""
-# A question, its steps (reasoning, tool, arguments, result), the last reasoning, and the answer.
-_EXAMPLES: list[tuple[str, list[tuple[str, str, Json, str]], str, str]] = [
+# A question, its steps (reasoning, tool, arguments, result, lead), the last reasoning, and the answer.
+_EXAMPLES: list[tuple[str, list[tuple[str, str, Json, str, str]], str, str]] = [
     (
         "When was author W7 born?",
-        [("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961")],
+        [("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961", "")],
         "W7 was born in 1961.",
         "1961",
     ),
     (
         "How many days does book B31 take at 16 pages a day?",
         [
-            ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
-            ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
+            (
+                "I need book B31.",
+                "find_book",
+                {"book_id": "B31"},
+                "title: Tides, author_id: W5, pages: 368",
+                "",
+            ),
+            (
+                "B31 has 368 pages. I still need to calculate the days.",
+                "divide",
+                {"a": 368, "b": 16},
+                "23",
+                "",
+            ),
         ],
         "It takes 23 days.",
         "23 days",
@@ -34,12 +48,19 @@ _EXAMPLES: list[tuple[str, list[tuple[str, str, Json, str]], str, str]] = [
     (
         "What is the name of the author of book B88?",
         [
-            ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
             (
-                "The author is W3. I still need the name of author W3.",
+                "I need book B88.",
+                "find_book",
+                {"book_id": "B88"},
+                "title: Salt, author_id: W3, pages: 90",
+                pointer("name", "find_author"),
+            ),
+            (
+                "The name is still missing. I use find_author with W3.",
                 "find_author",
                 {"author_id": "W3"},
                 "name: Ida Moss, born: 1974",
+                "",
             ),
         ],
         "The name is Ida Moss.",
@@ -68,11 +89,9 @@ def example(run: RunView) -> list[Json]:
     texts = []
     for question, steps, thought, answer in _EXAMPLES:
         texts.append(question if texts else f"Tools:\n{_TOOLS}\n\n{question}")
-        for reasoning, tool, arguments, result in steps:
-            texts += [
-                step_text(reasoning, tool, arguments),
-                reminded(f"Result of {tool}: {result}", question),
-            ]
+        for reasoning, tool, arguments, result, advice in steps:
+            texts.append(step_text(reasoning, tool, arguments))
+            texts.append(f"Result of {tool}: {result}{_reminder(question, advice)}")
         texts.append(step_text(thought, "final_answer", {"answer": answer}))
     texts += [
         f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
@@ -81,12 +100,13 @@ def example(run: RunView) -> list[Json]:
     return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
 
 
-def question_of(run: RunView) -> str:
-    return text_of(run.state.started.messages[-1].get("content"))
+def reminder(run: RunView, turn: ModelReplied) -> str:
+    """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
+    return _reminder(question_of(run), lead(run, turn))
 
 
-def reminded(told: str, question: str) -> str:
-    return f"{told}\n\nThe question was: {one_line(question, 500)}"
+def _reminder(question: str, advice: str) -> str:
+    return f"\n\nThe question was: {one_line(question, 500)}\n{advice}".rstrip()
 
 
 def step_text(thought: str, tool: str, arguments: Json) -> str:

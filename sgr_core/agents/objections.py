@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 
 from sgr_core.agents.base import RunView
-from sgr_core.agents.coaching import question_of, reminded
+from sgr_core.agents.leads import findings, lead, question_of, stems, untried
 from sgr_core.llm.assembler import RawCall
 from sgr_core.text import Json, one_line, text_of
 from sgr_core.tools.toolbox import BoundTool
 
 MENTAL = 12  # a model may count this far by itself
+SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
 
 _NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
 _ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
@@ -23,7 +24,8 @@ _GIVING_UP = re.compile(
     r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
     re.IGNORECASE,
 )
-_FILLER = {"id", "get", "find", "name", "number", "code", "the", "of", "to", "in", "is", "for", "by"}
+_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
+Slips = Iterator[tuple[str, str]]  # what is wrong, and what to do
 
 
 def objection(run: RunView, call: RawCall) -> str | None:
@@ -38,40 +40,57 @@ def objection(run: RunView, call: RawCall) -> str | None:
     else:
         return None
     made = [turn.problem or "" for turn in run.state.turns]
-    for text in found:
-        if not any(problem.startswith(text) for problem in made):
-            return reminded(text, question_of(run))
+    for fault, advice in found:
+        if not any(problem.startswith(fault) for problem in made):
+            return f"{fault}\n{advice}"
     return None
 
 
-def _to_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[str]:
-    for turn in run.state.turns:
-        for call in turn.calls:
-            result = run.state.results[call.id]
-            if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
-                yield (
-                    f"you already have that result: {one_line(result.content, 300)}\n"
-                    "Give the final answer, or use another tool."
-                )
+def _to_call(run: RunView, tool: BoundTool, arguments: Json) -> Slips:
+    for call in (call for turn in run.state.turns for call in turn.calls):
+        result = run.state.results[call.id]
+        if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
+            fault = f"you already have that result: {one_line(result.content, 300)}"
+            yield fault, lead(run) or "Give the final answer, or use another tool."
     for value in arguments.values():
         is_id = isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value)
         if is_id and value.lower() not in _known(run).lower():
-            yield f"you made up {value}. Use only values from the question or from a result."
+            yield f"you made up {value}.", "Use only values from the question or from a result."
 
 
-def _to_answer(run: RunView, answer: str) -> Iterator[str]:
+def _to_answer(run: RunView, answer: str) -> Slips:
     known, question, results = _known(run), question_of(run), _results(run)
+    others = untried(run, findings(run))
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
-        yield "the answer must be plain words, with no JSON in it."
-    if results or _NUMBER.search(question):
+        yield "the answer has JSON in it.", "Give it in plain words."
+    if others and (results or _NUMBER.search(question)):
         for number in _unsupported(answer, known):
-            yield f"no tool gave {number}, so it may be wrong. Use a tool to get the number."
+            yield f"{number} is a guess.", lead(run) or _use([*filter(_calculates, others)] or others)
     for label, value in _LABELLED_ID.findall(results):
         if _has(answer, value) and not _asks_for(question, label, value):
-            for tool in _takers(run, label, value):
-                yield f"{value} is only an id. Look it up with {tool.name}."
-    if results and len(answer) < 200 and _GIVING_UP.search(answer) and (untried := _untried(run)):
-        yield f"do not give up yet. You have not tried {', '.join(tool.name for tool in untried[:8])}."
+            for tool in _takers(run, others, label, value)[:1]:
+                yield f"{value} is only an id.", f"Look it up with {tool.name}."
+    if results and (advice := lead(run)):
+        yield "it is too early to answer.", advice
+    if not (others and results and len(answer) < SHORT_ANSWER):
+        return
+    for first, last in _FULL_NAME.findall(answer):
+        if not (_has(known, first) or _has(known, last)):
+            yield f"{first} {last} is a guess.", _use(others)
+    if _GIVING_UP.search(answer):
+        yield "do not give up yet.", _use(others)
+
+
+def _use(tools: list[BoundTool]) -> str:
+    return f"Use {' or '.join(tool.name for tool in tools[:5])}."
+
+
+def _calculates(tool: BoundTool) -> bool:
+    kinds = [field.get("type") for field in tool.schema["properties"].values()]
+    return (
+        "calcu" in stems(f"{tool.name} {tool.description}")
+        or kinds.count("integer") + kinds.count("number") > 1
+    )
 
 
 def _results(run: RunView) -> str:
@@ -107,19 +126,9 @@ def _asks_for(question: str, label: str, value: str) -> bool:
     return _has(question, value) or bool(re.search(asked, question, re.IGNORECASE))
 
 
-def _takers(run: RunView, label: str, value: str) -> list[BoundTool]:
-    """The first tool that is named like the label, or has such a parameter, unless the id was followed."""
+def _takers(run: RunView, tools: list[BoundTool], label: str, value: str) -> list[BoundTool]:
+    """The tools that are named like the label or have such a parameter, unless the id was followed already."""
     calls = (call for turn in run.state.turns for call in turn.calls)
     if any(value in map(str, call.arguments.values()) for call in calls):
         return []
-    wanted = _words(label) - _FILLER
-    return [t for t in _untried(run) if wanted & _words(" ".join([t.name, *t.schema["properties"]]))][:1]
-
-
-def _words(text: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", text)}
-
-
-def _untried(run: RunView) -> list[BoundTool]:
-    tried = {call.tool for turn in run.state.turns for call in turn.calls}
-    return [t for t in run.tools if t.name not in tried and not t.is_bookkeeping and t is not run.tools.final]
+    return [t for t in tools if stems(label).keys() & stems(" ".join([t.name, *t.schema["properties"]]))]

@@ -83,8 +83,7 @@ class SGRAgent(Strategy):
         messages, is_coached = [], coaching.is_on(run)
         for call, result in zip(turn.calls, results, strict=True):
             said = (coaching.step_text if is_coached else step_text)(turn.thought, call.tool, call.arguments)
-            told = f"Result of {call.tool}: {result}"
-            told = coaching.reminded(told, coaching.question_of(run)) if is_coached else told
+            told = f"Result of {call.tool}: {result}{coaching.reminder(run, turn) if is_coached else ''}"
             messages += [{"role": "assistant", "content": said}, {"role": "user", "content": told}]
         return messages
 

@@ -19,20 +19,26 @@ def made():
 @pytest.fixture
 def ask(runtime, config, model, made):
     def track(parcel: str) -> str:
-        """Where a parcel is."""
+        """A parcel's van, shelf and weight."""
         made.append(parcel)
         if parcel == "P99":
             raise LookupError("the depot does not answer")
         return "van_id: V7, shelf: S2, grams: 1250.46"
 
     def get_van(van_id: str) -> dict:
-        """Who drives a van."""
+        """A van's driver and depot."""
         made.append(van_id)
-        return {"driver": "Noor"}
+        return {"driver": "Noor", "depot": "East"}
+
+    def get_depot(depot: str) -> str:
+        """A depot's phone."""
+        return "555"
 
     async def run(question, *script, llm=None, **execution):
         execution = {"small_model": True} | execution
-        config.agents["a"] = AgentDefinition("a", tools=[track, get_van], llm=llm or {}, execution=execution)
+        config.agents["a"] = AgentDefinition(
+            "a", tools=[track, get_van, get_depot], llm=llm or {}, execution=execution
+        )
         model.script += script
         result = await runtime.run("a", question)
         assert not model.script
@@ -48,16 +54,36 @@ async def test_the_example_comes_first_and_the_question_is_restated(ask, model):
     assert question == {"role": "user", "content": "Who drives P40?"}
     assert [message["role"] for message in example] == ["user", "assistant"] * (len(example) // 2)
     assert all(list(json.loads(message["content"])) == ["reasoning", "action"] for message in example[1::2])
-    assert "- get_van(van_id: string): Who drives a van." in example[-2]["content"]
+    assert "- get_van(van_id: string): A van's driver and depot." in example[-2]["content"]
     assert last_message(model).endswith("The question was: Who drives P40?")
+
+
+@pytest.mark.parametrize(
+    ("question", "leads"),
+    [
+        ("Who drives P40?", ["drives. Use get_van.", ""]),
+        ("Which phone do I ring about P40?", ["depot. Use get_van.", "phone. Use get_depot."]),
+        ("What is the weight of P40?", ["", ""]),
+    ],
+)
+async def test_a_result_points_to_the_tool_for_what_is_missing(ask, model, question, leads):
+    await ask(question, PARCEL, call("get_van", van_id="V7"), call("get_depot", depot="East"), say("So."))
+    told = [request["messages"][-1]["content"] for request in model.requests[1:]]
+    assert [text.partition("Still missing: ")[2] for text in told] == [*leads, ""]
+
+
+async def test_an_answer_that_ignores_the_pointer_goes_back_once(ask, model):
+    assert (await ask("Who drives P40?", PARCEL, say("Someone"), say("Someone"))).answer == "Someone"
+    assert last_message(model) == "Error: it is too early to answer.\nStill missing: drives. Use get_van."
 
 
 SLIPS = {
     "a repeat": (PARCEL, "you already have that result: van_id: V7"),
     "an invented id": (call("get_van", van_id="V123"), "you made up V123"),
-    "an id for an answer": (say("It is V7."), "V7 is only an id. Look it up with get_van"),
-    "a number from nowhere": (say("2,501 grams"), "no tool gave 2,501"),
-    "giving up": (say("Unknown"), "You have not tried get_van"),
+    "an id for an answer": (say("It is V7."), "V7 is only an id.\nLook it up with get_van"),
+    "a number from nowhere": (say("2,501 grams"), "2,501 is a guess"),
+    "a name from nowhere": (say("Ida Moss"), "Ida Moss is a guess"),
+    "giving up": (say("Unknown"), "do not give up yet.\nUse get_van or get_depot."),
     "JSON for an answer": (say('{"driver": "Noor"}'), "no JSON"),
     "JSON after an answer": (say('Noor"}}}'), "no JSON"),
 }
@@ -65,7 +91,7 @@ SLIPS = {
 
 @pytest.mark.parametrize(("slip", "told"), SLIPS.values(), ids=SLIPS)
 async def test_a_slip_goes_back_to_the_model(ask, model, made, slip, told):
-    result = await ask("Who drives P40?", PARCEL, slip, say("Noor"))
+    result = await ask("Who has P40?", PARCEL, slip, say("Noor"))
     assert (result.answer, made) == ("Noor", ["P40"])
     assert told in last_message(model)
 
@@ -75,7 +101,7 @@ async def test_a_slip_goes_back_to_the_model(ask, model, made, slip, told):
 async def test_it_is_let_through(ask, made, slip, insists):
     (tool, arguments), times = slip.calls[0], 1 + insists
     ending = [] if tool == "final_answer" else [say("Noor")]
-    result = await ask("Who drives P40?", PARCEL, *[slip] * times, *ending, small_model=insists or None)
+    result = await ask("Who has P40?", PARCEL, *[slip] * times, *ending, small_model=insists or None)
     assert result.answer == arguments.get("answer", "Noor")
     assert len(made) == 1 + len(ending)
 
@@ -107,7 +133,7 @@ async def test_a_call_that_failed_may_be_repeated(ask, made):
 
 @pytest.mark.parametrize("limit", [{"max_iterations": 2}, {"max_iterations": 3}, {"max_errors": 1}])
 async def test_an_objection_never_ends_a_run(ask, limit):
-    assert (await ask("Who drives P40?", PARCEL, say("V7"), **limit)).answer == "V7"
+    assert (await ask("Who has P40?", PARCEL, say("V7"), **limit)).answer == "V7"
 
 
 @pytest.mark.parametrize(

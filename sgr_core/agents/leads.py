@@ -1,0 +1,84 @@
+"""Which tool a small model should use next, guessed from the words of the question, the tools and the results.
+
+Such a model follows a pointer well, but seldom notices by itself that a result lacks what was asked for.
+"""
+
+import re
+
+from sgr_core.agents.base import RunView
+from sgr_core.events import ModelReplied, ToolFinished
+from sgr_core.text import text_of
+from sgr_core.tools.toolbox import BoundTool
+
+_FILLER = re.compile(
+    "the|and|for|with|from|into|that|this|its|their|are|was|has|have|does|did|can|will|you|your|all|any|one|not|"
+    "who|what|when|where|which|how|many|much|get|find|look|lookup|return|tell|say|give|show|list|read|use|"
+    "about|please|given|info|information|detail|number|code|tool"
+)
+_MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
+
+
+def question_of(run: RunView) -> str:
+    return text_of(run.state.started.messages[-1].get("content"))
+
+
+def stems(text: str) -> dict[str, str]:
+    """The words that carry meaning, by their first letters, so that `manages` meets `manager`."""
+    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+", text))
+    singular = ((word.removesuffix("s"), word) for word in words if not _FILLER.fullmatch(word))
+    return {stem[:5]: word for stem, word in singular if len(stem) > 2 and not _FILLER.fullmatch(stem)}
+
+
+def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinished]:
+    """The results that found something, up to and including those of one turn."""
+    results = []
+    for turn in run.state.turns:
+        results += [run.state.results[call.id] for call in turn.calls]
+        if turn is until:
+            break
+    return [result for result in results if result.outcome == "ok" and not _MISS.match(result.content)]
+
+
+def untried(run: RunView, found: list[ToolFinished]) -> list[BoundTool]:
+    tried = {result.tool for result in found}
+    return [t for t in run.tools if t.name not in tried and not t.is_bookkeeping and t is not run.tools.final]
+
+
+def lead(run: RunView, until: ModelReplied | None = None) -> str:
+    """A pointer to the tool that tells what the question asks and no result has told. Empty if there is none."""
+    found, asked = findings(run, until), stems(question_of(run))
+    used = [tool for result in found if (tool := run.tools.find(result.tool))]
+    known = {stem for result in found for stem in stems(result.content)}.union(*map(_gives, used))
+    missing = asked.keys() - known.union(*map(_takes, used))
+    others = untried(run, found)
+
+    def fit(tool: BoundTool) -> tuple[int, int]:
+        return len(missing & _gives(tool)), len(asked.keys() & (_gives(tool) | _takes(tool)))
+
+    for tool in sorted(others, key=fit, reverse=True):
+        wanted = missing & _gives(tool)
+        if not wanted or (wanted == {"name"} and fit(tool)[1] == 1):  # nearly everything has a name
+            continue
+        if _takes(tool) & known:
+            return pointer(" ".join(word for stem, word in asked.items() if stem in wanted), tool.name)
+        for earlier in others:  # one that gives what this tool takes
+            links = [word for stem, word in _parameters(tool).items() if stem in _gives(earlier)]
+            if earlier is not tool and links and _takes(earlier) & (known | asked.keys()):
+                return pointer(links[0], earlier.name)
+    return ""
+
+
+def pointer(what: str, tool: str) -> str:
+    return f"Still missing: {what}. Use {tool}."
+
+
+def _parameters(tool: BoundTool) -> dict[str, str]:
+    return stems(" ".join(tool.schema["properties"]))
+
+
+def _takes(tool: BoundTool) -> set[str]:
+    return {*_parameters(tool), *stems(tool.name)}
+
+
+def _gives(tool: BoundTool) -> set[str]:
+    return stems(f"{tool.name} {tool.description}").keys() - _parameters(tool).keys()
