@@ -14,27 +14,34 @@ CALL_MARK = re.compile(
     r"<(?:\w+:)?tool_calls?>|<\|tool_call|<\|python_(?:tag|start)\|>|\[TOOL_(?:CALLS|REQUEST)\]|<function[=_]"
     r"|<｜tool▁call|<(?:｜DSML｜)?invoke name=|\bto=functions\.|<TOOLCALL>|```tool_(?:code|call)"
 )
-_NAME, _END = r"([\w.-]{1,128})", r"(?=<\|(?:call|end|start)\|>|\Z)"
-# Each gives a tool's name, and the text of its arguments.
+_NAME = r"([\w.-]{1,128}+)"
+
+
+def _element(opening: str, head: str, closing: str) -> re.Pattern[str]:
+    """It gives a name and a body. No body runs over the next opening, so a model that loops costs little."""
+    return re.compile(rf"{opening}{head}((?:(?!{opening}).)*?){closing}", re.DOTALL)
+
+
 _CALLS = [
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        rf"<function={_NAME}>?(.*?)</function>",  # Qwen Coder, Llama 3.1
-        rf'invoke name="{_NAME}">(.*?)</(?:｜DSML｜)?invoke>',  # DeepSeek V4, MiniMax
-        rf"<tool_call>\s*{_NAME}\s*((?:<arg_key>.*?)?)</tool_call>",  # GLM
-        rf"\[TOOL_CALLS\]\s*{_NAME}\s*(?:\[ARGS\])?\s*(\{{.*?)(?=\[TOOL_CALLS\]|\Z)",  # Mistral
-        rf"<\|tool_call_begin\|>\s*{_NAME}(?::\d+)?\s*<\|tool_call_argument_begin\|>(.*?)<\|tool_call_end",  # Kimi
-        rf"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?{_NAME}(.*?)<｜tool▁call▁end",  # DeepSeek V3
-        rf"\bto=functions\.{_NAME}[^{{]{{0,80}}(\{{.*?){_END}",  # gpt-oss
-        rf"<\|tool_call>call:{_NAME}(\{{.*?\}})<tool_call\|>",  # Gemma
-    )
+    _element("<function=", rf"{_NAME}>?+", "</function>"),  # Qwen Coder, Llama 3.1
+    _element('invoke name="', f'{_NAME}">', "</(?:｜DSML｜)?invoke>"),  # DeepSeek V4, MiniMax
+    _element("<tool_call>", rf"\s*{_NAME}\s*(?=<arg_key>|</tool_call>)", "</tool_call>"),  # GLM
+    _element(
+        r"\[TOOL_CALLS\]", rf"\s*{_NAME}\s*(?:\[ARGS\])?\s*(?=\{{)", r"(?=\[TOOL_CALLS\]|\Z)"
+    ),  # Mistral
+    _element(r"<\|tool_call_begin\|>", rf"\s*{_NAME}", r"<\|tool_call_end"),  # Kimi
+    _element(
+        "<｜tool▁call▁begin｜>", f"(?:function<｜tool▁sep｜>)?{_NAME}", "<｜tool▁call▁end"
+    ),  # DeepSeek V3
+    _element(r"\bto=functions\.", _NAME, r"(?=<\|(?:call|end|start)\|>|\Z)"),  # gpt-oss
+    _element(r"<\|tool_call>", f"call:{_NAME}", r"<tool_call\|>"),  # Gemma
+]
+_ARGUMENTS = [
+    _element("<parameter=", rf"{_NAME}>\n?+", r"\n?</parameter>"),
+    _element('parameter name="', f'{_NAME}"[^<>]*>', "</(?:｜DSML｜)?parameter>"),
+    _element("<arg_key>", rf"{_NAME}</arg_key>\s*<arg_value>", "</arg_value>"),
 ]
 _REACT = re.compile(rf"^Action: *{_NAME}\s*\nAction Input:\s*(\{{.*)", re.DOTALL | re.MULTILINE)
-_ARGUMENT = re.compile(
-    rf'(?:<parameter={_NAME}>|parameter name="{_NAME}"[^>]*>|<arg_key>{_NAME}</arg_key>\s*<arg_value>)'
-    r"\n?(.*?)\n?</(?:(?:｜DSML｜)?parameter|arg_value)>",
-    re.DOTALL,
-)
 _GEMMA_TEXT = re.compile(r'<\|"\|>(.*?)<\|"\|>', re.DOTALL)
 _AROUND_CODE = re.compile(r"<\|\w+\|>|</?tool_call>|```\w*")
 _THINKING = re.compile(
@@ -74,8 +81,9 @@ def tagged_calls(text: str, is_marked: bool) -> list[RawCall]:
 
 
 def _arguments(body: str) -> Json:
-    if tagged := _ARGUMENT.findall(body):
-        return {"".join(names): value for *names, value in tagged}
+    for pattern in _ARGUMENTS:
+        if tagged := pattern.findall(body):
+            return dict(tagged)
     if re.match(r"\{\w", body):
         return dict(loose_json.parse(_GEMMA_TEXT.sub(lambda text: repr(text[1]), body)))
     if (found := next(loose_json.objects_in(body), None)) is None and body.strip():

@@ -111,4 +111,5 @@ def _split(tools: Toolbox) -> tuple[Toolbox, Toolbox]:
     thinking = [
         tool for tool in tools if issubclass(tool.cls, ReasoningTool) or plain_name(tool.name) == "reasoning"
     ]
+    thinking.sort(key=lambda tool: tool.cls is ReasoningTool)  # the user's own goes before the built-in one
     return Toolbox(thinking[:1]), Toolbox(tool for tool in tools if tool not in thinking)

@@ -16,7 +16,7 @@ from sgr_core.tools.toolbox import Toolbox
 __all__ = ["CUT_OFF", "calls_in", "read_text", "text_at", "unfinished", "unwrapped", "visible"]
 CUT_OFF = "your reply was cut off at the token limit (llm.max_tokens); write a shorter one"
 _CALL_START = re.compile(
-    r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]*,\s*["'](arguments|parameters))["']"""
+    r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]{0,200},\s*["'](arguments|parameters))["']"""
     r"|(tool|reasoning)\s*:)"
 )
 _NAME_KEYS = ("tool", "tool_name", "tool_name_discriminator", "recipient_name", "function", "action", "name")

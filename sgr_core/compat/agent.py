@@ -33,7 +33,7 @@ from sgr_core.runtime.run import Run
 from sgr_core.runtime.runlog import steps_of
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.text import Json, file_name, text_of
-from sgr_core.tools import AgentContext, AgentStatesEnum
+from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool
 from sgr_core.tools.toolbox import BoundTool
 
 _runtimes: dict[tuple[int, str, Path], Runtime] = {}
@@ -74,6 +74,8 @@ class BaseAgent(Hooks, register=False):
     ) -> None:
         if skills:
             raise UsageError("skills are not offered; put a skill's text into the system prompt")
+        if reasoning_tool_cls and not issubclass(reasoning_tool_cls, ReasoningTool):
+            raise UsageError("reasoning_tool_cls should be a subclass of ReasoningTool")
         self._name = def_name or getattr(self, "name", type(self).__name__)
         self.id = f"{file_name(self._name)}_{uuid.uuid4()}"
         self.task_messages, self.config = task_messages, agent_config

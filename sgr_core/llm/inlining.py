@@ -62,7 +62,7 @@ class _Inliner:
             target = {} if reference in seen else self._target(reference)
             return self.simple(target | rest, (*seen, reference), depth)
         simple = {key: schema[key] for key, kind in _KEPT.items() if key in schema and _is(schema[key], kind)}
-        notes = {key: simple[key] for key in ("description", "default") if key in simple}
+        notes: Json = {key: simple[key] for key in ("description", "default") if key in simple}
         if isinstance(kinds := schema.get("type"), list):
             bare = {key: value for key, value in schema.items() if key not in notes}
             branches = [{"type": "null"} if kind == "null" else bare | {"type": kind} for kind in kinds]

@@ -61,7 +61,7 @@ def _plain_object(text: str, start: int) -> tuple[Json, int] | None:
     """The usual case, in one pass: valid JSON, and where it ends."""
     try:
         value, end = _DECODER.raw_decode(text, start)
-        return _within_depth(well_formed(value) if "\\u" in text else value), end
+        return _within_depth(well_formed(value) if "\\u" in text[start:end] else value), end
     except (ValueError, RecursionError):
         return None
 

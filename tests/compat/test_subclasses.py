@@ -73,6 +73,19 @@ async def test_an_init_that_takes_only_some_arguments(execute, model):
     assert "['#a']" in last_message(model)
 
 
+async def test_its_own_reasoning_tool_takes_the_place_of_the_built_in_one(execute, model):
+    class Weigh(old.ReasoningTool, register=False):
+        risk: str
+
+    class Careful(old.SGRToolCallingAgent, register=False):
+        def __init__(self, **kwargs):
+            super().__init__(reasoning_tool_cls=Weigh, **kwargs)
+
+    model.script += [call("weigh", risk="low"), say("DONE")]
+    assert await execute(Careful) == "DONE"
+    assert [offered(request) for request in model.requests] == [["weigh"], ["note", "finish", "final_answer"]]
+
+
 async def test_prepare_context_adds_to_the_messages(execute, model):
     class Reminded(old.SGRToolCallingAgent, register=False):
         async def _prepare_context(self):

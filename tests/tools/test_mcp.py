@@ -29,7 +29,7 @@ def served(kind):
     processes, lock = [], threading.Lock()
 
     def supervise():
-        while True:
+        for _ in range(5):
             with lock:
                 if listener.fileno() < 0:
                     return

@@ -61,6 +61,10 @@ CORRECTED = {
     "a lost call": (text("Let me look.", "tool_calls"), ""),
     "a malformed call": (stream(finish="function_call_filter: MALFORMED_FUNCTION_CALL"), "could not read"),
     "broken JSON in text": (text('{"tool": "echo", "args": {"text": '), "not valid"),
+    "a model that loops": (
+        stream(frame({"content": "<function=ping>" * 5000}), finish="length"),
+        "token limit",
+    ),
     "broken markup": (text("<tool_call>echo the x</tool_call>"), "not valid"),
     "a blank answer": (stream(piece("final_answer", '{"answer": " "}')), "must not be empty"),
 }
