@@ -67,6 +67,8 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
         raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
     turns = [turn for turn in state.turns if turn.step <= step]
     calls = {call.id for turn in turns for call in turn.calls} if is_agent else set(finished[:step])
+    if calls & state.in_flight:  # under the fork's keys, neither `recover` nor an approval would hold
+        raise UsageError(f"step {step} has a call that was started and has no result; keep {step - 1} steps")
     return [
         event
         for event in events

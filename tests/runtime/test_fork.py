@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from sgr_core import Conflict, UsageError
@@ -59,3 +61,14 @@ async def test_a_run_that_hit_a_limit_goes_on_under_a_higher_one(runtime, model,
     assert (await runtime.run("a", "go", run_id="tight")).status == "failed"
     config.agents["a"].execution.max_total_tokens = None
     assert ((await runtime.fork("tight", 1, current_config=True)).answer, effects) == ("done", ["C"])
+
+
+async def test_a_call_in_doubt_is_not_carried_into_a_fork(runtime, model, config):
+    async def hang() -> str:
+        return await asyncio.sleep(60, "")
+
+    config.agents["a"].tools = [{"name": hang, "policy": {"timeout": 0.01}}]
+    model.script = [call("hang")]
+    assert (await runtime.run("a", "go", run_id="doubt")).status == "waiting"
+    with pytest.raises(UsageError, match="keep 0 steps"):
+        await runtime.fork("doubt", 1)
