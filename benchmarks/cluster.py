@@ -176,7 +176,7 @@ async def failover(postgres, temporal):
     figures = {"faults": {}}
     for number in (signal.SIGKILL, signal.SIGSTOP):
         seconds = figures[number.name] = []
-        for _ in range(5):
+        for _ in range(3):
             async with cluster(postgres, temporal) as (rig, front):
                 names, victim = [f"r{index}" for index in range(10)], await rig.worker()
                 holds = [rig.hold(f"{name}.1") for name in names]

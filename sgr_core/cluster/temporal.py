@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -63,9 +64,10 @@ async def offer(client: Client, settings: ClusterConfig, run_id: str, halts: int
 
 
 def unusable(settings: ClusterConfig, error: Exception) -> SgrError:
+    said = re.findall(r'message: "(.+?)"', str(error))  # the cause, out of a dump of nested structures
     return SgrError(
         f"cannot use Temporal at {settings.temporal}; check that it is up, and the address, namespace, "
-        f"TLS and key under `cluster` ({one_line(str(error), 400)})"
+        f"TLS and key under `cluster` ({one_line(said[-1] if said else str(error), 400)})"
     )
 
 

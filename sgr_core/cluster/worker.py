@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import time
 from collections.abc import Callable
@@ -72,12 +73,16 @@ class Worker:
         settings = self._settings
         await self._journal.leases()  # a journal that cannot be used is an error now
         client = await temporal.connect(self._config)
+        importlib.import_module("openai")  # it is slow, and a run that lost its worker has waited enough
         worker = temporal_worker.Worker(
             client,
             task_queue=settings.queue,
             workflows=[temporal.Stretch],
             activities=[self._drive],
             max_concurrent_activities=settings.concurrency,
+            # Each open poll of a frozen worker swallows one task, until that times out.
+            workflow_task_poller_behavior=temporal_worker.PollerBehaviorSimpleMaximum(1),
+            activity_task_poller_behavior=temporal_worker.PollerBehaviorSimpleMaximum(1),
             max_cached_workflows=0,  # so that no workflow sticks to a worker that may die
             max_heartbeat_throttle_interval=timedelta(seconds=settings.heartbeat_timeout / 4),
             graceful_shutdown_timeout=timedelta(days=1),  # `serve` keeps the time

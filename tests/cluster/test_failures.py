@@ -5,6 +5,7 @@ import random
 import signal
 
 from tests.cluster.rig import bounded
+from tests.cluster.services import sql
 from tests.support import eventually
 
 
@@ -96,3 +97,18 @@ async def test_a_tool_that_blocks_the_event_loop_does_not_stop_the_heartbeats(ri
     assert (await front.run("blocker", "r 1 5.0", run_id="r")).status == "completed"
     history = await asyncio.to_thread(rig.history, temporal, "r", 0)
     assert '"attempt": 1' in history and "lastFailure" not in history
+
+
+@bounded
+async def test_a_long_call_is_not_put_in_doubt_when_temporal_forgets_its_run(rig, front, worker, temporal):
+    from sgr_core.cluster.temporal import connect, offer
+
+    hold, run = rig.hold("r.0"), asyncio.create_task(front.run("payer", "r 2 0.0", run_id="r"))
+    await eventually(rig.effects)
+    name = ["--namespace", "agents", "--workflow-id", f"{rig.settings['cluster']['queue']}/r/0"]
+    assert (await asyncio.to_thread(temporal.cli, "workflow", "terminate", *name)).returncode == 0
+    await eventually(lambda: sql(rig.settings["storage"]["url"], "SELECT 1 FROM runs WHERE offered > 0"))
+    await offer(await connect(front.config), front.config.cluster, "r", 0)
+    await asyncio.sleep(6)  # longer than a successor waits for an owner that shows no life
+    hold.unlink()
+    assert (await run).status == "completed" and rig.effects() == ["r.0", "r.1"]
