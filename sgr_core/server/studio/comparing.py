@@ -16,9 +16,9 @@ Pair = tuple[Row | None, Row | None, bool]  # and whether they are alike
 
 def paired(one: Timeline, other: Timeline) -> list[Pair | int]:
     """A number stands for that many pairs that are alike, and a negative one for those past the limit."""
-    names = [[_name(row) for row in line.rows] for line in (one, other)]
+    names, other_names = [[_name(row) for row in line.rows] for line in (one, other)]
     pairs: list[Pair] = []
-    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, *names).get_opcodes():
+    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, names, other_names).get_opcodes():
         for left, right in itertools.zip_longest(one.rows[a:a_end], other.rows[b:b_end]):
             pairs.append((left, right, bool(left and right and _content(left) == _content(right))))
     shown: list[Pair | int] = []

@@ -75,6 +75,8 @@ async def _thread(visit: Visit, thread: str, owner: str, before: int | None) -> 
 async def send(visit: Visiting, form: Form) -> Response:
     name, text, owner = form["name"], form["text"].strip(), form["owner"] or None
     context = _json(form["context"], "the context") if form["context"].strip() else None
+    if not isinstance(context, dict | None):
+        raise UsageError('the context should be a JSON object, such as {"org": "Acme"}')
     if form["kind"] == "workflow":
         given = _json(text, "the input") if _looks_like_json(text) else text or None
         position = await visit.service.start(

@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from sgr_core.events import RunStarted
-from sgr_core.text import one_line, text_of
+from sgr_core.text import one_line, shorten, text_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+MAX_TASK = 20_000  # characters
 
 
 @functools.cache
@@ -25,7 +27,7 @@ def templates() -> "Environment":
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False
     )
     figures = (ago, cost, count, duration, moment)
-    texts = (indented, markdown, one_line, pretty, said, sentence, task, visible)
+    texts = (indented, markdown, one_line, pretty, said, sentence, shorten, task, visible)
     made.filters |= {function.__name__: function for function in (*figures, *texts)}
     return made
 
@@ -92,8 +94,8 @@ def said(content: Any) -> str:
 def task(started: RunStarted) -> str:
     """What a run was asked."""
     if started.messages:
-        return said(started.messages[-1].get("content"))
-    return "(no input)" if started.input is None else pretty(started.input)
+        return shorten(said(started.messages[-1].get("content")), MAX_TASK)
+    return "(no input)" if started.input is None else shorten(pretty(started.input), MAX_TASK)
 
 
 def visible(text: str) -> str:

@@ -124,7 +124,8 @@ class Timeline:
 
     def _noted(self, event: ev.Event) -> None:
         title, tone = _NOTES[event.type]
-        row = self._add(event, "note", title, getattr(event, "error", None) or next(lines(event))[1])
+        text = "" if isinstance(event, ev.RunCancelled) else getattr(event, "error", next(lines(event))[1])
+        row = self._add(event, "note", title, text)
         row.tone = tone
         if isinstance(event, ev.ModelRetried | ev.ModelSwitched):  # it stands for the call that failed
             row.start = self.state.last.at

@@ -18,15 +18,22 @@ async def waterfall(journal: Journal, run_id: str, size: int, upto: int | None =
     """At most `size` rows of the run, and about as many of its children, the latest first to get a place."""
     line = Timeline.of(await journal.read(run_id))
     line.cut(size, upto)
-    queue = [row for row in reversed(line.rows) if row.child_id]
+    queue = _delegating(line)
     while queue and size > 0:
         row = queue.pop(0)
         with contextlib.suppress(NotFound):  # it is about to start, or the run of a fork's copy was deleted
             row.child = Timeline.of(await journal.read(str(row.child_id)))
             row.child.cut(CHILD_ROWS)
-            queue += [inner for inner in reversed(row.child.rows) if inner.child_id]
+            for inner in row.child.rows:
+                inner.copied = row.copied
+            queue += _delegating(row.child)
             size -= len(row.child.rows) + 1
     return Waterfall(line)
+
+
+def _delegating(line: Timeline) -> list[Row]:
+    """Latest first. A workflow's step that was tried again has several rows, and one child."""
+    return list({row.child_id: row for row in line.rows if row.child_id}.values())[::-1]
 
 
 class Waterfall:

@@ -27,6 +27,16 @@ function followFocus() {
   wanted = field;
 }
 
+// When the list of what waits changes, a click that was aimed at one call must not land on another.
+const waiting = () => [...document.querySelectorAll(".pending")].map((item) => item.id).join();
+let waited = waiting();
+function holdVerdicts() {
+  if (waited === (waited = waiting())) return;
+  for (const verdicts of document.querySelectorAll(".verdicts")) {
+    verdicts.animate({ pointerEvents: ["none", "none"], opacity: [0.3, 1] }, 700);
+  }
+}
+
 async function send(form) {
   const body = new URLSearchParams(new FormData(form));
   const response = await fetch(form.getAttribute("action"), { method: "POST", body });
@@ -81,6 +91,5 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("pointerdown", ({ target }) => target.closest("#toast") || tell(""));
-addEventListener("patched", restoreDrafts);
-addEventListener("patched", followFocus);
+for (const update of [restoreDrafts, followFocus, holdVerdicts]) addEventListener("patched", update);
 restoreDrafts();

@@ -1,0 +1,286 @@
+"""Studio in Chromium. These tests are one module, as they share one browser, and its API takes the event loop."""
+
+import asyncio
+import concurrent.futures
+import json
+import re
+import shutil
+import threading
+
+import httpx2
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from sgr_core import Runtime
+from sgr_core.server import create_app
+from sgr_core.testing import Reply, call, error, say
+from tests.server.serving import key, serving
+from tests.support import PATIENCE, last_message, wait_until
+
+LOOKUP, REFUND = call("lookup", order="A1"), call("refund", order="A1")
+HOSTILE = """"'></textarea></pre><script>window.hit = 1</script><img src=/leak onerror="window.hit = 1"> {{ 7 * 7 }}"""
+
+
+class Site:
+    """A server on a thread of its own."""
+
+    def __init__(self, config):
+        self._stop, started = threading.Event(), concurrent.futures.Future()
+
+        async def serve():
+            async with Runtime(config) as runtime, serving(create_app(runtime)) as url:
+                started.set_result(url)
+                await asyncio.to_thread(self._stop.wait)
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(serve()))
+        self._thread.start()
+        self.url = started.result(PATIENCE)
+
+    def run(self, prompt, agent="desk", **options):
+        address, body = f"{self.url}/agents/{agent}/run", {"prompt": prompt, **options}
+        return httpx2.post(address, json=body, headers=key("admin"), timeout=PATIENCE, verify=False).json()
+
+    def stop(self):
+        self._stop.set()
+        self._thread.join()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH; source .ci/browser")
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield (launched := playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]))
+        launched.close()
+
+
+@pytest.fixture
+def site(config, desk):
+    yield (site := Site(config))
+    site.stop()
+
+
+@pytest.fixture
+def page(browser, site, request):
+    """A test fails if a script does, if the page breaks its own policy, or if it asks for anything else."""
+    options, faults = getattr(request, "param", {}), []
+    with browser.new_context(base_url=site.url, reduced_motion="reduce", **options) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(f"{site.url}/studio") or faults.append(sent.url))
+        yield page
+    assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def write(page, text):
+    """With the keyboard alone, wherever the cursor is."""
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def held(text, rest, gate):
+    """A reply that stops in the middle of its answer until the gate opens."""
+
+    def frames():
+        start = '{"reasoning": "I know it.", "action": {"tool": "final_answer", "args": {"answer": "'
+        for piece, finish in ((start + text, None), (rest + '"}}}', "stop")):
+            choice = {"index": 0, "delta": {"content": piece}, "finish_reason": finish}
+            gate[finish is not None].wait(PATIENCE)
+            yield f"data: {json.dumps({'choices': [choice]})}\n\n"
+        yield "data: [DONE]\n\n"
+
+    return Reply(frames=frames())
+
+
+def test_a_chat_shows_steps_and_tokens_as_they_come_and_outlives_a_reload(page, model, desk):
+    gates = threading.Event(), threading.Event()
+    model.script += [call("slow"), held("It has **shipped** and", " will arrive.", gates), say("Yes, A1.")]
+    page.goto("/studio/playground")
+    with page.expect_response(re.compile("/changes")):
+        write(page, "Where is A1?")
+    expect(page.locator(".row.running")).to_contain_text("slow")
+    expect(page.get_by_role("button", name="Send")).to_be_disabled()
+    page.locator(".row summary").first.click()
+    page.get_by_label("Message").fill("Are you")
+    desk.gate.set()
+    expect(page.locator(".row").last).to_contain_text("at last")
+    gates[0].set()
+    expect(page.locator("#draft strong")).to_have_text("shipped")
+    expect(page.get_by_text("View request")).to_be_visible()  # the row that was opened still is
+    page.reload()
+    expect(page.locator("#draft")).to_have_text("It has shipped and")
+    expect(page.get_by_label("Message")).to_have_value("Are you")
+    gates[1].set()
+    expect(page.locator(".answer")).to_have_text("It has shipped and will arrive.")
+    page.keyboard.press("End")
+    page.keyboard.press("Shift+Enter")
+    write(page, "sure?")
+    expect(page.locator(".answer").last).to_have_text("Yes, A1.")
+    expect(page.get_by_label("Message")).to_have_value("")
+    assert "will arrive." in str(model.requests[-1]) and last_message(model) == "Are you\nsure?"
+
+
+def test_a_question_is_answered_in_place(page, model):
+    model.script += [call("clarification", questions=["Which order?"]), say("It has shipped.")]
+    page.goto("/studio/playground")
+    write(page, "Where is it?")
+    expect(page.get_by_label("Your answer")).to_be_focused()
+    write(page, "A1")
+    expect(page.locator(".turn > :is(.asked, .prose)")).to_have_text(
+        ["Where is it?", "Which order?", "A1", "It has shipped."]
+    )
+    expect(page.get_by_label("Message")).to_be_focused()
+
+
+def test_a_refused_message_is_kept_and_a_workflow_takes_json(page, config, desk):
+    config.tools["lookup"] = desk.tools[0]
+    config.workflows["find"] = {"steps": [{"id": "a", "tool": "lookup", "args": {"order": "{{ input.id }}"}}]}
+    page.goto("/studio/playground")
+    page.get_by_role("link", name="find").click()
+    page.get_by_label("Input").fill('{"id": "A1"')
+    press(page, "Run")
+    expect(page.get_by_role("alert")).to_contain_text("The input is not valid JSON")
+    page.get_by_label("Input").press("End")
+    write(page, "}")
+    expect(page.locator(".answer")).to_have_text("A1 has shipped")
+
+
+def test_the_inbox_approves_denies_and_settles(page, site, model, desk):
+    page.goto("/studio/inbox")
+    model.script += [REFUND, call("refund", order="B2"), call("mail", to="Ann"), lambda _: say("Done")]
+    for prompt in ("First", "Second", "Third"):
+        site.run(prompt)
+    first, second, third = (page.locator("article", has_text=text) for text in ("First", "Second", "Third"))
+    expect(page.locator("nav .count")).to_have_text("3")
+    expect(second.locator(".fields")).to_have_text("orderB2")
+    second.get_by_label("Reason to deny").fill("It was a gift")
+    first.get_by_role("button", name="Approve").click()
+    wait_until(lambda: "refunded A1" in last_message(model))
+    expect(first).to_have_count(0)
+    second.get_by_label("Reason to deny").press("Enter")
+    wait_until(lambda: "denied: It was a gift" in last_message(model))
+    third.get_by_label("The result that you found").fill("It is in the outbox")
+    press(page, "It happened")
+    wait_until(lambda: "It is in the outbox" in last_message(model))
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert (desk.refunds, desk.mails) == (["A1"], ["Ann"])
+
+
+def test_a_run_is_resumed_steered_and_cancelled(page, site, model, desk):
+    model.script += [error(400, "out of credit"), call("mail", to="Ann"), call("slow")]
+    page.goto(f"/studio/runs/{site.run('Write to Ann')['run_id']}")
+    expect(page.locator("#outcome")).to_contain_text("out of credit")
+    press(page, "Resume")
+    press(page, "Run it again")
+    expect(page.locator(".row.running")).to_contain_text("slow")
+    press(page, "Cancel run")
+    expect(page.locator(".head .status")).to_have_text("Cancelled")
+    expect(page.locator(".row.warning").first).to_contain_text("cut off")
+    assert desk.mails == ["Ann", "Ann"]
+
+
+def test_a_fork_goes_on_from_a_step_and_is_compared(page, site, model):
+    model.script += [LOOKUP, call("lookup", order="B2"), say("Both have shipped"), say("Only A1")]
+    page.goto(f"/studio/runs/{site.run('Where?')['run_id']}")
+    page.locator("summary", has_text="Step 2").press("Enter")
+    page.get_by_role("link", name="Fork from here").click()
+    page.get_by_label("Model").fill("other")
+    press(page, "Start the fork")
+    expect(page.locator(".answer")).to_have_text("Only A1")
+    assert model.requests[-1] == model.requests[1] | {"model": "other"}
+    page.get_by_role("link", name="Compare").click()
+    expect(page.locator("#settings pre")).to_have_text(["scripted", "other"])
+    expect(page.locator(".differs", has_text="B2")).to_have_count(1)
+    expect(page.locator(".answer")).to_have_text(["Both have shipped", "Only A1"])
+
+
+def test_the_list_is_live_and_filters_as_one_types(page, site, model):
+    model.script += [lambda _: say("Done")]
+    site.run("Apples")
+    page.goto("/studio")
+    page.get_by_role("checkbox").check()
+    site.run("Pears", "clerk")
+    expect(page.locator(".task")).to_have_text(["Pears", "Apples"])
+    expect(page.get_by_role("checkbox").last).to_be_checked()
+    page.keyboard.type("/pea")
+    expect(page.locator(".task")).to_have_text(["Pears"])
+    page.get_by_label("Agent").select_option("desk")
+    expect(page.get_by_text("No run matches")).to_be_visible()
+    assert page.url.endswith("/studio?q=pea&agent=desk")
+    site.stop()
+    expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+
+
+def test_signing_in_and_out(page, site, config, keys, model):
+    model.script += [REFUND]
+    address = f"{site.url}/studio/runs/{site.run('Refund A1')['run_id']}"
+    page.goto(address)
+    page.get_by_label("API key").fill("wrong-key")
+    press(page, "Sign in")
+    expect(page.get_by_role("alert")).to_contain_text("not one of this server's")
+    assert "wrong-key" not in page.content()
+    page.get_by_label("API key").fill(" viewer-key ")
+    press(page, "Sign in")
+    expect(page.get_by_text("An administrator has to decide this.")).to_be_visible()
+    assert page.url == address and page.evaluate("document.cookie") == "" and page.context.cookies()
+    press(page, "Sign out")
+    page.get_by_label("API key").fill("admin-key")
+    press(page, "Sign in")
+    expect(page.locator(".task")).to_have_text("Refund A1")
+    config.server.api_keys = [{"key": "new-key", "role": "admin"}]
+    expect(page.get_by_label("API key")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "page", [{"bypass_csp": True, "viewport": {"width": 360, "height": 700}}], indirect=True
+)
+def test_hostile_text_stays_text_without_the_policys_help_and_fits_a_phone(page, site, model, config):
+    text = HOSTILE + "W" * 150
+    markdown = (
+        f"{text}\n\n[a](/leak) [b](javascript:hit=1) <{site.url}/leak> ![c](/leak)\n\n```{HOSTILE}\nx\n```"
+    )
+    config.agents["desk"].description = text
+    model.script += [
+        call("read", url="javascript:hit=1", title=text),
+        call("lookup", order=text),
+        say(markdown),
+    ]
+    model.script += [call("clarification", questions=[markdown]), call("refund", order=f"{text}\u202e1A")]
+    model.script += [call(text), error(400, text)]
+    for run_id in ("done", "asks", "waits", "failed"):
+        site.run(text, run_id=run_id, thread_id=HOSTILE, resource_id=HOSTILE, context={text: text})
+    paths = ["", "/inbox", "/agents", "/playground", "/compare?run=done", "/compare?run=done&run=failed"]
+    paths += [f"/runs/{end}" for end in ("done", "done/requests/6", "done/rows/3", "waits", "failed", "<b>x")]
+    for path in [*paths, None]:
+        page.goto("/studio/playground" if path is None else f"/studio{path}")
+        if path is None:
+            page.locator(".recent a").click()
+            expect(page.locator(".answer")).to_contain_text("a (/leak) [b](javascript:hit=1)")
+            expect(page.locator(".pending").last).to_contain_text("\\u202e1A")
+        assert ("<b>x" if path == paths[-1] else "<script>window.hit") in page.locator("main").text_content()
+        assert page.locator("main :is(script, img, [onerror], a:not([href^='/studio']))").count() == 0, path
+        assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, 360], path
+
+
+def test_the_policy_stops_a_script_that_got_in(browser, site):
+    with browser.new_page() as page:
+        page.goto(f"{site.url}/studio")
+        with page.expect_console_message(lambda line: "script-src" in line.text):
+            page.evaluate("html => document.body.insertAdjacentHTML('beforeend', html)", HOSTILE)
+        assert page.evaluate("window.hit") is None
+
+
+@pytest.mark.parametrize("page", [{"color_scheme": "dark"}], indirect=True)
+def test_the_theme_follows_the_system_until_it_is_switched(page):
+    page.goto("/studio")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 16, 20)")
+    press(page, "Switch between light and dark")
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(247, 247, 249)")
