@@ -3,7 +3,8 @@
 import json
 
 from sgr_core.agents.base import RunView
-from sgr_core.agents.leads import lead, pointer, question_of
+from sgr_core.agents.leads import Lead, lead, question_of
+from sgr_core.agents.objections import standing
 from sgr_core.agents.prompts import tool_list
 from sgr_core.config.llm import LLMConfig
 from sgr_core.events import ModelReplied
@@ -16,57 +17,24 @@ _TOOLS = """\
 - find_book(book_id: string): A book's title, author_id and pages.
 - find_author(author_id: string): An author's name and year of birth.
 - divide(a: number, b: number): Divide a by b."""
-# A question, its steps (reasoning, tool, arguments, result, lead), the last reasoning, and the answer.
-_EXAMPLES: list[tuple[str, list[tuple[str, str, Json, str, str]], str, str]] = [
-    (
-        "When was author W7 born?",
-        [("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961", "")],
-        "W7 was born in 1961.",
-        "1961",
-    ),
-    (
-        "How many days does book B31 take at 16 pages a day?",
-        [
-            (
-                "I need book B31.",
-                "find_book",
-                {"book_id": "B31"},
-                "title: Tides, author_id: W5, pages: 368",
-                "",
-            ),
-            (
-                "B31 has 368 pages. I still need to calculate the days.",
-                "divide",
-                {"a": 368, "b": 16},
-                "23",
-                "",
-            ),
-        ],
-        "It takes 23 days.",
-        "23 days",
-    ),
-    (
-        "What is the name of the author of book B88?",
-        [
-            (
-                "I need book B88.",
-                "find_book",
-                {"book_id": "B88"},
-                "title: Salt, author_id: W3, pages: 90",
-                pointer("name", "find_author"),
-            ),
-            (
-                "The name is still missing. I use find_author with W3.",
-                "find_author",
-                {"author_id": "W3"},
-                "name: Ida Moss, born: 1974",
-                "",
-            ),
-        ],
-        "The name is Ida Moss.",
-        "Ida Moss",
-    ),
-]
+# The steps for each question: a reasoning, a tool, its arguments and its result.
+_EXAMPLES: dict[str, list[tuple[str, str, Json, str]]] = {
+    "When was author W7 born?": [
+        ("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961"),
+        ("W7 was born in 1961.", "final_answer", {"answer": "1961"}, ""),
+    ],
+    "How many days does book B31 take at 16 pages a day?": [
+        ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
+        ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
+        ("It takes 23 days.", "final_answer", {"answer": "23 days"}, ""),
+    ],
+    "What is the name of the author of book B88?": [
+        ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
+        ("I still need the name.", "find_author", {"author_id": "W3"}, "name: Ida Moss, born: 1974"),
+        ("The name is Ida Moss.", "final_answer", {"answer": "Ida Moss"}, ""),
+    ],
+}
+_LEADS = {"I need book B88.": Lead("name", "find_author")}  # by the step that they follow
 
 
 def is_on(run: RunView) -> bool:
@@ -86,13 +54,13 @@ def sampling(run: RunView) -> Json:
 
 def example(run: RunView) -> list[Json]:
     """Short tasks with made-up tools, worked through as earlier turns, and then the real tools."""
-    texts = []
-    for question, steps, thought, answer in _EXAMPLES:
+    texts: list[str] = []
+    for question, steps in _EXAMPLES.items():
         texts.append(question if texts else f"Tools:\n{_TOOLS}\n\n{question}")
-        for reasoning, tool, arguments, result, advice in steps:
+        for reasoning, tool, arguments, result in steps:
             texts.append(step_text(reasoning, tool, arguments))
-            texts.append(f"Result of {tool}: {result}{_reminder(question, advice)}")
-        texts.append(step_text(thought, "final_answer", {"answer": answer}))
+            if result:
+                texts.append(f"Result of {tool}: {result}{_reminder(question, _LEADS.get(reasoning))}")
     texts += [
         f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
         step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
@@ -100,13 +68,35 @@ def example(run: RunView) -> list[Json]:
     return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
 
 
+def can_afford_a_detour(run: RunView) -> bool:
+    """A detour costs a step, and an objection counts as an error. Neither must be what ends a run."""
+    limits = run.config.execution
+    has_steps = run.state.step + 1 < limits.max_iterations
+    return has_steps and len(run.state.recent_errors()) + 1 < limits.max_errors
+
+
+def steering(run: RunView) -> tuple[list[str], str | None]:
+    """The tools that the next reply is held to, if any, and its reasoning if that is given too.
+
+    Told in words alone, a small model does what it was going to do anyway.
+    """
+    if not (turns := run.state.turns):
+        return [], None
+    if slip := standing(run):
+        return slip.tools, None
+    found = lead(run)
+    if found and all(call.tool != found.tool for turn in turns[-2:] for call in turn.calls):
+        return [found.tool], found.reasoning
+    return [], None
+
+
 def reminder(run: RunView, turn: ModelReplied) -> str:
     """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
     return _reminder(question_of(run), lead(run, turn))
 
 
-def _reminder(question: str, advice: str) -> str:
-    return f"\n\nThe question was: {one_line(question, 500)}\n{advice}".rstrip()
+def _reminder(question: str, advice: Lead | None) -> str:
+    return f"\n\nThe question was: {one_line(question, 500)}\n{advice or ''}".rstrip()
 
 
 def step_text(thought: str, tool: str, arguments: Json) -> str:

@@ -1,14 +1,17 @@
 """The slips that `execution.small_model` sends back to the model. Each check compares text, and calls no model.
 
-A check can be wrong, so an objection is made once in a run: a model that insists has its way.
+A check can be wrong, so an answer is sent back only once for the same reason.
 """
 
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from sgr_core.agents.base import RunView
-from sgr_core.agents.leads import findings, lead, question_of, stems, untried
+from sgr_core.agents.leads import findings, question_of, readers, stems, untried
+from sgr_core.agents.reading import text_at, unfinished
 from sgr_core.llm.assembler import RawCall
 from sgr_core.text import Json, one_line, text_of
 from sgr_core.tools.toolbox import BoundTool
@@ -25,64 +28,84 @@ _GIVING_UP = re.compile(
     re.IGNORECASE,
 )
 _FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
-Slips = Iterator[tuple[str, str]]  # what is wrong, and what to do
+_ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
+
+
+class Slip(NamedTuple):
+    told: str
+    tools: list[str]  # those that can mend it; empty for any
+    recurs: bool = False  # it is objected to each time
 
 
 def objection(run: RunView, call: RawCall) -> str | None:
     """What to tell the model in place of making this call."""
-    if (tool := run.tools.find(call.name)) is None:
-        return None
-    answer = call.arguments.get("answer")
-    if tool is not run.tools.final:
-        found = _to_call(run, tool, call.arguments)
-    elif isinstance(answer, str):
-        found = _to_answer(run, answer)
-    else:
-        return None
-    made = [turn.problem or "" for turn in run.state.turns]
-    for fault, advice in found:
-        if not any(problem.startswith(fault) for problem in made):
-            return f"{fault}\n{advice}"
-    return None
+    made = [turn.problem for turn in run.state.turns]
+    slips = _slips(run, call.name, call.arguments)
+    return next((slip.told for slip in slips if slip.told not in (made[-1:] if slip.recurs else made)), None)
 
 
-def _to_call(run: RunView, tool: BoundTool, arguments: Json) -> Slips:
+def standing(run: RunView) -> Slip | None:
+    """The slip for which the last reply was sent back."""
+    turn = run.state.turns[-1]
+    step = unfinished(turn.text) if turn.problem else {}
+    if not (
+        (name := text_at(step, "action", "tool")) and isinstance(args := step["action"].get("args"), dict)
+    ):
+        return None
+    return next((slip for slip in _slips(run, name, args) if slip.told == turn.problem), None)
+
+
+def _slips(run: RunView, name: str, arguments: Json) -> Iterator[Slip]:
+    tool = run.tools.find(name)
+    if tool and tool is not run.tools.final:
+        yield from _in_call(run, tool, arguments)
+    elif tool and isinstance(answer := arguments.get("answer"), str):
+        yield from _in_answer(run, answer)
+
+
+def _in_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[Slip]:
     for call in (call for turn in run.state.turns for call in turn.calls):
         result = run.state.results[call.id]
         if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
-            fault = f"you already have that result: {one_line(result.content, 300)}"
-            yield fault, lead(run) or "Give the final answer, or use another tool."
+            told = (
+                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
+            )
+            yield Slip(told, [other.name for other in run.tools if other is not tool], recurs=True)
+    known, sources = _known(run), [reader for reader in readers(run) if not _calculates(reader)]
     for value in arguments.values():
-        is_id = isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value)
-        if is_id and value.lower() not in _known(run).lower():
-            yield f"you made up {value}.", "Use only values from the question or from a result."
+        if isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value):
+            if value.lower() not in known.lower():
+                yield Slip(f"you made up {value}. Use only values from the question or from a result.", [])
+        elif isinstance(value, int) and value not in _ROUND_NUMBERS and _calculates(tool) and _results(run):
+            yield from (_mend(f"{number} is a guess.", sources) for number in _unsupported(str(value), known))
 
 
-def _to_answer(run: RunView, answer: str) -> Slips:
+def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
     known, question, results = _known(run), question_of(run), _results(run)
     others = untried(run, findings(run))
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
-        yield "the answer has JSON in it.", "Give it in plain words."
-    if others and (results or _NUMBER.search(question)):
-        for number in _unsupported(answer, known):
-            yield f"{number} is a guess.", lead(run) or _use([*filter(_calculates, others)] or others)
+        yield Slip("the answer has JSON in it. Give it in plain words.", [])
     for label, value in _LABELLED_ID.findall(results):
-        if _has(answer, value) and not _asks_for(question, label, value):
-            for tool in _takers(run, others, label, value)[:1]:
-                yield f"{value} is only an id.", f"Look it up with {tool.name}."
-    if results and (advice := lead(run)):
-        yield "it is too early to answer.", advice
-    if not (others and results and len(answer) < SHORT_ANSWER):
+        is_bare = _has(answer, value) and not _asks_for(question, label, value)
+        if is_bare and (takers := _takers(run, others, label, value)):
+            yield _mend(f"{value} is only an id.", takers)
+    if not others or len(answer) > SHORT_ANSWER:
         return
-    for first, last in _FULL_NAME.findall(answer):
-        if not (_has(known, first) or _has(known, last)):
-            yield f"{first} {last} is a guess.", _use(others)
-    if _GIVING_UP.search(answer):
-        yield "do not give up yet.", _use(others)
+    sums = [tool for tool in others if _calculates(tool)]
+    if results or (sums and _NUMBER.search(question)):
+        for number in islice(_unsupported(answer, known), 1):
+            yield _mend(f"{number} is a guess.", sums or others)
+    if results:
+        for first, last in _FULL_NAME.findall(answer)[:1]:
+            if not (_has(known, first) or _has(known, last)):
+                yield _mend(f"{first} {last} is a guess.", others)
+        if _GIVING_UP.search(answer):
+            yield _mend("do not give up yet.", others)
 
 
-def _use(tools: list[BoundTool]) -> str:
-    return f"Use {' or '.join(tool.name for tool in tools[:5])}."
+def _mend(fault: str, tools: list[BoundTool]) -> Slip:
+    names = [tool.name for tool in tools]
+    return Slip(f"{fault} Use {' or '.join(names) if 0 < len(names) <= 5 else 'a tool'}.", names)
 
 
 def _calculates(tool: BoundTool) -> bool:

@@ -1,7 +1,6 @@
 """Strategies that need no tool calling: each reply is one JSON object, a reasoning and then an action."""
 
 import json
-from dataclasses import dataclass, field
 
 from sgr_core.agents import coaching
 from sgr_core.agents.base import Move, Request, RunView, Strategy
@@ -18,17 +17,11 @@ FORMAT = '{"reasoning": "<one short sentence>", "action": {"tool": "<name>", "ar
 REASONING_CHARS = 300  # a hint to servers that enforce it; a longer reasoning is still read
 
 
-@dataclass
-class _Reviewed(Request):
-    """A request whose reply is checked against what the run knows."""
-
-    run: RunView = field(kw_only=True)
-
-
 class SGRAgent(Strategy):
     """One model call a step, held to a schema in which the action is a union of the tools."""
 
     name = "sgr_agent"
+    _watched: RunView | None = None  # the run, while its next reply may be objected to
 
     def response_format(self, run: RunView) -> str | None:
         return run.endpoint.quirks.response_format
@@ -47,23 +40,23 @@ class SGRAgent(Strategy):
         return coaching.example(run) if coaching.is_on(run) else []
 
     def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
-        kind, fields = self.response_format(run), {}
-        if kind == "json_schema":
-            fields["response_format"] = tools.once(_step_format, bool(run.endpoint.quirks.strict))
-        elif kind == "json_object":
+        kind, strict = self.response_format(run), bool(run.endpoint.quirks.strict)
+        is_coached = coaching.is_on(run)
+        fields = coaching.sampling(run) if is_coached else {}
+        self._watched = run if is_coached and coaching.can_afford_a_detour(run) else None
+        names, reasoning = coaching.steering(run) if self._watched else ([], None)
+        if kind == "json_object":
             fields["response_format"] = {"type": kind}
-        if not coaching.is_on(run):
-            return Request(messages, fields, tools)
-        fields |= coaching.sampling(run)
-        if _can_afford_an_objection(run):
-            return _Reviewed(messages, fields, tools, run=run)
+        elif kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
+            fields["response_format"] = _step_format(Toolbox(chosen), strict, reasoning)
+        elif kind == "json_schema":
+            fields["response_format"] = tools.once(_step_format, strict)
         return Request(messages, fields, tools)
 
     def read(self, request: Request, reply: Reply) -> Move:
         move = self._move(request, reply)
-        if isinstance(request, _Reviewed) and len(move.calls) == 1:
-            problem = objection(request.run, move.calls[0])
-            return Move(problem=problem) if problem else move
+        if self._watched and len(move.calls) == 1 and (problem := objection(self._watched, move.calls[0])):
+            return Move(problem=problem)
         return move
 
     def _move(self, request: Request, reply: Reply) -> Move:
@@ -76,7 +69,7 @@ class SGRAgent(Strategy):
 
     def preview(self, partial: Assembler) -> tuple[str, str]:
         step = unfinished(visible("".join(partial.text)))
-        answers = is_final_answer(text_at(step, "action", "tool"))
+        answers = is_final_answer(text_at(step, "action", "tool")) and not self._watched
         return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") * answers
 
     def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
@@ -109,18 +102,11 @@ class ResearchSGRAgent(SGRAgent):
     )
 
 
-def _can_afford_an_objection(run: RunView) -> bool:
-    """An objection costs a step and counts as an error, and must never be what ends a run."""
-    limits = run.config.execution
-    has_steps = run.state.step + 1 < limits.max_iterations
-    return has_steps and len(run.state.recent_errors()) + 1 < limits.max_errors
-
-
 def step_text(thought: str, tool: str, arguments: Json) -> str:
     return json.dumps({"reasoning": thought, "action": {"tool": tool, "args": arguments}}, ensure_ascii=False)
 
 
-def _step_format(tools: Toolbox, strict: bool) -> Json:
+def _step_format(tools: Toolbox, strict: bool, given_reasoning: str | None = None) -> Json:
     # The tag comes first in each branch: OpenAI refuses a union whose branches start alike.
     actions = [
         schemas.closed(
@@ -133,6 +119,8 @@ def _step_format(tools: Toolbox, strict: bool) -> Json:
         )
         for tool in tools
     ]
-    reasoning = {"type": "string"} | ({} if strict else {"maxLength": REASONING_CHARS})
+    reasoning: Json = {"type": "string"} | ({} if strict else {"maxLength": REASONING_CHARS})
+    if given_reasoning:
+        reasoning = {"type": "string", "enum": [given_reasoning]}
     schema = schemas.closed({"reasoning": reasoning, "action": {"anyOf": actions}})
     return {"type": "json_schema", "json_schema": {"name": "next_step", "strict": strict, "schema": schema}}

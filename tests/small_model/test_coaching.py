@@ -9,6 +9,7 @@ from sgr_core.testing import call, say
 from tests.support import last_message
 
 PARCEL = call("track", parcel="P40")
+EVERY = ["track", "get_van", "get_depot", "final_answer"]
 
 
 @pytest.fixture
@@ -72,31 +73,92 @@ async def test_a_result_points_to_the_tool_for_what_is_missing(ask, model, quest
     assert [text.partition("Still missing: ")[2] for text in told] == [*leads, ""]
 
 
-async def test_an_answer_that_ignores_the_pointer_goes_back_once(ask, model):
-    assert (await ask("Who drives P40?", PARCEL, say("Someone"), say("Someone"))).answer == "Someone"
-    assert last_message(model) == "Error: it is too early to answer.\nStill missing: drives. Use get_van."
+def allowed(request):
+    step = request["response_format"]["json_schema"]["schema"]["properties"]
+    return [action["properties"]["tool"]["enum"][0] for action in step["action"]["anyOf"]]
 
 
+async def test_the_schema_holds_the_model_to_a_lead_for_one_step(ask, model):
+    await ask("Who drives P40?", PARCEL, call("get_van", van_id="V7"), say("Noor"))
+    assert [allowed(request) for request in model.requests] == [EVERY, ["get_van"], EVERY]
+
+
+@pytest.mark.parametrize(
+    ("name", "about", "policy", "is_pushed"),
+    [
+        ("van_log", "Show a van's driver.", {}, True),
+        ("van_log", "Driver and route.", {"idempotent": True}, True),
+        ("van_log", "Show a van's driver.", {"approval": "required"}, False),
+        ("van_log", "Show a van's driver.", {"idempotent": False}, False),
+        ("recall_van", "Recall a van's driver.", {}, False),
+        ("return_van", "Return a van and its driver.", {}, False),
+        ("find_and_fire", "Find a van's driver, and fire them.", {}, False),
+    ],
+)
+async def test_no_model_is_pushed_to_a_tool_that_may_act(
+    runtime, config, model, name, about, policy, is_pushed
+):
+    def track(parcel: str) -> str:
+        return "van_id: V7"
+
+    def other(van_id: str) -> str:
+        return "done"
+
+    other.__name__, other.__doc__ = name, about
+    config.tools[name] = {"base_class": other, "policy": policy}
+    config.agents["a"] = AgentDefinition("a", tools=[track, name], execution={"small_model": True})
+    model.script += [PARCEL, *[say("V7 has 400 drivers, unknown")] * 5]
+    await runtime.run("a", "Who drives P40?")
+    assert (allowed(model.requests[1]) == [name]) == (len(model.requests) > 2) == is_pushed
+
+
+async def test_an_answer_that_is_sent_back_was_never_streamed(runtime, config, model):
+    config.agents["a"] = AgentDefinition("a", tools=["calculator"], execution={"small_model": True})
+    model.script += [say("10000"), call("calculator", expression="347 * 29"), say("10063")]
+    events = [event async for event in runtime.stream("a", "What is 347 times 29?")]
+    assert not [event for event in events if event.type == "delta" and event.kind == "answer"]
+    assert events[-1].answer == "10063" and allowed(model.requests[1]) == ["calculator"]
+
+
+async def test_a_sum_of_invented_numbers_goes_back(runtime, config, model):
+    def get_price(item: str) -> int:
+        return 37
+
+    def multiply(a: int, b: int) -> int:
+        return a * b
+
+    config.agents["a"] = AgentDefinition("a", tools=[get_price, multiply], execution={"small_model": True})
+    model.script += [
+        call("get_price", item="tea"),
+        call("multiply", a=37, b=85),
+        call("multiply", a=37, b=60),
+    ]
+    model.script += [say("2220")]
+    assert (await runtime.run("a", "What is an hour of tea?")).answer == "2220"
+    assert model.requests[2]["messages"][-1]["content"] == "Error: 85 is a guess. Use get_price."
+
+
+OTHERS = ["get_van", "get_depot"]
 SLIPS = {
-    "a repeat": (PARCEL, "you already have that result: van_id: V7"),
-    "an invented id": (call("get_van", van_id="V123"), "you made up V123"),
-    "an id for an answer": (say("It is V7."), "V7 is only an id.\nLook it up with get_van"),
-    "a number from nowhere": (say("2,501 grams"), "2,501 is a guess"),
-    "a name from nowhere": (say("Ida Moss"), "Ida Moss is a guess"),
-    "giving up": (say("Unknown"), "do not give up yet.\nUse get_van or get_depot."),
-    "JSON for an answer": (say('{"driver": "Noor"}'), "no JSON"),
-    "JSON after an answer": (say('Noor"}}}'), "no JSON"),
+    "a repeat": (PARCEL, "you already have that result: van_id: V7", EVERY[1:]),
+    "an invented id": (call("get_van", van_id="V123"), "you made up V123", EVERY),
+    "an id for an answer": (say("It is V7."), "V7 is only an id. Use get_van.", ["get_van"]),
+    "a number from nowhere": (say("2,501 grams"), "2,501 is a guess", OTHERS),
+    "a name from nowhere": (say("Ida Moss"), "Ida Moss is a guess", OTHERS),
+    "giving up": (say("Unknown"), "do not give up yet. Use get_van or get_depot.", OTHERS),
+    "JSON for an answer": (say('{"driver": "Noor"}'), "has JSON in it", EVERY),
+    "JSON after an answer": (say('Noor"}}}'), "has JSON in it", EVERY),
 }
 
 
-@pytest.mark.parametrize(("slip", "told"), SLIPS.values(), ids=SLIPS)
-async def test_a_slip_goes_back_to_the_model(ask, model, made, slip, told):
+@pytest.mark.parametrize(("slip", "told", "tools"), SLIPS.values(), ids=SLIPS)
+async def test_a_slip_goes_back_to_the_model(ask, model, made, slip, told, tools):
     result = await ask("Who has P40?", PARCEL, slip, say("Noor"))
     assert (result.answer, made) == ("Noor", ["P40"])
-    assert told in last_message(model)
+    assert told in last_message(model) and allowed(model.requests[-1]) == tools
 
 
-@pytest.mark.parametrize("slip", [slip for slip, _ in SLIPS.values()], ids=SLIPS)
+@pytest.mark.parametrize("slip", [slip for slip, *_ in SLIPS.values()], ids=SLIPS)
 @pytest.mark.parametrize("insists", [True, False], ids=["when the model insists", "by default"])
 async def test_it_is_let_through(ask, made, slip, insists):
     (tool, arguments), times = slip.calls[0], 1 + insists

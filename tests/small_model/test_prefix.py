@@ -36,9 +36,11 @@ def parts(request):
     return json.dumps(request["messages"])[:-1], json.dumps(rest)
 
 
-def assert_each_extends_the_last(requests, phases):
+def assert_each_extends_the_last(requests, phases, but_for=None):
     assert all(parts(after)[0].startswith(parts(before)[0] + ",") for before, after in pairwise(requests))
-    assert len({parts(request)[1] for request in requests}) == phases
+    assert (
+        len({parts(request)[1] for position, request in enumerate(requests) if position != but_for}) == phases
+    )
 
 
 @pytest.mark.parametrize("small_model", [False, True])
@@ -55,9 +57,9 @@ async def test_through_results_errors_and_objections(runtime, config, model, str
     model.script += script()
     assert (await runtime.run("a", "Look it up.")).answer == "done"
     assert len(model.requests) >= len(script())
-    assert_each_extends_the_last(
-        model.requests, 2 if strategy in ("SGRToolCallingAgent", "DialogAgent") else 1
-    )
+    phases = 2 if strategy in ("SGRToolCallingAgent", "DialogAgent") else 1
+    is_narrowed = small_model and strategy in ("SGRAgent", "ResearchSGRAgent")  # in the step after the repeat
+    assert_each_extends_the_last(model.requests, phases, but_for=2 if is_narrowed else None)
 
 
 @pytest.mark.parametrize("small_model", [False, True])
