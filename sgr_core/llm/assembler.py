@@ -50,8 +50,28 @@ class Assembler:
         return self._stream.done
 
     def feed(self, block: bytes) -> None:
+        repeats = self._stream.repeats
         for chunk in self._stream.feed(block):
             self.add(chunk)
+            if self._stream.may_repeat and (pieces := self._only_continues(chunk)):
+                self._stream.expect_more(pieces)
+        self.chunks += self._stream.repeats - repeats
+
+    def _only_continues(self, chunk: Any) -> list[str] | None:
+        """The text or the arguments, if all that the chunk did was to add a piece to them."""
+        match chunk:
+            case {"choices": [{"delta": dict(delta)} as choice]} if "message" not in choice:
+                match {key: value for key, value in delta.items() if value and key != "role"}:
+                    case {"content": str(), **others} if not others:
+                        return self.text
+                    case {
+                        "tool_calls": [{"function": {"arguments": str(piece)} as function} as call],
+                        **others,
+                    }:
+                        is_bare = piece and not (others or function.get("name") or call.get("id"))
+                        if is_bare and call.get("index") == self.drafts[-1].index:
+                            return self.drafts[-1].pieces
+        return None
 
     def add(self, chunk: Any) -> None:
         """Take one chunk, or a whole completion."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import ssl
@@ -25,6 +26,11 @@ if TYPE_CHECKING:
     import openai
 
 _LINGER = 0.25  # seconds to wait for the end of the body after [DONE], so that the connection can be reused
+# Headers that the package adds. No server needs them, and each is copied several times for a request.
+_ABOUT_THIS_MACHINE = [
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+]
 _USAGE_WAIT = 5  # seconds to wait for the usage after the finish reason
 
 
@@ -38,7 +44,7 @@ class Models:
     async def prepare(self, endpoint: Endpoint) -> None:
         """Do the slow first-time work, off the event loop and off the run's clock."""
         if not self._clients and not callable(endpoint.llm.client) and "openai" not in sys.modules:
-            await in_thread(importlib.import_module, "openai")
+            await in_thread(_import_openai)
         if endpoint.is_local:
             await in_thread(local.serve, endpoint.model)
 
@@ -72,10 +78,13 @@ class Models:
         client, patience = await self._client(endpoint), endpoint.llm.timeout
         # A user's own client may read the body: Azure's takes the path from it.
         content: Json = {"body": body} if endpoint.llm.client else {"content": to_json(body)}
+        path = "/chat/completions"
+        if not (endpoint.llm.client or endpoint.is_local or "?" in endpoint.llm.base_url):
+            path = endpoint.llm.base_url.rstrip("/") + path  # else the package joins the two for each request
         try:
             async with asyncio.timeout(patience) as deadline:
                 response = await client.post(
-                    "/chat/completions",
+                    path,
                     **content,
                     cast_to=httpx2.Response,
                     stream=True,
@@ -130,12 +139,25 @@ class Models:
                 api_key=key or "none",
                 http_client=self._pools[proxy, endpoint.is_local],
                 timeout=httpx2.Timeout(None, connect=15),
+                default_headers=dict.fromkeys(_ABOUT_THIS_MACHINE, openai.omit),  # type: ignore[arg-type]
             )
         return self._clients[url, key, proxy]
 
     async def aclose(self) -> None:
         for pool in self._pools.values():
             await pool.aclose()
+
+
+def _import_openai() -> None:
+    """It makes thousands of classes and no garbage, so collecting meanwhile only delays the first answer."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        importlib.import_module("openai")
+        importlib.import_module("aiohttp")
+    finally:
+        if collects:
+            gc.enable()
 
 
 def certificates() -> ssl.SSLContext:
