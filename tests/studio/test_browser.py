@@ -269,6 +269,16 @@ def test_hostile_text_stays_text_without_the_policys_help_and_fits_a_phone(page,
         assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, 360], path
 
 
+@pytest.mark.parametrize("page", [{"java_script_enabled": False}], indirect=True)
+def test_a_call_is_approved_without_scripts(page, site, model, desk):
+    model.script += [REFUND, say("Done")]
+    site.run("Refund A1")
+    page.goto("/studio/inbox")
+    press(page, "Approve")
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert wait_until(lambda: desk.refunds) == ["A1"]
+
+
 def test_the_policy_stops_a_script_that_got_in(browser, site):
     with browser.new_page() as page:
         page.goto(f"{site.url}/studio")

@@ -192,6 +192,28 @@ async def test_a_workflows_timeline_has_its_steps(runtime, model, http, flow):
     assert words((await http.get(forked.url)).text).count("copied from the original") == 2
 
 
+async def test_a_python_workflow_and_a_step_that_was_tried_again(runtime, config, model, http):
+    async def function(flow, given):
+        return {"filed": await flow.agent("file", "clerk", given)}
+
+    config.workflows["code"] = function
+    model.script += [error(400), say("Yes")]
+    assert (await runtime.run_workflow("code", "Go", run_id="w")).status == "failed"
+    await runtime.resume("w")
+    shown = await page(http, "/runs/w")
+    order = [
+        "file",
+        "Failed",
+        "Resumed",
+        "file",
+        "Failed",
+        "Resumed",
+        "Step",
+    ]  # the last three are the child's
+    assert [row.split()[0] for row in rows(shown)] == order and '{"filed": "Yes"}' in words(shown)
+    assert "is a Python function" in await page(http, "/workflows/code")
+
+
 async def test_a_workflow_is_drawn(http, flow):
     drawn = words((await page(http, "/workflows/flow")).partition('class="drawing"')[2])
     assert re.search(

@@ -52,7 +52,7 @@ class Row:
         """One line: what was asked, and what came of it."""
         asked = call_text("", self.call.arguments)[1:-1] if self.call else self.text
         if self.result and self.kind != "model":
-            return f"{one_line(asked, 48)} → {one_line(self.result, 120)}"
+            return f"{one_line(asked, 38)} → {one_line(self.result, 120)}"
         return one_line(asked, 160)
 
 

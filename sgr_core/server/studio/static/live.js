@@ -4,11 +4,13 @@ import { patch } from "./patch.js";
 
 const POLL_MS = 2000;
 let stream, timer, loading, again;
+let shown = 0; // counts the pages, so that a slow load cannot replace what a form has brought since
 let took = 0; // by the last load, in milliseconds
 
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 export function show(page) {
+  shown += 1;
   keepingToTheEnd(() => patch(document.body, page.body));
   document.title = page.title;
   dispatchEvent(new Event("patched"));
@@ -31,14 +33,14 @@ export async function refresh() {
 }
 
 async function load() {
-  const address = location.href;
+  const [address, before] = [location.href, shown];
   let problem = "";
   try {
     const response = await fetch(address);
     if ([401, 403, 404].includes(response.status)) return location.reload();
     const page = parse(await response.text());
     if (!response.ok) problem = page.getElementById("message").textContent;
-    else if (address === location.href) show(page);
+    else if (address === location.href && before === shown) show(page);
   } catch {
     problem = "The server cannot be reached";
   }
