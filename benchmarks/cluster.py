@@ -27,7 +27,7 @@ import stage
 from sgr_core import Config, Runtime
 from tests.cluster.rig import Rig
 from tests.cluster.services import Postgres, Temporal
-from tests.journal.records import sql
+from tests.journal.records import fill
 from tests.support import eventually
 
 LOOKUP = '''
@@ -104,24 +104,6 @@ async def cost(postgres, temporal):
             async with Runtime(rig.config()) as runtime:
                 figures["cluster"] = await measure(runtime, processes)
     return figures
-
-
-def fill(url, count):
-    """Copies of the first stored run, up to a count. One in ten is in a thread, and each has one of 100 owners."""
-    [(have,)] = sql(url, "SELECT count(*) FROM runs")
-    numbers = f"WITH RECURSIVE n (i) AS (SELECT {have + 1} UNION ALL SELECT i + 1 FROM n WHERE i < {count})"
-    same = "kind, name, title, words, status, created, updated, halts"
-    sql(
-        url,
-        f"""{numbers} INSERT INTO runs (id, thread_id, resource_id, {same})
-            SELECT 'copy' || i, CASE WHEN i % 10 = 0 THEN 't' || i END, 'o' || (i % 100), {same}
-            FROM n, runs WHERE num = 1""",
-    )
-    sql(
-        url,
-        """INSERT INTO events SELECT num, seq, data FROM runs, events first WHERE first.run = 1
-           AND NOT EXISTS (SELECT 1 FROM events WHERE run = num)""",
-    )
 
 
 async def timed(operation, times=31):

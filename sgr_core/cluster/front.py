@@ -97,7 +97,7 @@ class Front:
                 heads[run_id] = seq
                 if is_untaken and time.time() - updated > UNTAKEN_SECONDS:
                     self._warn(
-                        "untaken", f"no worker has taken run {run_id} yet; start one with `sgr worker`"
+                        "untaken", f"no worker has taken run {run_id} yet; if none runs, start `sgr worker`"
                     )
 
 

@@ -74,9 +74,18 @@ def unusable(settings: ClusterConfig, error: Exception) -> SgrError:
 @functools.cache
 def _runtime() -> runtime.Runtime:
     """Left to itself, Temporal's library prints its warnings among a command's output."""
-    forwarding = runtime.LogForwardingConfig(
-        logging.getLogger("sgr_core.cluster"), append_log_fields_to_message=False
-    )
+    logger, last = logging.getLogger("sgr_core.cluster.temporal"), dict[str, float]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        """In an outage it warns of each retry of each call. Once a minute is enough."""
+        kind = re.sub("[0-9]", "", record.getMessage()[:100])
+        if record.created - last.get(kind, 0) < 60:
+            return False
+        last[kind] = record.created
+        return True
+
+    logger.addFilter(is_new)
+    forwarding = runtime.LogForwardingConfig(logger, append_log_fields_to_message=False)
     logs = runtime.LoggingConfig(runtime.LoggingConfig.default.filter, forwarding)
     return runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs))
 

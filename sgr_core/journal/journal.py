@@ -17,7 +17,7 @@ from sgr_core.text import one_line, text_of, well_formed
 
 _INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
-_ENDED = "root_id IS NULL AND status IN ('completed', 'failed', 'cancelled')"
+_ENDS = "('completed', 'failed', 'cancelled')"
 _DRIVEN = "coalesce(owner = ? OR is_alive(owner), false)"
 
 
@@ -133,7 +133,7 @@ class Journal(Reading):
 
     async def prune(self, before: float) -> int:
         """Delete the runs that ended before a time, with their children. Running and waiting ones stay."""
-        some = f"num IN (SELECT num FROM runs WHERE {_ENDED} AND updated < ? LIMIT 200)"
+        some = f"num IN (SELECT num FROM runs WHERE root_id IS NULL AND status IN {_ENDS} AND updated < ? LIMIT 200)"
         deleted = 0
         while count := await self._delete(some, float(before)):
             deleted += count
@@ -145,7 +145,7 @@ class Journal(Reading):
 
     async def _delete(self, condition: str, value: Any) -> int:
         """The status is tested as each row is deleted, since a failed run can be resumed at any moment."""
-        ended = _ENDED.replace("status", "status || ''")  # the condition has the better index
+        ended = f"root_id || '' IS NULL AND status || '' IN {_ENDS}"  # the condition has the better index
 
         def job(db: Connection) -> int:
             roots = db.execute(

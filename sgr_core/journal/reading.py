@@ -115,8 +115,9 @@ class Reading:
         self, condition: str, filters: dict[str, Any], limit: int, before: int | None
     ) -> list[RunInfo]:
         given = {test: value for test, value in (filters | {"num < ?": before}).items() if value is not None}
+        order = "id" if "id = ?" in given else "num DESC"  # that of the index which is read
         select = (
-            f"SELECT {_INFO} FROM runs WHERE {' AND '.join([condition, *given])} ORDER BY num DESC LIMIT ?"
+            f"SELECT {_INFO} FROM runs WHERE {' AND '.join([condition, *given])} ORDER BY {order} LIMIT ?"
         )
         rows = await self.select(select, *given.values(), limit)
         try:
