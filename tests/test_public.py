@@ -1,0 +1,85 @@
+"""What a release offers is kept for good: its names, and the journals that it wrote."""
+
+import importlib
+import shutil
+import subprocess
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+
+from sgr_core import Config, Runtime
+from sgr_core.events import Event
+from sgr_core.journal.tables import MIGRATIONS
+from sgr_core.testing import say
+from tests.support import ROOT, last_message
+
+PUBLIC = {
+    "sgr_core": """NOT_DONE AgentContext AgentDefinition AgentFactory AgentRegistry BaseStreamingGenerator BaseTool
+        Config ConfigError Conflict DialogAgent Flow GlobalConfig IronAgent JournalError Memory NotFound
+        OutcomeUnknown ResearchSGRAgent RunResult Runtime SGRAgent SGRToolCallingAgent SgrError StepFailed Stop
+        Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
+        WorkflowDefinition create_app""",
+    "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
+        parse_tool_call""",
+    "sgr_core.evals": "Report evaluate",
+    "sgr_core.testing": "Reply ScriptedModel assert_replays call error say together",
+}
+METHODS = """aclose agent cancel config events fork list_runs list_workflows prune result resume run run_sync
+    run_workflow stream"""
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_names(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == sorted(PUBLIC[name].split())
+    assert all(getattr(module, each) is not None for each in module.__all__)
+
+
+def test_the_runtimes_methods():
+    assert [name for name in dir(Runtime) if not name.startswith("_")] == METHODS.split()
+
+
+def test_importing_touches_nothing_and_loads_nothing_heavy():
+    program = """
+import logging, sys
+from sgr_core import GlobalConfig, Runtime
+import sgr_agent_core
+heavy = {"openai", "mcp", "fastapi", "jinja2", "tavily", "rich", "psycopg", "temporalio", "opentelemetry"}
+print(heavy & set(sys.modules), logging.root.handlers, logging.getLogger("sgr_core").handlers)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set() [] []\n"
+    assert list(Path().iterdir()) == []
+
+
+@pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
+async def sample(request, model):
+    """A journal that the first release of a format wrote, by tests/samples/make.py. It is never written again."""
+    shutil.copy(ROOT / f"tests/samples/journal-{request.param}.db", "journal.db")
+    config = Config(llm=model.llm, storage={"url": "sqlite:///journal.db"})
+    config.agents.update(boss={"tools": ["calculator", "clarification"], "agents": ["clerk"]}, clerk={})
+    async with Runtime(config) as runtime:
+        yield runtime
+
+
+async def test_an_old_journal_opens_whole(sample):
+    runs = await sample.list_runs()
+    assert {run.run_id: run.status for run in runs} == {
+        status: status for status in ("completed", "failed", "cancelled", "waiting")
+    }
+    result = await sample.result("completed", resource_id="acme")
+    assert (result.answer, result.usage.model_calls) == ("42 €", 6)
+    assert (await sample.result("completed~3.1")).answer == "checked"
+    kinds = {type(event).__name__ for run in runs for event in await sample.events(run.run_id)}
+    assert len(kinds) == 15 and kinds <= {kind.__name__ for kind in typing.get_args(Event)}
+
+
+async def test_the_runs_in_an_old_journal_go_on(sample, model):
+    (item,) = (await sample.result("waiting")).pending
+    assert (await sample.resume("waiting", approvals={item.id: True})).answer == "43"
+    model.script = [say("forked"), say("remembered")]
+    assert (await sample.fork("completed", current_config=True)).answer == "forked"
+    assert "in euros" in last_message(model)
+    await sample.run("boss", "And again?", thread_id="talk", resource_id="acme")
+    assert model.requests[-1]["messages"][-2]["content"] == "42 €"
