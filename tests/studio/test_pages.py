@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from pathlib import Path
 
 import httpx2
@@ -127,12 +128,14 @@ async def test_reasoning_in_a_call_of_its_own_reads_as_a_step(runtime, config, m
 
 
 async def test_the_bars_follow_each_other_and_leave_a_wait_out(runtime, model, http, monkeypatch):
+    model.script += [say("Hello")]
+    await runtime.run("desk", "The first run also loads the client")
     model.script += [
         Reply(call("refund", order="A1").calls, delay=0.05),
         Reply(say("Done").calls, delay=0.05),
     ]
     waiting = await runtime.run("desk", "Go", run_id="r")
-    now = showing.time.time
+    now = time.time
     monkeypatch.setattr("time.time", lambda: now() + 5 * 3600)
     await runtime.resume("r", approvals={waiting.pending[0].id: True})
     shown = await page(http, "/runs/r")
@@ -189,7 +192,9 @@ async def test_a_workflows_timeline_has_its_steps(runtime, model, http, flow):
     assert [address[-1] for address in links(shown, "Fork from here")] == ["0", "1", "3", "4"]
     forked = await http.post("/studio/runs/w/fork", data={"keep": "3"})
     assert (await runtime.resume(forked.url.path.rpartition("/")[2])).status == "completed"
-    assert words((await http.get(forked.url)).text).count("copied from the original") == 2
+    assert (await http.get(forked.url)).text.count(
+        "copied from the original"
+    ) == 3  # two steps, and a child's
 
 
 async def test_a_python_workflow_and_a_step_that_was_tried_again(runtime, config, model, http):

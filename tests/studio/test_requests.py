@@ -87,6 +87,8 @@ async def test_for_a_small_model_a_child_and_a_typed_answer(runtime, config, mod
     model.script += [call("agent_clerk", task="Find A1"), LOOKUP, say("A1 has shipped"), say({"n": 1})]
     assert (await runtime.run("desk", "Go", run_id="r")).output == {"n": 1}
     assert await rebuilt(http, "r") == model.requests
+    config.agents.clear()
+    assert await rebuilt(http, "r") == model.requests
 
 
 async def test_after_the_definition_changed_or_went(runtime, config, model, http):

@@ -49,7 +49,8 @@ async def list_runs(
                 info.tokens, info.cost = usage.total_tokens, usage.cost
     names = sorted({*agents_of(config), *config.workflows, *(info.name for info in page.data), agent} - {""})
     filters = {"q": q, "agent": agent, "status": status}
-    return await visit.page("runs", page=page, names=names, filters=filters, before=before)
+    example = next(iter(agents_of(config)))
+    return await visit.page("runs", page=page, names=names, filters=filters, before=before, example=example)
 
 
 @router.get("/runs/{run_id}")
