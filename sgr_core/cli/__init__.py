@@ -11,6 +11,7 @@ from sgr_core.cli import cluster, evaluating, older, project, running, runs, ser
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
+_FILE_FLAGS = ("-c", "--config", "--config-file", "-a", "--agents", "--agents-file")
 app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
 for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
     app.command()(command)
@@ -42,7 +43,24 @@ def _options(
 
 
 def main() -> None:
+    sys.argv[1:] = _command_first(sys.argv[1:])
     run_app(older.server if older.means_serve(sys.argv[1:], _command_names()) else app, "sgr")
+
+
+def _command_first(args: list[str]) -> list[str]:
+    """`sgr -c FILE runs list` and `sgr runs -c FILE list` mean `sgr runs list -c FILE`."""
+    groups = [group.name for group in app.registered_groups]
+    words, files, rest = list[str](), list[str](), args
+    while rest and (not words or (len(words) == 1 and words[0] in groups)):
+        if rest[0].partition("=")[0] in _FILE_FLAGS:
+            taken, into = 1 if "=" in rest[0] else 2, files
+        elif rest[0].startswith("-"):
+            return args
+        else:
+            taken, into = 1, words
+        into += rest[:taken]
+        rest = rest[taken:]
+    return [*words, *files, *rest]
 
 
 def _command_names() -> list[str]:

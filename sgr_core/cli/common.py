@@ -1,15 +1,19 @@
 """The options that commands share, and the project that they name."""
 
+import contextlib
 import json
 import logging
+import os
 import shlex
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from sgr_core.errors import UsageError
+from sgr_core.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from sgr_core.config import Config
@@ -63,6 +67,7 @@ class Project:
     config_option: Path | None = None
     agents_option: list[Path] | None = None
     local: bool = False
+    journal_only: bool = False  # the command runs nothing, so a mistake in a definition need not stop it
 
     @property
     def config_file(self) -> Path | None:
@@ -89,7 +94,12 @@ class Project:
         if self.config_file:
             config.from_yaml(self.config_file)
         for file in self.agents_files:
-            config.definitions_from_yaml(file)
+            try:
+                config.definitions_from_yaml(file)
+            except ConfigError:
+                if not self.journal_only:
+                    raise
+                print(f"warning: {file} does not load; `{self.command('check')}` says why", file=sys.stderr)
         if self.local:
             is_local = str(config.llm.model).startswith("local:")
             config.override(
@@ -120,6 +130,19 @@ def parse_context(items: list[str] | None) -> dict[str, Any]:
         except (ValueError, TypeError, RecursionError):
             raise UsageError("--context takes KEY=TEXT or a JSON object") from None
     return values
+
+
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[TextIO]:
+    """Meanwhile, what users' code and its child processes print goes to stderr. Gives the true stdout."""
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as stdout:
+        os.dup2(2, 1)
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                yield stdout
+        finally:
+            os.dup2(stdout.fileno(), 1)
 
 
 def print_json(value: Any) -> None:

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, print_table
+from sgr_core.cli.common import (
+    AgentsFiles,
+    AsJson,
+    ConfigFile,
+    Local,
+    Project,
+    print_json,
+    print_table,
+    stdout_reserved,
+)
 from sgr_core.errors import UsageError
 from sgr_core.text import one_line
 
@@ -71,7 +80,8 @@ def evaluate(
     if junit and junit.exists() and junit.suffix.lower() != ".xml":
         raise UsageError(f"{junit} exists and is not an XML file; give --junit another name")
     try:
-        report = asyncio.run(work())
+        with stdout_reserved():
+            report = asyncio.run(work())
     except KeyboardInterrupt:
         print("Stopped. The same command with --resume keeps what is done.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -191,9 +201,10 @@ def replay(
         else:
             async with Runtime(loaded) as runtime:
                 recordings = await replaying.stored(runtime, run_ids or (), agent, limit)
-        results = await replaying.replay(
-            loaded, recordings, [k for word in ignore or () for k in word.split(",")]
-        )
+        with stdout_reserved():
+            results = await replaying.replay(
+                loaded, recordings, [k for word in ignore or () for k in word.split(",")]
+            )
         if export:
             write_recordings(export, recordings)
         return results

@@ -1,8 +1,6 @@
 """`sgr init`, `sgr check`, `sgr explain` and `sgr schema`. None needs a key or a network."""
 
-import contextlib
 import json
-import sys
 import textwrap
 from importlib import resources
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, stdout_reserved
 from sgr_core.errors import UsageError
 from sgr_core.text import one_line
 
@@ -55,7 +53,7 @@ def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFile
     from sgr_core.runtime.checking import check_files
 
     project = Project(config, agents)
-    with contextlib.redirect_stdout(sys.stderr):  # a module may print as it is imported
+    with stdout_reserved():
         loaded, problems = check_files(project.config_file, project.agents_files)
     errors = sum(not problem.warning for problem in problems)
     if as_json:
@@ -83,7 +81,7 @@ def explain(
     """Show each of an agent's settings, where it was set, and what it overrode."""
     from sgr_core.runtime.explaining import explained
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with stdout_reserved():
         settings = explained(Project(config, agents, local).load(), agent)
     if as_json:
         print_json(settings)

@@ -39,6 +39,12 @@ def _terminal(config: ConfigFile, agents: AgentsFiles, as_json: bool, local: boo
     return Terminal(Project(config, agents, local), as_json)
 
 
+def _journal(config: ConfigFile, agents: AgentsFiles, as_json: bool) -> "Terminal":
+    from sgr_core.cli.terminal import Terminal
+
+    return Terminal(Project(config, agents, journal_only=True), as_json)
+
+
 @app.command("list")
 def list_runs(
     agent: Annotated[
@@ -56,11 +62,14 @@ def list_runs(
     agents: AgentsFiles = None,
 ) -> None:
     """List runs, newest first."""
-    with _terminal(config, agents, as_json) as terminal:
+    with _journal(config, agents, as_json) as terminal:
         listing = terminal.runtime.list_runs(
             name=agent, status=status, thread_id=thread, resource_id=resource, limit=limit
         )
         found = terminal.wait(listing)
+        stranded = {
+            run.run_id for run in found if not as_json and terminal.is_stranded(run.run_id, run.status)
+        }
     if as_json:
         print_json(found)
     elif found:
@@ -68,7 +77,7 @@ def list_runs(
             [
                 run.run_id,
                 run.name,
-                run.status,
+                run.status + " (no process)" * (run.run_id in stranded),
                 f"{datetime.fromtimestamp(run.created):%Y-%m-%d %H:%M}",
                 str(run.tokens),
                 one_line(run.title, 50),
@@ -88,7 +97,7 @@ def show(
     from sgr_core.cli.view import event_lines
     from sgr_core.state import State
 
-    with _terminal(config, agents, as_json) as terminal:
+    with _journal(config, agents, as_json) as terminal:
         events = terminal.wait(terminal.runtime.events(run_id))
         result = State.of(events).result()
         if as_json:
@@ -171,6 +180,7 @@ def _decide(
 
 def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
     """The id of the one thing that the command can be about."""
+    from sgr_core.cli.view import printable
     from sgr_core.streaming.lines import pending_text
 
     result = terminal.wait(terminal.runtime.result(run_id))
@@ -180,7 +190,8 @@ def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
     listed = "".join(f"\n  {item.id}  {item.kind}: {one_line(pending_text(item))}" for item in result.pending)
     if items:
         raise UsageError(f"several things wait; name one after the run id:{listed}")
-    raise Conflict(f"run {run_id} is {result.status}, and nothing in it waits for that{listed}")
+    choices = "".join(f"\n{line}" for item in result.pending for line in terminal.choices(run_id, item))
+    raise Conflict(f"run {run_id} is {result.status}, and nothing in it waits for that{printable(choices)}")
 
 
 @app.command()
@@ -188,7 +199,7 @@ def cancel(
     run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
 ) -> None:
     """End a run and its sub-agents for good, in whichever process it runs."""
-    with _terminal(config, agents, as_json) as terminal:
+    with _journal(config, agents, as_json) as terminal:
         result = terminal.wait(terminal.runtime.cancel(run_id))
     if as_json:
         print_json(result)
@@ -240,7 +251,7 @@ def prune(
     """Delete the runs that ended long ago. Running and waiting ones stay."""
     if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw]?)", older_than.strip())):
         raise UsageError("--older-than takes an age such as 12h or 30d")
-    with _terminal(config, agents, as_json) as terminal:
+    with _journal(config, agents, as_json) as terminal:
         deleted = terminal.wait(terminal.runtime.prune(time.time() - float(age[1]) * _SECONDS[age[2]]))
     if as_json:
         print_json({"deleted": deleted})

@@ -1,14 +1,12 @@
 """`sgr serve` and `sgr mcp`."""
 
-import contextlib
 import logging
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, ConfigFile, Local, Project
+from sgr_core.cli.common import AgentsFiles, ConfigFile, Local, Project, stdout_reserved
 from sgr_core.errors import UsageError, describe
 
 if TYPE_CHECKING:
@@ -68,7 +66,7 @@ def mcp(
     if not http and ((host, port) != ("127.0.0.1", 8011) or allow_open_access):
         raise UsageError("--host, --port and --allow-open-access are for HTTP; add --http")
     _set_up_logging(None, verbose)
-    with contextlib.redirect_stdout(sys.stderr):  # a tool's module may print, and stdout is the protocol's
+    with stdout_reserved():  # for the protocol
         service = _service(Project(config, agents, local), allow_open_access, "mcp" if http else None)
     if http:
         with listen(service, host, port) as listener:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self, TypeVar
 import typer
 
 from sgr_core import events as ev
-from sgr_core.cli.common import Project, print_json
+from sgr_core.cli.common import Project, print_json, stdout_reserved
 from sgr_core.cli.view import new_view, printable
 from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
@@ -57,7 +57,16 @@ class Terminal:
             raise typer.Exit(130)
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return self._runner.run(work)
+        with stdout_reserved() as self._stdout:
+            return self._runner.run(work)
+
+    def is_stranded(self, run_id: str, status: str) -> bool:
+        """Whether a run that is stored as running has no process."""
+
+        async def is_driven() -> bool:
+            return await engine_of(self.runtime).journal.is_driven(run_id)
+
+        return status == "running" and not self.wait(is_driven())
 
     def carry_out(self, begin: Begin) -> RunResult:
         """Follow a run until it ends, or waits for someone who is not here."""
@@ -81,7 +90,7 @@ class Terminal:
         with new_view() if not generator else contextlib.nullcontext() as view:
             async for event in follow(engine, position, deltas=not view or view.wants_deltas):
                 if generator:
-                    print(*generator.render(event), sep="", end="", flush=True)
+                    print(*generator.render(event), sep="", end="", file=self._stdout, flush=True)
                 elif view:
                     view.show(event)
         return await self.runtime.result(position.run_id)
@@ -98,20 +107,36 @@ class Terminal:
         self.report(result := self.carry_out(begin))
         raise typer.Exit(_EXIT.get(result.status, 1))
 
+    def choices(self, run_id: str, item: ev.Pending) -> list[str]:
+        """What waits, and the commands that decide it."""
+        command, told = self.project.command, [f"\n{pending_text(item)}"]
+        if item.kind != "clarification":
+            told += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
+        if item.kind != "approval":
+            told.append(f"  {command('runs', 'resume', run_id, item.id, '--answer', 'TEXT')}")
+        return told
+
     def _advice(self, result: RunResult) -> list[str]:
         command, run_id = self.project.command, result.run_id
         told = [str(source) for source in result.sources if result.answer and not self.as_json]
         for item in result.pending:
-            told.append(f"\n{pending_text(item)}")
-            if item.kind != "clarification":
-                told += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
-            if item.kind != "approval":
-                told.append(f"  {command('runs', 'resume', run_id, item.id, '--answer', 'TEXT')}")
+            told += self.choices(run_id, item)
+        if self.is_stranded(root := run_id.partition(ev.CHILD_MARK)[0], result.status):
+            told.append(f"No process is driving it. To go on: {command('runs', 'resume', root)}")
         if result.error:
             told.append(f"error: {result.error}")
-            if not State.of(self.wait(self.runtime.events(run_id))).over:
+            if not (state := State.of(self.wait(self.runtime.events(root)))).over and root == run_id:
+                fork = command("runs", "fork", run_id, "--step", str(_steps(state)), "--current-config")
                 told.append(f"To try again from where it stopped: {command('runs', 'resume', run_id)}")
+                told.append(f"That keeps its settings, except keys. After an edit of the YAML: {fork}")
         return told
+
+
+def _steps(state: State) -> int:
+    """How many a fork must keep so that no effect happens again."""
+    if state.started.kind == "workflow":
+        return sum(result.outcome == "ok" for result in state.results.values())
+    return state.turns[-1].step if state.turns else 0
 
 
 def proceeding(run_id: str, decisions: Decisions, take_over: bool = False) -> Begin:

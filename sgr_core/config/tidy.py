@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from sgr_core.config.fields import Dynamic
 from sgr_core.config.llm import LLMConfig
-from sgr_core.config.models import AgentConfig, Document, Policy, ToolConfig
+from sgr_core.config.models import AgentConfig, Document, MCPConfig, Policy, ToolConfig
 from sgr_core.config.tree import KeyPath, Node, dotted, merge
 from sgr_core.errors import Problem
 from sgr_core.text import misspelling_of, suggest
@@ -21,6 +21,13 @@ NOT_OFFERED = {
     "max_skill_desc_chars": "skills are not offered",
     "acp": "the Agent Client Protocol is not offered",
 }
+_ELSEWHERE = {  # an agent's keys as other frameworks spell them
+    **dict.fromkeys(("instructions", "instruction"), "prompts: {system_prompt_str: ...}"),
+    **dict.fromkeys(("sub_agents", "subagents", "handoffs"), "agents: [...]"),
+    **dict.fromkeys(("output_type", "output_schema", "output_model", "response_model"), "output: ..."),
+    "mcp_servers": "mcp: {mcpServers: ...}",
+}
+_ASKS_FIRST = ("requires_approval", "require_approval", "needs_approval", "approval_required")
 
 
 @functools.cache
@@ -116,6 +123,9 @@ class Tidy:
         else:
             if model is not ToolConfig:
                 self.problems.append(node.problem(f"{dotted(path)} {_fate(key, model)}", warning=True))
+            elif key in _ASKS_FIRST:
+                advice = "to wait for a person, write `policy: {approval: required}`"
+                self.problems.append(node.problem(f"{dotted(path)} is only a kwarg; {advice}", warning=True))
             return key
         self.problems.append(node.problem(f"unknown key {dotted(path)}; {advice}"))
         return meant
@@ -176,6 +186,10 @@ def _fate(key: str, model: type[BaseModel]) -> str:
         return "is not a known key; it goes into the request body as it is"
     if model is AgentConfig and key in _keys(Document):
         return "has no effect under an agent; move it to the top level of the config"
+    if model is AgentConfig and key in _ELSEWHERE:
+        return f"is not a known key; did you mean `{_ELSEWHERE[key]}`?"
+    if model is MCPConfig:
+        return "is not a known key; servers go under `mcpServers:`"
     section, _, rest = key.partition("_")
     if _is_model(kind := _keys(model).get(section)) and rest in _keys(kind):
         return f"is not a known key; did you mean {section}.{rest} (in a variable, with two underscores)?"

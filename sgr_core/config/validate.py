@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sgr_core.config.models import ToolConfig
+from sgr_core.config.models import AgentConfig, ToolConfig
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.tidy import Tidy
 from sgr_core.config.tree import KeyPath, Node, dotted, expand
@@ -15,6 +15,13 @@ from sgr_core.text import one_line
 
 M = TypeVar("M", bound=BaseModel)
 _BLOCK, _LIST = "should be a block of `key: value` lines", "should be a list, such as [a, b]"
+_MAIN_KEY = {  # what a bare value in place of a section most likely stands for
+    "llm": "model",
+    "prompts": "system_prompt_str",
+    "storage": "url",
+    "policy": "approval",
+    "cluster": "temporal",
+}
 
 
 def checked(
@@ -98,9 +105,23 @@ def _faults(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
 
 
 def _message(path: KeyPath, node: Node, why: str) -> str:
-    if isinstance(node.value, dict | list) or _hidden(path, node) or not why.startswith("should"):
-        return f"{dotted(path)} {why}".strip()
-    return f"{dotted(path)} {why}, but is {'empty' if node.value is None else one_line(repr(node.value), 60)}"
+    advice = _block_advice(path, node) if why == _BLOCK else ""
+    if not (isinstance(node.value, dict | list) or _hidden(path, node)) and why.startswith("should"):
+        why += f", but is {'empty' if node.value is None else one_line(repr(node.value), 60)}"
+    return f"{dotted(path)} {why}{advice}".strip()
+
+
+def _block_advice(path: KeyPath, node: Node) -> str:
+    match path:
+        case ("agents", key) if key in AgentConfig.model_fields:
+            return "; if it is a setting of the agent above, indent it further"
+        case ("agents" | "tools" | "workflows",) | (*_, "mcpServers") if isinstance(node.value, list):
+            return "; make each name a key, in place of `- name: ...`"
+        case ("tools", name):
+            return f"; write `{name}: {{base_class: ...}}`"
+        case (*_, str(key)) if key in _MAIN_KEY:
+            return f"; write `{key}: {{{_MAIN_KEY[key]}: ...}}`"
+    return ""
 
 
 def _hidden(path: KeyPath, node: Node) -> bool:

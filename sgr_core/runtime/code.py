@@ -20,6 +20,7 @@ from sgr_core.errors import ConfigError, describe
 from sgr_core.registry import Registry
 from sgr_core.text import one_line, suggest
 
+_ENVIRON = "; .env does not reach os.environ, so export the variable, or give the tool a kwarg `${NAME}`"
 _lock = threading.RLock()
 # Two folders may each have a `tools.py`. The one that is not in `sys.modules` waits here.
 _shelves: dict[Path, dict[str, ModuleType]] = defaultdict(dict)
@@ -108,7 +109,13 @@ def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
     if isinstance(error, ModuleNotFoundError) and error.name == parts[0]:
         looked = ", ".join(map(str, places))
         raise _wrong(node, f"no module {parts[0]!r}; looked in {looked} and Python's path")
-    raise _wrong(node, f"importing {key[1]} failed{_position(error, home)}: {one_line(describe(error))}")
+    why = one_line(describe(error)) + _ENVIRON * _is_unset_variable(error)
+    raise _wrong(node, f"importing {key[1]} failed{_position(error, home)}: {why}")
+
+
+def _is_unset_variable(error: BaseException) -> bool:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, KeyError) and frames[-1].f_code is type(os.environ).__getitem__.__code__
 
 
 def _wrong(node: Node, message: str) -> ConfigError:

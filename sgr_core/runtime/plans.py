@@ -51,13 +51,19 @@ def agents_of(config: Config) -> dict[str, AgentDefinition]:
 
 def find_agent(config: Config, name: str) -> AgentDefinition:
     if name not in (agents := agents_of(config)):
-        raise NotFound(f"no agent {name!r}; {suggest(name, agents)}")
+        advice = (
+            "that is a workflow (`sgr workflow run`)" if name in config.workflows else suggest(name, agents)
+        )
+        raise NotFound(f"no agent {name!r}; {advice}")
     return agents[name]
 
 
 def find_workflow(config: Config, name: str) -> WorkflowDefinition:
     if name not in config.workflows:
-        raise NotFound(f"no workflow {name!r}; {suggest(name, config.workflows)}")
+        advice = (
+            "that is an agent (`sgr run`)" if name in agents_of(config) else suggest(name, config.workflows)
+        )
+        raise NotFound(f"no workflow {name!r}; {advice}")
     return config.workflows[name]
 
 

@@ -89,7 +89,8 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
         ]
         known += [f"{own}_tool" for own in known if name.endswith("_tool") and ToolRegistry.get(own)]
         advice = suggest(name, set(known) - {name})
-        advice = advice if advice.endswith("?") else f"give it a base_class under `tools:`, or {advice}"
+        if not advice.endswith("?"):
+            advice = f"for your own code write a dotted path, such as tools.{name}, or {advice}"
         raise _wrong(node, _NOT_OFFERED.get(plain_name(name)) or f"unknown tool {name!r}; {advice}")
     code = load(node, config.config_dir, ToolRegistry)
     is_tool = isinstance(code, type) and issubclass(code, BaseTool)

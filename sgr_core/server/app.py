@@ -13,6 +13,7 @@ from sgr_core.server.bodies import ERRORS
 from sgr_core.server.guard import Guard, Serving
 from sgr_core.server.replies import error_reply, json_reply
 from sgr_core.server.service import Service
+from sgr_core.text import one_line
 
 _status = APIRouter()
 
@@ -43,7 +44,16 @@ def guarded_app(service: Service) -> FastAPI:
     return app
 
 
-async def _on_error(_: Request, error: Exception) -> Response:
+async def _on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.detail in ("Not Found", "Method Not Allowed"):
+        path = request.scope["path"]
+        if error.status_code == 405:
+            advice = f"use {(error.headers or {}).get('Allow', 'another method')}"
+        elif path.endswith(("/completions", "/models", "/responses", "/embeddings")):
+            advice = "of OpenAI's API there are /v1/chat/completions and /v1/models; end the base URL in /v1"
+        else:
+            advice = "/openapi.json lists them"
+        error.detail = f"there is no route {request.method} {one_line(path)}; {advice}"
     return error_reply(error)
 
 

@@ -143,10 +143,15 @@ def typed_answer(base: type[FinalAnswerTool], output: Any) -> type[FinalAnswerTo
     if isinstance(output, dict):
         import jsonschema
 
-        jsonschema.validators.validator_for(output, jsonschema.Draft202012Validator).check_schema(output)
+        validator = jsonschema.validators.validator_for(output, jsonschema.Draft202012Validator)
+        if output and not output.keys() & validator.VALIDATORS.keys():
+            raise ValueError("this allows anything; write {type: object, properties: {NAME: {type: string}}}")
+        validator.check_schema(output)
         output = Annotated[
             Any, AfterValidator(schema_check(output)), WithJsonSchema(inlining.simplify(output))
         ]
+    elif inspect.isroutine(output):
+        raise TypeError(f"{output.__name__} is a function")
     tool = create_model(
         base.__name__,
         __base__=base,

@@ -53,7 +53,10 @@ class _Link:
                 self.ready.set_result(client)
                 await self._unused.wait()
         except Exception as error:
-            return self._why(error)
+            is_missing = server.command and isinstance(error, FileNotFoundError)
+            return self._why(error) + "; `command` is a program alone, and the rest goes in `args`" * bool(
+                is_missing
+            )
         return "the connection was closed"
 
     async def _note(self, response: httpx2.Response) -> None:

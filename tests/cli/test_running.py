@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from sgr_core.testing import call, error, say
+from tests.cli.reading import advised
 from tests.support import PATIENCE, SGR, last_message, sgr, wait_until
 
 TOOLS = """
@@ -41,11 +42,6 @@ workflows:
 @pytest.fixture(autouse=True)
 def files(project):
     project(agents_yaml=AGENTS, tools_py=TOOLS)
-
-
-def advised(done, verb):
-    """The command that was printed for the user to type."""
-    return next(line.partition("sgr ")[2].split() for line in done.splitlines() if f"sgr runs {verb}" in line)
 
 
 def test_the_answer_is_on_stdout_and_the_steps_on_stderr(model):

@@ -209,3 +209,17 @@ async def test_the_app_can_be_mounted_in_another(runtime, model, shop, keys):
         assert (await http.get("/health")).status_code == 200
         assert (await http.post(RUN, json=GO)).status_code == 401
         assert (await http.post(RUN, json=GO, headers=key("admin"))).json()["answer"] == "Mounted."
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "advice"),
+    [
+        ("POST", "/chat/completions", 404, "end the base URL in /v1"),
+        ("POST", "/v1/responses", 404, "/v1/chat/completions"),
+        ("GET", "/run", 404, "/openapi.json"),
+        ("GET", RUN, 405, "use POST"),
+    ],
+)
+async def test_a_wrong_route_is_told_the_right_one(http, method, path, status, advice):
+    reply = await http.request(method, path)
+    assert reply.status_code == status and advice in reply.json()["error"]["message"]

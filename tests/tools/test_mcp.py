@@ -148,6 +148,7 @@ async def test_a_server_that_cannot_be_used_fails_the_run_by_name(runtime, confi
         unused.bind(("127.0.0.1", 0))
         for settings, why in (
             ({"command": "no-such-program"}, "no-such-program"),
+            ({"command": "python server.py"}, "the rest goes in `args`"),
             ({"command": sys.executable, "args": ["-c", "pass"]}, "closed"),
             ({"url": f"http://127.0.0.1:{unused.getsockname()[1]}/mcp"}, "connect"),
             (server | {"headers": {}}, "HTTP 401"),
