@@ -68,11 +68,11 @@ def example(run: RunView) -> list[Json]:
     return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
 
 
-def can_afford_a_detour(run: RunView) -> bool:
-    """A detour costs a step, and an objection counts as an error. Neither must be what ends a run."""
+def can_afford_an_objection(run: RunView) -> bool:
+    """An objection costs a step and counts as an error, so it has to leave room for mending the slip."""
     limits = run.config.execution
     has_steps = run.state.step + 1 < limits.max_iterations
-    return has_steps and len(run.state.recent_errors()) + 1 < limits.max_errors
+    return has_steps and len(run.state.recent_errors()) + 2 < limits.max_errors
 
 
 def steering(run: RunView) -> tuple[list[str], str | None]:

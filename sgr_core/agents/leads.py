@@ -74,6 +74,13 @@ def untried(run: RunView, found: list[ToolFinished]) -> list[BoundTool]:
     return [tool for tool in readers(run) if tool.name not in tried]
 
 
+def likeliest(run: RunView, tools: list[BoundTool]) -> list[BoundTool]:
+    """Those that share the most words with the question."""
+    asked = stems(question_of(run)).keys()
+    shared = [len(asked & (_gives(tool) | _takes(tool))) for tool in tools]
+    return [tool for tool, count in zip(tools, shared, strict=True) if count == max(shared)]
+
+
 def lead(run: RunView, until: ModelReplied | None = None) -> Lead | None:
     """The tool that tells what the question asks and no result has told, or else the one that it depends on."""
     found, asked = findings(run, until), stems(question_of(run))
@@ -89,12 +96,15 @@ def lead(run: RunView, until: ModelReplied | None = None) -> Lead | None:
         wanted = missing & _gives(tool)
         if not wanted or (wanted == {"name"} and fit(tool)[1] == 1):  # nearly everything has a name
             continue
+        what = " ".join(word for stem, word in asked.items() if stem in wanted)
         if _takes(tool) & known:
-            return Lead(" ".join(word for stem, word in asked.items() if stem in wanted), tool.name)
+            return Lead(what, tool.name)
         for earlier in others:  # one that gives what this tool takes
             links = [word for stem, word in _parameters(tool).items() if stem in _gives(earlier)]
             if earlier is not tool and links and _takes(earlier) & (known | asked.keys()):
                 return Lead(links[0], earlier.name)
+        if not found and _takes(tool) & asked.keys():  # the model began with the wrong tool
+            return Lead(what, tool.name)
     return None
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from sgr_core.agents.base import RunView
-from sgr_core.agents.leads import findings, question_of, readers, stems, untried
+from sgr_core.agents.leads import findings, likeliest, question_of, readers, stems, untried
 from sgr_core.agents.reading import text_at, unfinished
 from sgr_core.llm.assembler import RawCall
 from sgr_core.text import Json, one_line, text_of
@@ -27,6 +27,7 @@ _GIVING_UP = re.compile(
     r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
     re.IGNORECASE,
 )
+_SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
 _FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
@@ -71,7 +72,7 @@ def _in_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[Slip]:
                 f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
             )
             yield Slip(told, [other.name for other in run.tools if other is not tool], recurs=True)
-    known, sources = _known(run), [reader for reader in readers(run) if not _calculates(reader)]
+    known, sources = _known(run), likeliest(run, [t for t in readers(run) if not _calculates(t)])
     for value in arguments.values():
         if isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value):
             if value.lower() not in known.lower():
@@ -95,12 +96,16 @@ def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
     if results or (sums and _NUMBER.search(question)):
         for number in islice(_unsupported(answer, known), 1):
             yield _mend(f"{number} is a guess.", sums or others)
+    if sums and (word := _owed_sum(run)):
+        yield _mend(f"that is not the {word} yet.", sums)
     if results:
         for first, last in _FULL_NAME.findall(answer)[:1]:
             if not (_has(known, first) or _has(known, last)):
                 yield _mend(f"{first} {last} is a guess.", others)
         if _GIVING_UP.search(answer):
-            yield _mend("do not give up yet.", others)
+            called = {call.tool for turn in run.state.turns for call in turn.calls}
+            fresh = [tool for tool in others if tool.name not in called]
+            yield _mend("do not give up yet.", likeliest(run, fresh or others))
 
 
 def _mend(fault: str, tools: list[BoundTool]) -> Slip:
@@ -114,6 +119,16 @@ def _calculates(tool: BoundTool) -> bool:
         "calcu" in stems(f"{tool.name} {tool.description}")
         or kinds.count("integer") + kinds.count("number") > 1
     )
+
+
+def _owed_sum(run: RunView) -> str | None:
+    """The question's word for a figure made of several, if the tools gave numbers but not that figure."""
+    found, asked = findings(run), _SUM.search(question_of(run))
+    used = [tool for result in found if (tool := run.tools.find(result.tool))]
+    told = " ".join([_results(run), *(f"{tool.name} {tool.description}" for tool in used)]).lower()
+    if not asked or asked[0].lower() in told or any(map(_calculates, used)):
+        return None
+    return asked[0].lower() if len(_NUMBER.findall(_results(run))) > 1 else None
 
 
 def _results(run: RunView) -> str:

@@ -43,8 +43,8 @@ class SGRAgent(Strategy):
         kind, strict = self.response_format(run), bool(run.endpoint.quirks.strict)
         is_coached = coaching.is_on(run)
         fields = coaching.sampling(run) if is_coached else {}
-        self._watched = run if is_coached and coaching.can_afford_a_detour(run) else None
-        names, reasoning = coaching.steering(run) if self._watched else ([], None)
+        self._watched = run if is_coached and coaching.can_afford_an_objection(run) else None
+        names, reasoning = coaching.steering(run) if is_coached else ([], None)
         if kind == "json_object":
             fields["response_format"] = {"type": kind}
         elif kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):

@@ -194,7 +194,7 @@ async def test_a_call_that_failed_may_be_repeated(ask, made):
 
 
 @pytest.mark.parametrize("limit", [{"max_iterations": 2}, {"max_iterations": 3}, {"max_errors": 1}])
-async def test_an_objection_never_ends_a_run(ask, limit):
+async def test_there_is_no_objection_close_to_a_limit(ask, limit):
     assert (await ask("Who has P40?", PARCEL, say("V7"), **limit)).answer == "V7"
 
 
@@ -210,3 +210,21 @@ async def test_an_objection_never_ends_a_run(ask, limit):
 async def test_sampling_is_tamed_unless_the_user_chose_it(ask, model, llm, small_model, sent):
     await ask("Hi", say("Hello"), llm=llm, small_model=small_model)
     assert (model.requests[0].get("temperature"), model.requests[0]["max_tokens"]) == sent
+
+
+async def test_after_a_wrong_first_tool_the_lead_is_the_right_one(ask, model):
+    await ask("Who drives van P99?", call("track", parcel="P99"), call("get_van", van_id="P99"), say("Noor"))
+    assert allowed(model.requests[1]) == ["get_van"]
+
+
+@pytest.mark.parametrize(
+    ("result", "sent_back"), [("count: 3, price: 37", True), ("count: 3, total: 37", False)]
+)
+async def test_a_total_has_to_come_from_somewhere(runtime, config, model, result, sent_back):
+    def get_line(item: str) -> str:
+        return result
+
+    config.agents["a"] = AgentDefinition("a", tools=[get_line, "calculator"], execution={"small_model": True})
+    model.script += [call("get_line", item="tea"), say("37"), say("37")]
+    await runtime.run("a", "What is the total for tea?")
+    assert (last_message(model) == "Error: that is not the total yet. Use calculator.") == sent_back
