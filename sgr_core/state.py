@@ -32,6 +32,7 @@ class State:
     last: Event
     turns: list[ev.ModelReplied] = field(default_factory=list)
     attempts: Counter[str] = field(default_factory=Counter)  # by call id: how often it was started
+    starts: dict[str, ev.ToolStarted] = field(default_factory=dict)  # by call id: the latest
     in_flight: set[str] = field(default_factory=set)  # calls that were started and have no result
     results: dict[str, ev.ToolFinished] = field(default_factory=dict)
     unknown: set[str] = field(default_factory=set)  # calls that were given up on while in doubt
@@ -64,6 +65,7 @@ class State:
                 self.usage += event.usage
             case ev.ToolStarted():
                 self.attempts[event.call_id] += 1
+                self.starts[event.call_id] = event
                 self.in_flight.add(event.call_id)
             case ev.ToolFinished():
                 self.results[event.call_id] = event
@@ -94,7 +96,7 @@ class State:
     def _forgive(self, failure: ev.RunFailed) -> None:
         """Give a failed run another chance: an agent is asked again, a workflow repeats the failed step."""
         if self.ending is None or self.ending.ends_run == "failed":
-            self.fresh_from = len(self.turns) - bool(self.open_calls)
+            self.fresh_from = len(self.turns) - 1 if self.open_calls else len(self.turns)
         if failure.steps:
             self.results = {key: result for key, result in self.results.items() if key not in failure.steps}
             self.usage = sum((result.usage for result in self.results.values() if result.usage), Usage())
@@ -106,7 +108,9 @@ class State:
     @property
     def over(self) -> bool:
         """Nothing can make the run go on."""
-        return self.status in ("completed", "cancelled") or getattr(self.last, "final", False)
+        if isinstance(self.last, ev.RunFailed):
+            return self.last.final
+        return self.status in ("completed", "cancelled")
 
     @property
     def pending(self) -> list[Pending]:
@@ -116,7 +120,10 @@ class State:
     @property
     def step(self) -> int:
         """The number of the step that the next model call belongs to."""
-        return self.turns[-1].step + (not self.turns[-1].prelude) if self.turns else 1
+        if not self.turns:
+            return 1
+        turn = self.turns[-1]
+        return turn.step if turn.prelude else turn.step + 1
 
     @property
     def open_calls(self) -> list[Call]:
@@ -124,19 +131,18 @@ class State:
 
     @property
     def ending(self) -> ev.ToolFinished | None:
-        """The result that ends the run. An answer given beside a call that went wrong does not."""
+        """The result that ends the run. An answer beside a question, or a call that went wrong, does not."""
         if len(self.turns) <= self.fresh_from or self.open_calls:
             return None
         results = [self.results[call.id] for call in self.turns[-1].calls]
-        if all(result.outcome == "ok" for result in results):
+        if all(result.outcome == "ok" and result.call_id not in self.questions for result in results):
             return next((result for result in results if result.ends_run), None)
         return None
 
     def recent_errors(self) -> list[str]:
         """What went wrong in each of the turns since the last one that did something, latest first."""
         errors = []
-        for position in range(len(self.turns) - 1, self.fresh_from - 1, -1):
-            turn = self.turns[position]
+        for turn in reversed(self.turns[self.fresh_from :]):
             results = [self.results[call.id] for call in turn.calls]
             if all(result.outcome == "error" for result in results):
                 errors.append(turn.problem or results[0].content)

@@ -29,27 +29,26 @@ async def fork(
     check_id("run_id", new_run_id)
     state, events = await root_state(engine, run_id, resource_id)
     old, options = state.started, options_layer(model=model)
-    if old.kind == "agent" and not old.messages:
+    if _was_stopped_at_input(events):
         raise UsageError(f"run {run_id} was stopped at its input, so there is nothing to fork")
     if model and old.kind == "workflow":
         raise UsageError(
             "a workflow has no model of its own; change its agents and fork onto the current config"
         )
     started = old.model_copy(update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": door})
+    context = context_of(started)
     if current_config:
         started.options, started.overrides = {}, pin(engine.binder.config.overrides)
+        plan, team = engine.binder.plan(old.kind, old.name), {}
+    else:
+        plan, team = await engine.binder.stored_plan(old, context), old.team
     started.options = pin(merge(Node.of(started.options), options))
-    context = context_of(started)
-    plan = (
-        engine.binder.plan(old.kind, old.name)
-        if current_config
-        else await engine.binder.stored_plan(old, context)
-    )
     agent = await engine.binder.ready(merge(plan, options), context)
-    pin_team(engine, started, agent, {} if current_config else old.team)
-    started.team |= {} if current_config else old.team
+    pin_team(engine, started, agent, team)
+    started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question
-    copies, now = [started, *(event.model_copy() for event in _kept(state, events, step))], time.time()
+    copies = [started, *(event.model_copy() for event in _kept(state, events, step))]
+    now = time.time()
     for seq, event in enumerate(copies, 1):
         event.run_id, event.seq, event.at = started.run_id, seq, now
     if not await launch(engine, agent, copies):
@@ -57,26 +56,45 @@ async def fork(
     return Position(started.run_id)
 
 
+def _was_stopped_at_input(events: list[ev.Event]) -> bool:
+    """Such a run is stored in one write, with its failure and without its input."""
+    first, last = events[0], events[-1]
+    return isinstance(last, ev.RunFailed) and last.seq == 2 and last.at == first.at
+
+
 def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Event]:
-    """The events of the first `step` steps. By default, of all but the last."""
-    finished = [key for key, result in state.results.items() if result.outcome == "ok"]
-    is_agent = state.started.kind == "agent"
-    steps = (state.turns[-1].step if state.turns else 0) if is_agent else len(finished)
-    step = max(steps - 1, 0) if step is None else step
+    """The events of the first `step` steps."""
+    if state.started.kind == "agent":
+        step = _checked(state, step, state.turns[-1].step if state.turns else 0)
+        turns = [turn for turn in state.turns if turn.step <= step]
+        calls = {call.id for turn in turns for call in turn.calls}
+        if calls & state.in_flight:  # under the fork's keys, neither `recover` nor an approval would hold
+            raise UsageError(
+                f"step {step} has a call that was started and has no result; keep {step - 1} steps"
+            )
+    else:
+        turns, calls = [], _workflow_steps(state, step)
+    results = [state.results[call_id] for call_id in calls if call_id in state.results]
+    tries = [e for e in events if isinstance(e, ev.ToolStarted | ev.ToolAsked) and e.call_id in calls]
+    kept: list[ev.Event] = [*turns, *tries, *results]
+    return sorted(kept, key=lambda event: event.seq)
+
+
+def _workflow_steps(state: State, step: int | None) -> set[str]:
+    """Steps that went well are counted. A failure between them stays one, unless the run ended on it."""
+    counted = [result for result in state.results.values() if result.outcome == "ok"]
+    if step is None and state.status != "completed":
+        step = len(counted)  # its last step is the one that did not finish
+    step = _checked(state, step, len(counted))
+    until = counted[step - 1].seq if step else 0
+    failed = state.last.steps if isinstance(state.last, ev.RunFailed) else []
+    return {key for key, result in state.results.items() if result.seq <= until and key not in failed}
+
+
+def _checked(state: State, step: int | None, steps: int) -> int:
+    """How many steps to keep. By default, all but the last."""
+    if step is None:
+        return max(steps - 1, 0)
     if not (isinstance(step, int) and 0 <= step <= steps):
         raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
-    turns = [turn for turn in state.turns if turn.step <= step]
-    calls = {call.id for turn in turns for call in turn.calls} if is_agent else set(finished[:step])
-    if calls & state.in_flight:  # under the fork's keys, neither `recover` nor an approval would hold
-        raise UsageError(f"step {step} has a call that was started and has no result; keep {step - 1} steps")
-    return [
-        event
-        for event in events
-        if (isinstance(event, ev.ModelReplied) and event.step <= step)
-        or (isinstance(event, ev.ToolStarted | ev.ToolAsked) and event.call_id in calls)
-        or (
-            isinstance(event, ev.ToolFinished)
-            and event.call_id in calls
-            and event is state.results.get(event.call_id)
-        )
-    ]
+    return step

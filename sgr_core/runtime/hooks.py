@@ -1,10 +1,11 @@
 """Calling users' guards, processors and scorers."""
 
+import asyncio
 import functools
 import inspect
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, Literal
 
 from sgr_core.config.pin import code_name
@@ -17,32 +18,62 @@ Hook = Callable[..., Any]
 Stage = Literal["input", "tool_result", "reasoning", "output"]
 Verdict = Literal["allow", "deny", "ask"]
 logger = logging.getLogger("sgr_core.run")
+_OTHER_NAMES = {
+    "ctx": "context",
+    "args": "arguments",
+    "tool_name": "tool",
+    **dict.fromkeys(("input", "prompt", "query"), "question"),
+    **dict.fromkeys(("output", "response"), "answer"),
+}
+
+
+class Exited(SgrError):
+    """A user's code tried to end the process, or let out the cancellation of a task of its own."""
+
+
+async def contained(work: Awaitable[Any]) -> Any:
+    """Await a user's code, so that whatever goes wrong in it is an ordinary exception."""
+    try:
+        return await work
+    except (SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise Exited(describe(error)) from error
 
 
 async def call_hook(hook: Hook, /, **offered: Any) -> Any:
-    """A parameter gets the value of its name; one with another name gets the first value that is left."""
+    """A parameter gets the value that it names; any other gets the first value that is left."""
     parameters = inspect.signature(hook).parameters.values()
-    offered = {
-        "ctx" if name == "context" and any(p.name == "ctx" for p in parameters) else name: value
-        for name, value in offered.items()
-    }
-    left = [value for name, value in offered.items() if all(name != p.name for p in parameters)]
+    named = {p.name: name for p in parameters if (name := _value_named(p, offered))}
+    left = {name: value for name, value in offered.items() if name not in named.values()}
     args: list[Any] = []
     kwargs: Json = {}
     for parameter in parameters:
+        name = named.get(parameter.name)
         if parameter.kind is parameter.VAR_KEYWORD:
-            kwargs |= {name: value for name, value in offered.items() if any(value is v for v in left)}
+            kwargs |= left
         elif parameter.kind is parameter.VAR_POSITIONAL:
-            args, left = args + left, []
+            args += left.values()
+            left = {}
         elif parameter.kind is parameter.KEYWORD_ONLY:
-            kwargs |= {parameter.name: offered[parameter.name]} if parameter.name in offered else {}
-        elif parameter.name in offered:
-            args.append(offered[parameter.name])
+            if name:
+                kwargs[parameter.name] = offered[name]
+        elif name:
+            args.append(offered[name])
         elif parameter.default is not parameter.empty:
             args.append(parameter.default)
         elif left:
-            args.append(left.pop(0))
-    return await invoke(hook, *args, **kwargs)
+            args.append(left.pop(next(iter(left))))
+    return await contained(invoke(hook, *args, **kwargs))
+
+
+def _value_named(parameter: inspect.Parameter, offered: Collection[str]) -> str | None:
+    """The value that a parameter asks for: by its name, its annotation, or a usual other name."""
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return None
+    by_type = "context" if parameter.annotation in (AgentContext, "AgentContext") else None
+    names = (parameter.name, by_type, _OTHER_NAMES.get(parameter.name))
+    return next((name for name in names if name in offered), None)
 
 
 def hook_name(hook: Hook) -> str:
@@ -81,18 +112,23 @@ async def process(
         return {key: await process(processors, item, stage, context, tool) for key, item in value.items()}
     if isinstance(value, list):
         return [await process(processors, item, stage, context, tool) for item in value]
-    for processor in processors if isinstance(value, str) and value else ():
-        try:
-            changed = await call_hook(processor, text=value, stage=stage, context=context, tool=tool)
-        except Stop:
-            raise
-        except Exception as error:  # its own words may quote what it was to remove
-            logger.debug("the processor %s failed", hook_name(processor), exc_info=True)
-            raise SgrError(f"the processor {hook_name(processor)} raised {type(error).__name__}") from error
-        if not isinstance(changed, str | None):
-            raise SgrError(f"the processor {hook_name(processor)} should return text or None")
-        value = value if changed is None else well_formed(changed)
+    if isinstance(value, str) and value:
+        for processor in processors:
+            value = await _rewritten(processor, value, stage=stage, context=context, tool=tool)
     return value
+
+
+async def _rewritten(processor: Hook, text: str, **offered: Any) -> str:
+    try:
+        changed = await call_hook(processor, text=text, **offered)
+    except Stop:
+        raise
+    except Exception as error:  # its own words may quote what it was to remove
+        logger.debug("the processor %s failed", hook_name(processor), exc_info=True)
+        raise SgrError(f"the processor {hook_name(processor)} raised {type(error).__name__}") from error
+    if not isinstance(changed, str | None):
+        raise SgrError(f"the processor {hook_name(processor)} should return text or None")
+    return text if changed is None else str(well_formed(changed))
 
 
 async def score(

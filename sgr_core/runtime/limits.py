@@ -1,4 +1,4 @@
-"""The limits that end a run. It keeps its definition, so only a run of errors can be resumed from."""
+"""The limits that end a run. All but `max_errors` are final, since a resume would meet the same limit."""
 
 from sgr_core.events import RunFailed
 from sgr_core.runtime.run import Run
@@ -21,12 +21,17 @@ def over_budget(run: Run) -> RunFailed | None:
     """A child is held to its ancestors' budgets too."""
     for owner in run.lineage():
         limits = owner.config.execution
-        if limits.max_total_tokens or limits.max_cost:
-            usage, whose = owner.usage(), "" if owner is run else f" of {owner.config.name}"
-            for name, spent in (("max_total_tokens", usage.total_tokens), ("max_cost", usage.cost)):
-                if (limit := getattr(limits, name)) and spent >= limit:
-                    why = f"execution.{name}{whose} is {limit:.10g}, and {spent:.10g} is spent"
-                    return RunFailed(error=why, final=True)
+        if not (limits.max_total_tokens or limits.max_cost):
+            continue
+        usage = owner.usage()
+        for name, limit, spent in (
+            ("max_total_tokens", limits.max_total_tokens, usage.total_tokens),
+            ("max_cost", limits.max_cost, usage.cost),
+        ):
+            if limit and spent >= limit:
+                whose = "" if owner is run else f" of {owner.config.name}"
+                why = f"execution.{name}{whose} is {limit:.10g}, and {spent:.10g} is spent"
+                return RunFailed(error=why, final=True)
     return None
 
 
@@ -36,15 +41,10 @@ def seconds_left(run: Run) -> float | None:
 
 
 def out_of_time(run: Run) -> RunFailed:
-    cut = ", ".join(
-        sorted(
-            {getattr(e, "tool", "") for e in run.events if getattr(e, "call_id", 0) in run.state.in_flight}
-        )
-    )
-    doubt = f"; {cut} was interrupted, and may have taken effect" if cut else ""
-    return RunFailed(
-        error=f"execution.max_seconds ({run.config.execution.max_seconds:g}) ran out{doubt}", final=True
-    )
+    why = f"execution.max_seconds ({run.config.execution.max_seconds:g}) ran out"
+    if cut := sorted({run.state.starts[call_id].tool for call_id in run.state.in_flight}):
+        why += f"; {', '.join(cut)} was interrupted, and may have taken effect"
+    return RunFailed(error=why, final=True)
 
 
 def too_deep(run: Run) -> str | None:

@@ -1,12 +1,11 @@
 """The loop. It reads the state, does the one thing that is due, and records it; so a resume is no special case."""
 
-import json
-
 from sgr_core import events as ev
 from sgr_core.runtime import hooks
 from sgr_core.runtime.calls import perform_all
 from sgr_core.runtime.limits import limit_reached
 from sgr_core.runtime.memory import remember
+from sgr_core.runtime.results import value_of
 from sgr_core.runtime.run import Run
 from sgr_core.text import text_of
 
@@ -31,9 +30,9 @@ async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:
     if ending.ends_run == "failed":
         return ev.RunFailed(error=f"the agent gave up: {answer}")
     if run.agent.scorers or run.state.started.thread_id:
-        await run.commit()
+        await run.commit()  # a user's code comes next, and may take long
     question = text_of(run.state.started.messages[-1].get("content"))
     scores = await hooks.score(run.agent.scorers, answer, question, run.context())
     await remember(run, answer)
-    output = json.loads(answer) if ending.is_json else answer if run.agent.output else None
+    output = value_of(ending) if ending.is_json or run.agent.output else None
     return ev.RunCompleted(answer=answer, output=output, scores=scores)

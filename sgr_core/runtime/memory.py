@@ -1,9 +1,11 @@
 """What a thread remembers."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sgr_core import events as ev
+from sgr_core.errors import SgrError, describe
 from sgr_core.journal import Journal
+from sgr_core.runtime.hooks import contained
 from sgr_core.text import Json
 from sgr_core.threads import invoke
 
@@ -41,7 +43,7 @@ class JournalMemory:
 async def recall(memory: Memory, started: ev.RunStarted, window: int) -> list[Json]:
     if not (started.thread_id and window):
         return []
-    messages = list(await invoke(memory.load, started.thread_id, started.resource_id, window))[-window:]
+    messages = list(await _use(memory, "load", started.thread_id, started.resource_id, window))[-window:]
     while messages and messages[0].get("role") in ("assistant", "tool"):  # the window cut an exchange in two
         messages.pop(0)
     return messages
@@ -49,8 +51,17 @@ async def recall(memory: Memory, started: ev.RunStarted, window: int) -> list[Js
 
 async def remember(run: "Run", answer: str) -> None:
     if (started := run.state.started).thread_id:
-        save = run.engine.memory_for(run.agent).save
-        await invoke(save, started.thread_id, started.resource_id, run.id, _exchange(started, answer))
+        memory, messages = run.engine.memory_for(run.agent), _exchange(started, answer)
+        await _use(memory, "save", started.thread_id, started.resource_id, run.id, messages)
+
+
+async def _use(memory: Memory, method: str, *args: Any) -> Any:
+    try:
+        return await contained(invoke(getattr(memory, method), *args))
+    except SgrError:
+        raise
+    except Exception as error:
+        raise SgrError(f"{type(memory).__name__}.{method} failed: {describe(error)}") from error
 
 
 def _exchange(started: ev.RunStarted, answer: str) -> list[Json]:

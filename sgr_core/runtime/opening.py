@@ -16,12 +16,12 @@ from sgr_core.agents.prompts import fill
 from sgr_core.config import AgentDefinition
 from sgr_core.config.models import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
-from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError
+from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
 from sgr_core.runtime import hooks
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.memory import recall
 from sgr_core.runtime.run import context_of
-from sgr_core.text import MAX_DEPTH, Json, nested_too_deep, text_of, well_formed
+from sgr_core.text import MAX_DEPTH, Json, nested_too_deep, well_formed
 from sgr_core.tools.context import AgentContext, Shared
 
 if TYPE_CHECKING:
@@ -90,11 +90,11 @@ def new_id() -> str:
 
 
 def check_id(key: str, value: Any) -> None:
-    if value is not None and not (
-        isinstance(value, str) and 0 < len(value) <= MAX_ID and value.isprintable()
-    ):
+    if value is None:
+        return
+    if not (isinstance(value, str) and 0 < len(value) <= MAX_ID and value.isprintable()):
         raise UsageError(f"{key} should be printable text of 1 to {MAX_ID} characters")
-    if key == "run_id" and value and ({"/", ev.CHILD_MARK} & set(value) or not value.strip(". ")):
+    if key == "run_id" and ("/" in value or ev.CHILD_MARK in value or not value.strip(". ")):
         raise UsageError(f"run_id may not hold / or {ev.CHILD_MARK}, or be only dots")
 
 
@@ -106,12 +106,10 @@ def check_owner(started: ev.RunStarted, resource_id: str | None) -> None:
 def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
     """A request that gives no input or context means the stored ones."""
     check_owner(stored, draft.resource_id)
-    has_input = bool(draft.messages) or draft.input is not None
-    same = (
-        stored.fingerprint == draft.fingerprint
-        if has_input
-        else (stored.kind, stored.name) == (draft.kind, draft.name)
-    )
+    if draft.messages or draft.input is not None:
+        same = stored.fingerprint == draft.fingerprint
+    else:
+        same = (stored.kind, stored.name) == (draft.kind, draft.name)
     if not same or draft.context not in ({}, stored.context) or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
 
@@ -121,7 +119,7 @@ def _as_json(value: Any, what: str) -> Any:
         if nested_too_deep(data := to_jsonable_python(well_formed(value), inf_nan_mode="null")):
             raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
         return data
-    except (ValueError, RecursionError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise UsageError(f"{what} is stored with the run, so it should be JSON data: {error}") from None
 
 
@@ -132,18 +130,19 @@ def _messages(given: Any) -> list[Json]:
     for position, message in enumerate(messages):
         if not (isinstance(message, dict) and message.get("role") in _ROLES):
             raise UsageError(f"message {position} should have a role: {', '.join(_ROLES)}")
-        content = message.get("content")
-        are_parts = isinstance(content, list) and all(isinstance(part, dict) for part in content)
-        if not (
-            are_parts or isinstance(content, str) or (content is None and message["role"] == "assistant")
-        ):
+        if not _has_valid_content(message):
             raise UsageError(f"the content of message {position} should be text or a list of parts")
-    if not any(
-        text_of(content := m.get("content")).strip() or (content and isinstance(content, list))
-        for m in messages
-    ):
+    contents = [message.get("content") for message in messages]
+    if not any(content.strip() if isinstance(content, str) else content for content in contents):
         raise UsageError("the prompt is empty")
     return messages
+
+
+def _has_valid_content(message: Json) -> bool:
+    content = message.get("content")
+    if isinstance(content, list):
+        return all(isinstance(part, dict) for part in content)
+    return isinstance(content, str) or (content is None and message["role"] == "assistant")
 
 
 async def opening(
@@ -155,8 +154,9 @@ async def opening(
     context = context_of(started)
     agent = await engine.binder.ready(plan, context)
     pin_team(engine, started, agent, pinned)
-    for name in () if agent.is_workflow else PROMPTS:
-        fill(getattr(agent.config.prompts, f"{name}_str") or "", started)
+    if not agent.is_workflow:
+        for name in PROMPTS:  # it raises if the context lacks a value
+            fill(getattr(agent.config.prompts, f"{name}_str") or "", started)
     if started.thread_id:
         started.history = await recall(engine.memory_for(agent), started, agent.config.memory.window)
     try:
@@ -165,10 +165,8 @@ async def opening(
             started.messages = [await _processed(agent, message, context) for message in started.messages]
     except Stop as stop:
         started.input, started.messages, started.at = None, [], time.time()
-        return agent, [
-            started,
-            ev.RunFailed(run_id=started.run_id, seq=2, at=started.at, error=str(stop), final=True),
-        ]
+        failed = ev.RunFailed(run_id=started.run_id, seq=2, at=started.at, error=describe(stop), final=True)
+        return agent, [started, failed]
     started.at = time.time()
     return agent, [started]
 

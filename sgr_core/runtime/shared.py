@@ -13,6 +13,8 @@ from sgr_core.state import State
 from sgr_core.text import Json, nested_too_deep, well_formed
 from sgr_core.tools.context import SearchResult, Shared
 
+SOURCE_TEXTS = ("url", "title", "snippet", "full_content")
+
 
 class SharedContext:
     """Only differences are recorded, so that a context that grows does not make the journal grow faster."""
@@ -42,25 +44,34 @@ class SharedContext:
         """Those that are new or changed since the last time."""
         changed = {url: s.model_copy() for url, s in self.live.sources.items() if s != self._sources.get(url)}
         self._sources |= changed
-        return [ev.Source(**well_formed(source.model_dump())) for source in changed.values()]
+        return [_as_source(source) for source in changed.values()]
+
+    def searches(self) -> list[Json]:
+        """Those that are new since the last time. They cite their sources by URL."""
+        new, self._searches = self.live.searches[self._searches :], len(self.live.searches)
+        return [_as_json(search) | {"citations": [str(c.url) for c in search.citations]} for search in new]
 
     def changes(self) -> Json:
         """What else has changed since the last time."""
-        live, changes = self.live, dict[str, Any]()
-        if searches := live.searches[self._searches :]:
-            changes["searches"] = [
-                _as_json(s) | {"citations": [c.url for c in s.citations]} for s in searches
-            ]
-        if live.searches_used != self._used:
-            changes["searches_used"] = live.searches_used
-        self._searches, self._used = len(live.searches), live.searches_used
-        if live.custom_context is not None or self._custom is not None:
-            custom, kind = _as_json(live.custom_context), type(live.custom_context)
-            name = f"{kind.__module__}:{kind.__qualname__}" if issubclass(kind, BaseModel) else None
-            changes |= {"custom": _patch(self._custom, custom)} if custom != self._custom else {}
-            changes |= {"class": name} if name != self._class else {}
-            self._custom, self._class = custom, name
+        changes: Json = {}
+        if self.live.searches_used != self._used:
+            changes["searches_used"] = self._used = self.live.searches_used
+        if self.live.custom_context is None and self._custom is None:
+            return changes
+        custom, kind = _as_json(self.live.custom_context), type(self.live.custom_context)
+        name = f"{kind.__module__}:{kind.__qualname__}" if issubclass(kind, BaseModel) else None
+        if custom != self._custom:
+            changes["custom"] = _patch(self._custom, custom)
+        if name != self._class:
+            changes["class"] = name
+        self._custom, self._class = custom, name
         return changes
+
+
+def _as_source(source: ev.Source) -> ev.Source:
+    """Nothing has checked what a tool put into it."""
+    texts = {name: well_formed(str(getattr(source, name) or "")) for name in SOURCE_TEXTS}
+    return ev.Source(number=source.number, char_count=source.char_count or 0, **texts)
 
 
 def _as_json(value: Any) -> Any:
@@ -78,20 +89,21 @@ def _as_json(value: Any) -> Any:
 
 def _patch(old: Any, new: Any) -> Json:
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
-        return {
-            "keys": {
-                key: _patch(old.get(key), new[key]) for key in new if key not in old or old[key] != new[key]
-            }
-        }
+        changed = [key for key in new if key not in old or old[key] != new[key]]
+        return {"keys": {key: _patch(old.get(key), new[key]) for key in changed}}
     if isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
         return {"append": new[len(old) :]}
     return {"set": new}
 
 
 def _patched(old: Any, patch: Json) -> Any:
+    """A fork may lack the step that set the old value."""
     if "keys" in patch:
+        old = old if isinstance(old, dict) else {}
         return old | {key: _patched(old.get(key), inner) for key, inner in patch["keys"].items()}
-    return old + patch["append"] if "append" in patch else patch["set"]
+    if "append" in patch:
+        return (old if isinstance(old, list) else []) + patch["append"]
+    return patch["set"]
 
 
 def _revived(value: Any, name: str | None) -> Any:

@@ -1,6 +1,7 @@
 """The templates in workflows. Only what the author wrote is a template: a value is never rendered again."""
 
 import functools
+import inspect
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -23,11 +24,9 @@ def _environment() -> "jinja2.Environment":
     class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
         def getattr(self, obj: Any, attribute: str) -> Any:
             """Data wins over methods, so that `input.items` is the value under that key."""
-            return (
-                obj[attribute]
-                if isinstance(obj, dict) and attribute in obj
-                else super().getattr(obj, attribute)
-            )
+            if isinstance(obj, dict) and attribute in obj:
+                return obj[attribute]
+            return super().getattr(obj, attribute)
 
     sandbox = Sandbox(undefined=jinja2.StrictUndefined, finalize=_printed)
     # A resumed workflow evaluates its templates again, and must get the same values.
@@ -36,13 +35,12 @@ def _environment() -> "jinja2.Environment":
 
 
 def _printed(value: Any) -> Any:
-    return (
-        json.dumps(value, ensure_ascii=False)
-        if isinstance(value, dict | list)
-        else ""
-        if value is None
-        else value
-    )
+    """A value as it stands inside a text."""
+    if inspect.isroutine(value):  # such as `input.title`, where the input is a text
+        raise SgrError(f"there is no value {value.__name__!r}")
+    if isinstance(value, dict | list | Iterator):
+        return json.dumps(value, ensure_ascii=False, default=list)
+    return "" if value is None else value
 
 
 def as_template(expression: str) -> str:
@@ -103,7 +101,7 @@ class _Check:
             self.templates(step.get(key), finished, in_loop)
         inner = [self.step(leg, finished, in_loop) for leg in step.get("parallel").items]
         inner += [self.sequence(step.get(key), finished, in_loop) for key in ("steps", "else")]
-        return finished.union([name], *([] if loops else inner))
+        return finished | {name} if loops else finished.union([name], *inner)
 
     def templates(self, node: Node, finished: set[str], in_loop: bool, is_expression: bool = False) -> None:
         for path, leaf in node.leaves():

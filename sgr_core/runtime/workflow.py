@@ -56,13 +56,12 @@ class _Scope:
         outputs = []
         for index, item in enumerate(items):
             names = self.names | {"item": item, "index": index}
-            outputs.append(
-                await _Scope(self.flow, names, self.outputs.new_child(), f"{self.suffix}.{index}").round(step)
-            )
+            scope = _Scope(self.flow, names, self.outputs.new_child(), f"{self.suffix}.{index}")
+            outputs.append(await scope.round(step))
         return outputs
 
     async def round(self, step: Step) -> Any:
-        self.skip([*(step.steps or []), *(step.parallel or []), *(step.else_ or [])])
+        self.blank_inner(step)
         if step.if_ is not None and not self.render(as_template(step.if_)):
             return await self.sequence(step.else_ or [])
         key = step.id + self.suffix
@@ -72,15 +71,15 @@ class _Scope:
             return await self.flow.tool(key, step.tool, **self.render(step.args))
         if step.approval is not None:
             if not await self.flow.approval(key, self.render(step.approval)):
-                raise StepFailed(f"step {key} was denied")
+                raise StepFailed(f"step {key} was denied", [key])
             return None
         if step.parallel is not None:
             outputs = await self.flow.parallel(*map(self.step, step.parallel))
             return {leg.id: output for leg, output in zip(step.parallel, outputs, strict=True)}
         return await self.sequence(step.steps or [])
 
-    def skip(self, steps: list[Step]) -> None:
+    def blank_inner(self, step: Step) -> None:
         """A step in a branch that is not taken reads as none."""
-        for step in steps:
-            self.outputs[step.id] = None
-            self.skip([*(step.steps or []), *(step.parallel or []), *(step.else_ or [])])
+        for inner in (*(step.steps or []), *(step.parallel or []), *(step.else_ or [])):
+            self.outputs[inner.id] = None
+            self.blank_inner(inner)

@@ -62,7 +62,13 @@ async def test_a_users_text_stays_text(runtime, define):
 
 
 @pytest.mark.parametrize(
-    "template", ["{{ input.__class__.__mro__ }}", "x {{ input.nothing }}", "{{ [input.nothing] }}"]
+    "template",
+    [
+        "{{ input.__class__.__mro__ }}",
+        "x {{ input.nothing }}",
+        "{{ [input.nothing] }}",
+        "x {{ input.title }}",
+    ],
 )
 async def test_a_template_reaches_only_data(runtime, define, template):
     define([f"{{id: a, tool: send, args: {{to: '{template}'}}}}"])
@@ -252,3 +258,20 @@ async def test_a_secret_in_a_steps_arguments_reaches_the_tool_and_not_the_journa
     (item,) = (await runtime.run_workflow("w", run_id="r")).pending
     assert (await runtime.resume("r", approvals={item.id: True})).status == "completed"
     assert effects == ["at hook-0123456789"] and b"hook-0123456789" not in stored_bytes()
+
+
+async def test_a_secret_in_a_prompt_a_question_or_the_output_is_not_stored(runtime, define, monkeypatch):
+    monkeypatch.setenv("HOOK_TOKEN", "hook-0123456789")
+    define(
+        ["{id: a, agent: echo, prompt: 'at ${HOOK_TOKEN}'}", "{id: b, approval: 'At ${HOOK_TOKEN}?'}"],
+        "output: 'at ${HOOK_TOKEN}'",
+    )
+    (item,) = (await runtime.run_workflow("w", run_id="r")).pending
+    assert (await runtime.resume("r", approvals={item.id: True})).answer == "at ***"
+    assert b"hook-0123456789" not in stored_bytes()
+
+
+async def test_a_filtered_list_in_a_text_is_written_out(runtime, define):
+    define(["{id: a, tool: send, args: {to: 'to {{ input | map(\"upper\") }}'}}"])
+    await runtime.run_workflow("w", ["ann"])
+    assert effects == ['to ["ANN"]']
