@@ -60,7 +60,8 @@ def _command_first(args: list[str]) -> list[str]:
             taken, into = 1, words
         into += rest[:taken]
         rest = rest[taken:]
-    return [*words, *files, *rest]
+    lacks_verb = len(words) == 1 and words[0] in groups
+    return words if lacks_verb else [*words, *files, *rest]
 
 
 def _command_names() -> list[str]:

@@ -11,7 +11,7 @@ from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.errors import ConfigError, SgrError
 from sgr_core.events import RunStarted
 from sgr_core.runtime import plans
-from sgr_core.runtime.binding import KEY_VARIABLES, Bound
+from sgr_core.runtime.binding import KEY_VARIABLES, URL_VARIABLE, Bound
 from sgr_core.runtime.templates import step_problems
 from sgr_core.text import Json, suggest
 from sgr_core.tools.context import AgentContext
@@ -35,7 +35,7 @@ class Binder:
         return bound
 
     def bind(self, plan: Node) -> Bound:
-        return self._bound(plan, *map(self.config.variable, KEY_VARIABLES))
+        return self._bound(plan, *map(self.config.variable, (*KEY_VARIABLES, URL_VARIABLE)))
 
     async def ready(self, plan: Node, context: AgentContext) -> Bound:
         """The agent for one run. Raises `ConfigError` if the run would lack a key or a variable."""

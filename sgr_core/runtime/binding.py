@@ -11,11 +11,11 @@ from sgr_core.config import Config
 from sgr_core.config.models import AgentConfig
 from sgr_core.config.pin import pin
 from sgr_core.config.secrets import Scrubber
-from sgr_core.config.tree import Node, unset_values
+from sgr_core.config.tree import DEFAULT, Node, unset_values
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.llm import local
-from sgr_core.llm.endpoint import endpoints
+from sgr_core.llm.endpoint import endpoints, is_openai
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
 from sgr_core.runtime.code import load
 from sgr_core.runtime.hooks import Hook, hook_name
@@ -28,9 +28,14 @@ from sgr_core.tools.research import TavilyTool
 from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "TAVILY_API_KEY")
+URL_VARIABLE = "OPENAI_BASE_URL"
 NO_KEY = (
     "there is no key for OpenAI. Either set OPENAI_API_KEY (or llm.api_key, and llm.base_url for another "
     "provider), or use a model on this machine with --local (in YAML, `model: local:NAME`)"
+)
+OTHER_URL = (
+    f"{URL_VARIABLE} names another server, but is not read, so OPENAI_API_KEY would go to OpenAI. Set "
+    "llm.base_url and llm.api_key (or SGR__LLM__BASE_URL and SGR__LLM__API_KEY) to what you mean"
 )
 
 
@@ -42,6 +47,7 @@ class Bound:
         self._problems: list[Problem] = []
         self.config = build(plan, AgentConfig)
         self.endpoints = endpoints(self.config.llm, config.variable)
+        self._usual_url = config.variable(URL_VARIABLE)
         self.scrubber = Scrubber(
             plan.with_fields(**{key: Node.of(config.variable(key)) for key in KEY_VARIABLES})
         )
@@ -82,10 +88,17 @@ class Bound:
         problems = unset_values(self.plan.without(*unneeded)) + unset_values(self.plan.get("llm", "model"))
         first, where = self.endpoints[0], f"agent {self.config.name}"
         if not (problems or self.is_workflow or "model" in functions_in(self.plan)):
-            problems += [Problem(where, NO_KEY)] * first.lacks_key
+            why = OTHER_URL if self._is_misdirected() else NO_KEY * first.lacks_key
+            problems += [Problem(where, why)] * bool(why)
         return problems + [Problem(where, local.INSTALL)] * (
             first.is_local and not self.is_workflow and not local.is_installed()
         )
+
+    def _is_misdirected(self) -> bool:
+        """Whether the variables are set up for another server, as the `openai` package would read them."""
+        first, is_default = self.endpoints[0], self.plan.get("llm", "base_url").origin == DEFAULT
+        is_elsewhere = bool(self._usual_url) and not is_openai(str(self._usual_url))
+        return is_elsewhere and is_default and not (first.is_local or first.llm.api_key or first.llm.client)
 
     @contextlib.contextmanager
     def _noting(self) -> Iterator[None]:

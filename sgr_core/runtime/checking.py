@@ -15,6 +15,7 @@ from sgr_core.journal import open_journal
 from sgr_core.runtime import plans
 from sgr_core.runtime.binder import Binder
 from sgr_core.runtime.code import failing_once, import_named
+from sgr_core.runtime.dispatching import find_dispatcher
 from sgr_core.runtime.entries import look_up
 from sgr_core.runtime.tooling import bind_tool
 from sgr_core.text import suggest
@@ -93,6 +94,13 @@ def check(config: Config) -> list[Problem]:
     if not (url := config.tree().get("storage", "url")).unset:
         opening = _raised(partial(open_journal, config.storage.url, Path()))
         problems += [url.problem(f"storage.url: {problem.message}") for problem in opening]
+        if (
+            not opening
+            and (temporal := config.tree().get("cluster", "temporal")).value
+            and not temporal.unset
+        ):
+            found = _raised(lambda: find_dispatcher(config, open_journal(config.storage.url, Path())))
+            problems += [temporal.problem(f"no run can start: {problem}", True) for problem in found]
     problems += unset_values(config.tree().without(*Inherited.model_fields), warning=True)
     return list(_once_for_each_cause(in_order(problems)))
 

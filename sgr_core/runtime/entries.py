@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, cast, NamedTuple
 
 from sgr_core.config import Config
 from sgr_core.config.secrets import is_secret
@@ -116,11 +116,10 @@ def _as_meant(entry: Node, code: Any) -> Node:
     bare = {key: n for key, n in kwargs.items() if n.text and not isinstance(n.value, str | None)}
     with contextlib.suppress(Exception):  # binding reports what is wrong with the code
         if bare and code:
-            model = (
-                code if _is_class(code, BaseTool) else from_function(code, frozenset(kwargs))
-            ).config_model
+            cls = code if _is_class(code, BaseTool) else from_function(code, frozenset(kwargs))
+            model = cls.config_model
             for name, field in model.model_fields.items() if model else ():
-                node, kinds = bare.get(key := field.alias or name), kinds_of(field.annotation)
+                node, kinds = bare.get(key := field.alias or name), kinds_of(cast(Any, field.annotation))
                 if node and str in kinds and type(node.value) not in kinds:
                     entry = entry.with_fields(**{key: replace(node, value=node.text, text=None)})
     return entry

@@ -91,4 +91,5 @@ def test_the_wrong_verb_is_told_the_right_one(model):
     sgr("run", "a", "go", "--run-id", "r")
     assert "--answer" in advised(sgr("runs", "approve", "r").stderr, "resume")
     assert "sgr workflow run" in sgr("run", "w", "go").stderr
+    assert "approve" in sgr("-c", "config.yaml", "runs").stderr
     assert "`sgr run`" in sgr("workflow", "run", "a", "go").stderr

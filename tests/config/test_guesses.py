@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.config.support import checked, write
+from sgr_core import ConfigError, Runtime
+from tests.config.support import checked, load, write
 
 TOOLS = """
 from sgr_core import BaseTool
@@ -17,6 +18,7 @@ class Pay(BaseTool):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
+        ("cluster: {temporal: '127.0.0.1:7233'}", "set storage.url to postgresql://"),
         ("llm: gpt-4o", "`llm: {model: ...}`"),
         ("agents: {a: {prompts: be kind}}", "`prompts: {system_prompt_str: ...}`"),
         ("tools: {look: tools.look}", "`look: {base_class: ...}`"),
@@ -40,3 +42,15 @@ def test_a_guess_gets_one_line_with_the_right_form(text, advice):
     write("config.yaml", text)
     (line,) = checked()
     assert line.startswith("config.yaml:") and advice in line
+
+
+async def test_a_key_that_is_meant_for_another_server_is_not_sent_to_openai(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model.llm["base_url"])
+    monkeypatch.setenv("OPENAI_API_KEY", "theirs")
+    write("stopper.py", "from sgr_core import Stop\ndef stop(text): raise Stop('before any request')")
+    config = load("processors: [stopper.stop]")
+    async with Runtime(config) as runtime:
+        with pytest.raises(ConfigError, match="OPENAI_BASE_URL names another server"):
+            await runtime.run("assistant", "Go")
+        config.llm.base_url = "https://api.openai.com/v1"
+        assert "before any request" in (await runtime.run("assistant", "Go")).error
