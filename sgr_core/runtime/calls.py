@@ -1,7 +1,6 @@
 """Bringing a tool call to its result: limits, the guard, approval, the call itself, and doubt about it."""
 
 import asyncio
-import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
@@ -149,10 +148,10 @@ class _Call:
             return None
         name, limit = self.tool.quota
         sharing = {tool.name for tool in self.run.tools if tool.quota and tool.quota[0] == name}
-        made = [
-            call for call in self._other_calls() if call.tool in sharing and self.run.state.attempts[call.id]
-        ]
-        return f"{name} ({limit}) is used up; go on with what you have" if len(made) >= limit else None
+        made = [call for call in self._other_calls() if call.id in self.run.state.starts]
+        if sum(call.tool in sharing for call in made) >= limit:
+            return f"{name} ({limit}) is used up; go on with what you have"
+        return None
 
     async def _not_allowed(self) -> str | None:
         guard, verdict, reason = self.run.agent.guard, "allow", ""
@@ -173,15 +172,17 @@ class _Call:
         """A model that is told of an unknown outcome may simply try again. That needs a person too."""
         if self.tool.idempotent or not self.run.state.unknown:
             return False
-        for call in self._other_calls():
-            if call.tool == self.call.tool and call.id in self.run.state.unknown:
-                with contextlib.suppress(ToolError):  # compared as validated, since spellings differ
-                    if (
-                        call.arguments == self.call.arguments
-                        or self.tool.instance(call.arguments) == self.instance
-                    ):
-                        return True
-        return False
+        doubted = (call for call in self._other_calls() if call.id in self.run.state.unknown)
+        return any(call.tool == self.call.tool and self._same_arguments(call) for call in doubted)
+
+    def _same_arguments(self, other: ev.Call) -> bool:
+        """As written or as validated, so that 5 and "5" are the same."""
+        try:
+            return (
+                other.arguments == self.call.arguments or self.tool.instance(other.arguments) == self.instance
+            )
+        except ToolError:
+            return False
 
     async def _start(self, child_id: str | None = None) -> None:
         self.tries += 1

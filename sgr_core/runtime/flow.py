@@ -13,6 +13,7 @@ from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, SgrError, StepFailed, UsageError, describe
 from sgr_core.runtime import hooks
 from sgr_core.runtime.calls import Waits, decision, gravest, pending_for, perform
+from sgr_core.runtime.limits import over_budget
 from sgr_core.runtime.plans import tool_entries
 from sgr_core.runtime.results import as_content, as_data, value_of
 from sgr_core.runtime.run import Run
@@ -218,6 +219,9 @@ async def _output_of(function: Callable[[Flow, Any], Any], flow: Flow, given: An
 
 def _failure(run: Run, error: StepFailed) -> ev.RunFailed:
     """A step that was denied, or whose outcome is unknown, must not be tried again by a mere resume."""
-    outcomes = {run.state.results[step].outcome for step in error.steps if step in run.state.results}
+    results = [run.state.results[step] for step in error.steps if step in run.state.results]
+    is_retriable = {result.outcome for result in results} == {"error"}
+    if any(result.usage for result in results) and over_budget(run):  # an agent could not go on
+        is_retriable = False
     why = run.agent.scrubber.error(describe(error))
-    return ev.RunFailed(error=why, steps=error.steps, final=outcomes != {"error"})
+    return ev.RunFailed(error=why, steps=error.steps, final=not is_retriable)

@@ -1,20 +1,34 @@
 """The limits that end a run. All but `max_errors` are final, since a resume would meet the same limit."""
 
+from sgr_core.config.models import AgentConfig
 from sgr_core.events import RunFailed
 from sgr_core.runtime.run import Run
+from sgr_core.state import State
 from sgr_core.text import one_line
+
+
+def is_last_step(state: State, config: AgentConfig) -> bool:
+    """On it, the model may only answer."""
+    return state.step == config.execution.max_iterations
 
 
 def limit_reached(run: Run) -> RunFailed | None:
     """Asked before each model call."""
-    limits, errors = run.config.execution, run.state.recent_errors()
-    last_error = f"; the last error was: {one_line(errors[0], 500)}" if errors else ""
-    if run.state.step > limits.max_iterations:
+    state, limits = run.state, run.config.execution
+    errors = state.recent_errors()
+    if state.step > limits.max_iterations:
         why = f"no answer within execution.max_iterations ({limits.max_iterations} steps)"
-        return RunFailed(error=why + last_error, final=True)
+        results = [state.results[call.id] for call in state.turns[-1].calls]
+        errors += [result.content for result in results if result.outcome != "ok"]
+        return RunFailed(error=why + _with_last(errors), final=True)
     if len(errors) >= limits.max_errors:
-        return RunFailed(error=f"{len(errors)} steps in a row went wrong (execution.max_errors){last_error}")
+        why = f"{len(errors)} steps in a row went wrong (execution.max_errors)"
+        return RunFailed(error=why + _with_last(errors))
     return over_budget(run)
+
+
+def _with_last(errors: list[str]) -> str:
+    return f"; the last error was: {one_line(errors[0], 500)}" if errors else ""
 
 
 def over_budget(run: Run) -> RunFailed | None:

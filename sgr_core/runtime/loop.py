@@ -3,7 +3,7 @@
 from sgr_core import events as ev
 from sgr_core.runtime import hooks
 from sgr_core.runtime.calls import perform_all
-from sgr_core.runtime.limits import limit_reached
+from sgr_core.runtime.limits import is_last_step, limit_reached
 from sgr_core.runtime.memory import remember
 from sgr_core.runtime.results import value_of
 from sgr_core.runtime.run import Run
@@ -21,8 +21,7 @@ async def drive_agent(run: Run) -> ev.Ending:
         if failure := limit_reached(run):
             return failure
         await run.commit()
-        is_last = state.step == run.config.execution.max_iterations
-        run.record(await run.engine.ask(run, strategy, is_last))
+        run.record(await run.engine.ask(run, strategy, is_last_step(state, run.config)))
 
 
 async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:

@@ -104,13 +104,14 @@ def check_owner(started: ev.RunStarted, resource_id: str | None) -> None:
 
 
 def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
-    """A request that gives no input or context means the stored ones."""
+    """A request that gives no input, context or thread means the stored ones."""
     check_owner(stored, draft.resource_id)
     if draft.messages or draft.input is not None:
         same = stored.fingerprint == draft.fingerprint
     else:
         same = (stored.kind, stored.name) == (draft.kind, draft.name)
-    if not same or draft.context not in ({}, stored.context) or stored.resource_id != draft.resource_id:
+    same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
+    if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
 
 

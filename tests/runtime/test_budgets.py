@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sgr_core import ConfigError
-from sgr_core.testing import Reply, ScriptedModel, call, error, say
+from sgr_core.testing import Reply, ScriptedModel, call, error, say, together
 
 ADD = call("calculator", expression="1+1")
 
@@ -90,3 +90,19 @@ async def test_when_every_model_fails_each_is_named(runtime, model, config):
     model.script = [error(404, "no first"), error(404, "no second")]
     result = await runtime.run("boss", "go")
     assert "no first" in result.error and "no second" in result.error
+
+
+async def test_a_workflow_that_spent_its_budget_goes_on_only_in_a_fork(runtime, model, config):
+    steps = [{"id": "a", "agent": "clerk"}, {"id": "b", "agent": "clerk"}]
+    config.workflows["w"] = {"steps": steps, "execution": {"max_total_tokens": 100}}
+    model.script = [say("one"), say("two")]
+    assert "max_total_tokens of w is 100" in (await runtime.run_workflow("w", "go", run_id="r")).error
+    assert (await runtime.events("r"))[-1].final
+    config.workflows["w"] = {"steps": steps}
+    assert (await runtime.fork("r", current_config=True)).answer == "two"
+
+
+async def test_a_run_says_why_the_answer_on_its_last_step_did_not_count(runtime, model, config):
+    config.agents["clerk"].execution.max_iterations = 1
+    model.script = [together(ADD, say("I added them"))]
+    assert "calculator was not run" in (await runtime.run("clerk", "go")).error

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pydantic import FilePath
 
-from sgr_core import AgentContext, OutcomeUnknown, Runtime, Stop, UsageError
+from sgr_core import AgentContext, Conflict, OutcomeUnknown, Runtime, Stop, UsageError
 from sgr_core.testing import call, say, together
 from sgr_core.tools.context import SearchResult
 from tests.support import eventually, last_message, stored_bytes
@@ -154,6 +154,13 @@ async def test_a_hook_that_exits_fails_its_run_and_not_the_process(runtime, mode
     config.agents["a"] = {"tools": ["calculator"], "guard": lambda: sys.exit("bye")}
     model.script = [call("calculator", expression="1")]
     assert "SystemExit: bye" in (await runtime.run("a", "go")).error
+
+
+async def test_a_run_id_is_refused_under_another_thread_even_without_input(runtime, model):
+    model.script = [say("done")]
+    await runtime.run("assistant", "go", run_id="r", thread_id="t")
+    with pytest.raises(Conflict):
+        await runtime.run("assistant", run_id="r", thread_id="other")
 
 
 async def test_a_memory_that_cannot_save_is_named_and_a_resume_saves(model, config):

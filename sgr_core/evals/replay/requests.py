@@ -16,6 +16,7 @@ from sgr_core.evals.replay.changes import Changes, Finding, Keys, first_change, 
 from sgr_core.llm.endpoint import Endpoint, endpoints
 from sgr_core.registry import AgentRegistry
 from sgr_core.runtime.code import load
+from sgr_core.runtime.limits import is_last_step
 from sgr_core.runtime.run import Run
 from sgr_core.text import Json
 from sgr_core.tools.toolbox import BoundTool
@@ -48,7 +49,7 @@ class _View:
 
     @property
     def is_last(self) -> bool:
-        return self.state.step == self.config.execution.max_iterations
+        return is_last_step(self.state, self.config)
 
     async def body(self) -> Json:
         request = await self.strategy.request(self, self.is_last)

@@ -10,6 +10,7 @@ from sgr_core.errors import ConfigError, NotFound, SgrError
 from sgr_core.journal import Lease
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.limits import is_last_step
 from sgr_core.runtime.run import Run, context_of
 from sgr_core.state import State
 from sgr_core.text import Json
@@ -37,8 +38,7 @@ async def request_before(engine: Engine, events: list[ev.Event], seq: int) -> Js
     # It holds no lease, and has an id of its own so that nothing takes it for the live run.
     run = Run(engine, agent, Lease(f"{state.started.run_id}/request", 0, 0), earlier)
     run.tools = Toolbox(_as_offered(tool, agent.tools) for tool in state.offered or ())
-    is_last = state.step == run.config.execution.max_iterations
-    request = await agent.strategy.for_run(run).request(run, is_last)
+    request = await agent.strategy.for_run(run).request(run, is_last_step(state, run.config))
     return run.endpoint.body(request.messages, request.fields, state.compacted.reply_limit)
 
 
