@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, cast, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sgr_core.config import Config
 from sgr_core.config.secrets import is_secret
