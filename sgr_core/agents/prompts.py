@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-from sgr_core.errors import UsageError
 from sgr_core.events import RunStarted
 from sgr_core.tools.toolbox import Toolbox
 
@@ -26,7 +25,8 @@ def fill(template: str, started: RunStarted, tools: Toolbox | None = None) -> st
             return match[1]
         name, *path = match[1].split(".")
         if name == "context":
-            return _from_context(started.context, path)
+            found = _from_context(started.context, path)
+            return match[0] if found is None else found
         if name == "available_tools":
             return tools.once(tool_list) if tools else ""
         return {"current_date": started.clock, "today": started.clock[:10]}.get(name, "")
@@ -38,9 +38,15 @@ def tool_list(tools: Toolbox) -> str:
     return "\n".join(f"- {tool.signature}: {tool.description}".removesuffix(": ") for tool in tools)
 
 
-def _from_context(value: Any, path: list[str]) -> str:
+def unfilled(template: str, started: RunStarted) -> list[str]:
+    """The placeholders that the run's context has no value for. They stay as typed."""
+    names = [name for name in _PLACEHOLDER.findall(template) if name.startswith("context.")]
+    return [f"{{{name}}}" for name in names if _from_context(started.context, name.split(".")[1:]) is None]
+
+
+def _from_context(value: Any, path: list[str]) -> str | None:
     for key in path:
         if not isinstance(value, dict) or key not in value:
-            raise UsageError(f"the prompt uses {{context.{'.'.join(path)}}}, which this run's context lacks")
+            return None
         value = value[key]
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
