@@ -87,5 +87,5 @@ def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, SgrError):
-        return str(error)
+        return str(error) or type(error).__name__
     return f"{type(error).__name__}: {error}".removesuffix(": ")

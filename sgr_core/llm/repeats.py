@@ -18,14 +18,11 @@ class Repeat:
 
     @classmethod
     def of(cls, line: bytes, pieces: list[str]) -> "Repeat | None":
-        found, *others = [*_PIECE.finditer(line)] or [None]
-        if not found or others:
+        matches = list(_PIECE.finditer(line))
+        if len(matches) != 1 or _text(matches[0][1]) != pieces[-1]:
             return None
-        return (
-            cls(line[: found.start(1)], line[found.end(1) :], pieces)
-            if _text(found[1]) == pieces[-1]
-            else None
-        )
+        start, end = matches[0].span(1)
+        return cls(line[:start], line[end:], pieces)
 
     def takes(self, line: bytes) -> bool:
         if not (line.startswith(self.head) and line.endswith(self.tail)):

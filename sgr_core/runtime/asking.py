@@ -165,8 +165,9 @@ async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
                     name: value for name, value in call.arguments.items() if name in tool.schema["properties"]
                 }
                 call.arguments, replied.thought, replied.echo = kept | {key: said}, "", {}
-        elif tool and tool.is_bookkeeping:
-            call.arguments = await hooks.process(processors, call.arguments, "reasoning", context)
+        if tool and tool.is_bookkeeping:
+            rest = {name: value for name, value in call.arguments.items() if name not in (key, "status")}
+            call.arguments |= await hooks.process(processors, rest, "reasoning", context)
     replied.thought, replied.text = await hooks.process(
         processors, [replied.thought, replied.text], "reasoning", context
     )
