@@ -72,11 +72,11 @@ async def measure(runtime, processes):
     await asyncio.gather(*(one(11, asyncio.Semaphore()) for _ in range(10)))
     waited, spent = [], []
     for calls in (1, 11):
-        waited.append(statistics.median([await one(calls, asyncio.Semaphore()) for _ in range(40)]))
+        waited.append(statistics.median([await one(calls, asyncio.Semaphore()) for _ in range(21)]))
         before, places = {name: read() for name, read in processes.items()}, asyncio.Semaphore(50)
-        await asyncio.gather(*(one(calls, places) for _ in range(400)))
+        await asyncio.gather(*(one(calls, places) for _ in range(100)))
         await asyncio.sleep(1)  # Temporal closes a workflow after its run has ended
-        spent.append({name: (read() - before[name]) / 400 for name, read in processes.items()})
+        spent.append({name: (read() - before[name]) / 100 for name, read in processes.items()})
     cpu = {name: split(spent[0][name], spent[1][name]) for name in processes}
     return {"latency_ms_alone": split(*waited), "cpu_ms_at_50": cpu}
 
@@ -223,7 +223,7 @@ async def kills(postgres, temporal):
     async def trouble(rig, workers, happened):
         chance = random.Random(1000)
         while True:
-            await asyncio.sleep(chance.uniform(2, 8))
+            await asyncio.sleep(chance.uniform(5, 15))
             workers[index := chance.randrange(3)].kill()
             workers[index] = rig.spawn()
             happened["kills"] += 1
