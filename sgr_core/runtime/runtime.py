@@ -52,6 +52,8 @@ class Runtime:
 
     def __init__(self, config: Config | None = None, *, memory: Memory | None = None) -> None:
         config = GlobalConfig() if config is None else config
+        if not isinstance(config, Config):
+            raise UsageError("Runtime takes a Config; for a file, pass Config.from_yaml(path)")
         self._journal, self._memory = journal_of(config), memory
         self._dispatcher = find_dispatcher(config, self._journal)
         self._binder = KeylessBinder(config) if self._dispatcher else Binder(config)
@@ -236,6 +238,8 @@ def _check_options(options: Mapping[str, Any], known: Any) -> None:
 
 
 def _with_options(request: Request, options: WorkflowOptions) -> tuple[Request, Decisions]:
+    if not isinstance(request.name, str):
+        raise UsageError(f"give the {request.kind}'s name, not a {type(request.name).__name__}")
     request.run_id, request.resource_id = options.get("run_id"), options.get("resource_id")
     request.context = options.get("context")
     return request, Decisions(options.get("approvals") or {}, options.get("answers") or {})
