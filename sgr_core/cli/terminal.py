@@ -15,6 +15,7 @@ from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.following import follow
+from sgr_core.runtime.forking import step_count
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.state import RunResult, State
 from sgr_core.streaming.lines import pending_text
@@ -126,17 +127,10 @@ class Terminal:
         if result.error:
             told.append(f"error: {result.error}")
             if not (state := State.of(self.wait(self.runtime.events(root)))).over and root == run_id:
-                fork = command("runs", "fork", run_id, "--step", str(_steps(state)), "--current-config")
+                fork = command("runs", "fork", run_id, "--step", str(step_count(state)), "--current-config")
                 told.append(f"To try again from where it stopped: {command('runs', 'resume', run_id)}")
                 told.append(f"That keeps its settings, except keys. After an edit of the YAML: {fork}")
         return told
-
-
-def _steps(state: State) -> int:
-    """How many a fork must keep so that no effect happens again."""
-    if state.started.kind == "workflow":
-        return sum(result.outcome == "ok" for result in state.results.values())
-    return state.turns[-1].step if state.turns else 0
 
 
 def proceeding(run_id: str, decisions: Decisions, take_over: bool = False) -> Begin:

@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+import logging
+import traceback
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from sgr_core import events as ev
-from sgr_core.errors import JournalError, OutcomeUnknown, Stop, ToolError, describe
+from sgr_core.errors import JournalError, OutcomeUnknown, SgrError, Stop, ToolError, describe
 from sgr_core.runtime import hooks
 from sgr_core.runtime.limits import too_deep
 from sgr_core.runtime.results import Outcome, record_result
@@ -20,6 +22,7 @@ MAX_TRIES = 3  # of one call in one process, without a person
 MAX_ATTEMPTS = 10  # across crashes, in case it is the call that kills the process
 Kind = Literal["approval", "clarification", "in_doubt"]
 E = TypeVar("E", bound=BaseException)
+logger = logging.getLogger("sgr_core.run")
 
 
 class Waits(Exception):
@@ -208,6 +211,10 @@ class _Call:
                 raise
             if limit.expired():
                 raise _TimedOut(f"it timed out after {self.tool.policy.timeout:g} s") from None
+            if not isinstance(error, SgrError):  # without its message, which no processor has seen
+                frame = traceback.extract_tb(error.__traceback__)[-1]
+                place = f"{frame.filename}:{frame.lineno}"
+                logger.warning("the tool %s raised %s at %s", self.tool.name, type(error).__name__, place)
             return Outcome(describe(error), "error")
 
     async def _value_of(self, method: Callable[..., Any]) -> Any:

@@ -62,10 +62,26 @@ def _was_stopped_at_input(events: list[ev.Event]) -> bool:
     return isinstance(last, ev.RunFailed) and last.seq == 2 and last.at == first.at
 
 
+def step_count(state: State) -> int:
+    """The most steps that a fork can keep. Of a workflow, those that went well are counted."""
+    if state.started.kind == "workflow":
+        return sum(result.outcome == "ok" for result in state.results.values())
+    return state.turns[-1].step if state.turns else 0
+
+
+def default_step(state: State) -> int:
+    """All but the last. The last step of a workflow that did not complete is one that is not counted."""
+    if state.started.kind == "workflow" and state.status != "completed":
+        return step_count(state)
+    return max(step_count(state) - 1, 0)
+
+
 def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Event]:
     """The events of the first `step` steps."""
+    step, steps = default_step(state) if step is None else step, step_count(state)
+    if not (isinstance(step, int) and 0 <= step <= steps):
+        raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
     if state.started.kind == "agent":
-        step = _checked(state, step, state.turns[-1].step if state.turns else 0)
         turns = [turn for turn in state.turns if turn.step <= step]
         calls = {call.id for turn in turns for call in turn.calls}
         if calls & state.in_flight:  # under the fork's keys, neither `recover` nor an approval would hold
@@ -80,21 +96,9 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
     return sorted(kept, key=lambda event: event.seq)
 
 
-def _workflow_steps(state: State, step: int | None) -> set[str]:
-    """Steps that went well are counted. A failure between them stays one, unless the run ended on it."""
+def _workflow_steps(state: State, step: int) -> set[str]:
+    """A failure between the kept steps stays one, unless the run ended on it."""
     counted = [result for result in state.results.values() if result.outcome == "ok"]
-    if step is None and state.status != "completed":
-        step = len(counted)  # its last step is the one that did not finish
-    step = _checked(state, step, len(counted))
     until = counted[step - 1].seq if step else 0
     failed = state.last.steps if isinstance(state.last, ev.RunFailed) else []
     return {key for key, result in state.results.items() if result.seq <= until and key not in failed}
-
-
-def _checked(state: State, step: int | None, steps: int) -> int:
-    """How many steps to keep. By default, all but the last."""
-    if step is None:
-        return max(steps - 1, 0)
-    if not (isinstance(step, int) and 0 <= step <= steps):
-        raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
-    return step

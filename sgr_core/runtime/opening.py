@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import time
 import uuid
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic_core import to_jsonable_python
 
 from sgr_core import events as ev
-from sgr_core.agents.prompts import fill
+from sgr_core.agents.prompts import unfilled
 from sgr_core.config import AgentDefinition
 from sgr_core.config.models import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 MAX_ID = 200
 MAX_INPUT_CHARS = 20_000_000
 _ROLES = ("user", "assistant", "system", "developer", "tool")
+logger = logging.getLogger("sgr_core.run")
 
 
 @dataclass(frozen=True)
@@ -156,8 +158,11 @@ async def opening(
     agent = await engine.binder.ready(plan, context)
     pin_team(engine, started, agent, pinned)
     if not agent.is_workflow:
-        for name in PROMPTS:  # it raises if the context lacks a value
-            fill(getattr(agent.config.prompts, f"{name}_str") or "", started)
+        prompts = "\n".join(getattr(agent.config.prompts, f"{name}_str") or "" for name in PROMPTS)
+        if missing := ", ".join(dict.fromkeys(unfilled(prompts, started))):
+            logger.warning(
+                "the prompts of %s keep %s as typed: the context has no value", started.name, missing
+            )
     if started.thread_id:
         started.history = await recall(engine.memory_for(agent), started, agent.config.memory.window)
     try:

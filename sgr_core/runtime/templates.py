@@ -66,7 +66,10 @@ def render(template: Any, names: Json) -> Any:
     try:
         return json.loads(json.dumps(_compiled(template)(**names), default=list))
     except Exception as error:
-        raise SgrError(f"the template {template.strip()!r} failed: {describe(error)}") from None
+        why = describe(error)
+        if "steps" in template and why.endswith("attribute 'output'"):
+            why += "; steps.ID is itself the step's output"
+        raise SgrError(f"the template {template.strip()!r} failed: {why}") from None
 
 
 def step_problems(workflow: Node) -> list[Problem]:

@@ -142,3 +142,20 @@ async def test_a_log_that_cannot_be_written_costs_only_a_warning(runtime, model,
     Path("logs").write_text("a file")
     config.execution.logs_dir, model.script = "logs", [say("done")]
     assert (await runtime.run("assistant", "go")).answer == "done" and "execution.logs_dir" in caplog.text
+
+
+async def test_what_stands_beside_an_answer_is_redacted_too(runtime, model, config):
+    config.agents["a"] = {"processors": [redact]}
+    model.script = [call("final_answer", answer="ok", reasoning=CARD, completed_steps=[CARD])]
+    assert (await runtime.run("a", "go")).answer == "ok" and CARD.encode() not in stored_bytes()
+
+
+async def test_a_bug_in_a_tool_is_located_in_the_log_without_its_message(runtime, model, config, caplog):
+    def buggy():
+        return {}[CARD]
+
+    config.agents["a"] = {"tools": [buggy], "processors": [redact]}
+    model.script = [call("buggy"), say("sorry")]
+    await runtime.run("a", "go")
+    assert f"buggy raised KeyError at {__file__}:{buggy.__code__.co_firstlineno + 1}" in caplog.text
+    assert CARD not in caplog.text

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sgr_core import AgentContext, NotFound, Runtime, UsageError
+from sgr_core import AgentContext, NotFound, Runtime
 from sgr_core.testing import call, say
 from tests.support import last_message
 
@@ -15,7 +15,7 @@ def said(request):
     return [message["content"] for message in request["messages"][1:]]
 
 
-async def test_context_reaches_prompts_and_the_tools_of_children(runtime, model, config):
+async def test_context_reaches_prompts_and_the_tools_of_children(runtime, model, config, caplog):
     config.agents["a"] = {
         "prompts": {"system": "Help {context.org}. {other} {{context.org}}"},
         "agents": ["b"],
@@ -25,8 +25,9 @@ async def test_context_reaches_prompts_and_the_tools_of_children(runtime, model,
     await runtime.run("a", "go", context={"org": "{today}"}, resource_id="me", thread_id="t")
     assert model.requests[0]["messages"][0]["content"].startswith("Help {today}. {other} {context.org}")
     assert said(model.requests[2])[-1].endswith("{today} me t")
-    with pytest.raises(UsageError, match=r"context\.org"):
-        await runtime.run("a", "go")
+    assert not caplog.text
+    model.script = [say("z")]
+    assert (await runtime.run("a", "go")).answer == "z" and "keep {context.org} as typed" in caplog.text
 
 
 async def test_model_system_and_tools_can_be_functions_and_are_pinned(runtime, model, config):

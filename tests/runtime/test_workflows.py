@@ -275,3 +275,8 @@ async def test_a_filtered_list_in_a_text_is_written_out(runtime, define):
     define(["{id: a, tool: send, args: {to: 'to {{ input | map(\"upper\") }}'}}"])
     await runtime.run_workflow("w", ["ann"])
     assert effects == ['to ["ANN"]']
+
+
+async def test_a_template_that_asks_a_step_for_its_output_is_told_the_way(runtime, define):
+    define(["{id: a, agent: echo}"], "output: '{{ steps.a.output }}'")
+    assert (await runtime.run_workflow("w", "x")).error.endswith("steps.ID is itself the step's output")
