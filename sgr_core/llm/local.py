@@ -76,6 +76,9 @@ def _start(weights: Path) -> tuple[Any, str]:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
+    # A step's JSON mostly repeats earlier text, so the next tokens are guessed from it and checked in one pass.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
     try:
         return xllamacpp.Server(params), key
     except RuntimeError:
