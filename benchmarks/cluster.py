@@ -72,13 +72,13 @@ async def measure(runtime, processes):
     await asyncio.gather(*(one(11, asyncio.Semaphore()) for _ in range(10)))
     waited, spent = [], []
     for calls in (1, 11):
-        waited.append(statistics.median([await one(calls, asyncio.Semaphore()) for _ in range(21)]))
-        before, places = {name: read() for name, read in processes.items()}, asyncio.Semaphore(50)
-        await asyncio.gather(*(one(calls, places) for _ in range(100)))
+        waited.append(statistics.median([await one(calls, asyncio.Semaphore()) for _ in range(11)]))
+        before, places = {name: read() for name, read in processes.items()}, asyncio.Semaphore(10)
+        await asyncio.gather(*(one(calls, places) for _ in range(50)))
         await asyncio.sleep(1)  # Temporal closes a workflow after its run has ended
-        spent.append({name: (read() - before[name]) / 100 for name, read in processes.items()})
+        spent.append({name: (read() - before[name]) / 50 for name, read in processes.items()})
     cpu = {name: split(spent[0][name], spent[1][name]) for name in processes}
-    return {"latency_ms_alone": split(*waited), "cpu_ms_at_50": cpu}
+    return {"latency_ms_alone": split(*waited), "cpu_ms_at_10": cpu}
 
 
 async def cost(postgres, temporal):
@@ -221,10 +221,15 @@ async def restarts(postgres, temporal):
 
 async def kills(postgres, temporal):
     async def trouble(rig, workers, happened):
+        """Paced by progress, not by the clock: on a slow machine, no worker would live to start."""
         chance = random.Random(1000)
         while True:
-            await asyncio.sleep(chance.uniform(5, 15))
-            workers[index := chance.randrange(3)].kill()
+            mark = len(rig.effects()) + chance.randrange(100, 400)
+            while len(rig.effects()) < mark:
+                await asyncio.sleep(chance.uniform(0.1, 0.5))
+            index = chance.choice([index for index, worker in enumerate(workers) if rig.effects(by=worker)])
+            workers[index].kill()
+            await asyncio.to_thread(workers[index].wait)
             workers[index] = rig.spawn()
             happened["kills"] += 1
 
