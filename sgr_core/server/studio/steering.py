@@ -6,6 +6,7 @@ from fastapi import Response
 
 from sgr_core.errors import Conflict, NotFound, UsageError
 from sgr_core.runtime.commands import Decisions
+from sgr_core.runtime.forking import default_step
 from sgr_core.server.bodies import Before
 from sgr_core.server.rest import page_of
 from sgr_core.server.studio.timeline import Timeline
@@ -60,7 +61,7 @@ async def resume(run_id: str, visit: Visiting, form: Form) -> Response:
 async def show_fork(run_id: str, visit: Visiting, keep: Before = None) -> Response:
     visit.caller.require(visit.caller.may_write, "fork a run")
     line = Timeline.of(await visit.events(run_id))
-    return await visit.page("fork", line=line, keep=max(line.steps - 1, 0) if keep is None else keep)
+    return await visit.page("fork", line=line, keep=default_step(line.state) if keep is None else keep)
 
 
 @router.post("/runs/{run_id}/fork")

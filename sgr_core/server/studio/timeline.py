@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sgr_core import events as ev
+from sgr_core.runtime.forking import step_count
 from sgr_core.server.studio.rebuilding import follows_request
 from sgr_core.state import State
 from sgr_core.streaming.lines import call_text, lines
@@ -85,10 +86,7 @@ class Timeline:
 
     @property
     def steps(self) -> int:
-        """As a fork counts them: of a workflow, those that went well."""
-        if self.state.turns:
-            return self.state.turns[-1].step
-        return sum(result.outcome == "ok" for result in self.state.results.values())
+        return step_count(self.state)
 
     def _add(self, event: ev.Event, kind: Kind, title: str, text: str = "") -> Row:
         row = Row(str(len(self.rows)), kind, title, text, event.at, event.at)
