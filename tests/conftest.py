@@ -1,6 +1,7 @@
 """Every test gets an empty folder, a clean environment and a fresh global config."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from hypothesis import settings
 from sgr_core import Config, GlobalConfig, Runtime, ToolRegistry
 from sgr_core.testing import ScriptedModel
 
+# A background job inherits an ignored SIGINT, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
