@@ -37,7 +37,10 @@ def assigned(
     """A code layer with one more value, which is checked first. `now` has the effective values."""
     problems: list[Problem] = []
     given = _with_origins(Node.of(value), now.get(*path))
-    change = checked(EMPTY.with_value(path, given), model, os.environ.get, problems)
+    body = getattr(model, "body", ())  # keys without which the model cannot be checked
+    beside = {key: now.fields[key] for key in body if key in now.fields and path[0] not in body}
+    change = checked(EMPTY.with_value(path, given).with_fields(**beside), model, os.environ.get, problems)
+    change = change.without(*beside)
     report(problems)
     if value is None and path[-1] not in change.get(*path[:-1]).fields:  # it reads as absent in YAML
         if path[-1].endswith("api_key"):

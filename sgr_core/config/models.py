@@ -263,6 +263,8 @@ class Step(Closed):
 class WorkflowConfig(Closed):
     """A workflow: `steps`, or a Python `function`."""
 
+    body: ClassVar[tuple[str, ...]] = ("steps", "function")
+
     name: SkipJsonSchema[str] = ""
     description: str = ""
     """What it is for."""

@@ -106,3 +106,10 @@ async def test_a_run_says_why_the_answer_on_its_last_step_did_not_count(runtime,
     config.agents["clerk"].execution.max_iterations = 1
     model.script = [together(ADD, say("I added them"))]
     assert "calculator was not run" in (await runtime.run("clerk", "go")).error
+
+
+async def test_a_workflows_budget_can_be_set_from_python(runtime, model, config):
+    config.workflows["w"] = {"steps": [{"id": "count", "agent": "clerk"}]}
+    config.workflows["w"].execution.max_total_tokens = 100
+    model.script = [lambda _: ADD]
+    assert "max_total_tokens of w is 100" in (await runtime.run_workflow("w", "go")).error
