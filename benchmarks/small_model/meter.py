@@ -1,6 +1,5 @@
 """A proxy in front of llama.cpp. It counts what a task costs by the server's own figures, whoever the client is."""
 
-import asyncio
 import contextlib
 import json
 
@@ -9,19 +8,23 @@ from aiohttp import web
 
 
 class Meter:
+    """Serves one task at a time, and refuses to go on with it once it has generated `token_limit` tokens."""
+
     def __init__(self, url, key, token_limit):
         self._url, self._key, self._token_limit = url, key, token_limit
-        self._calls = []  # the latest timings of each
-        self.replies = []
-        self.writing = asyncio.Event()  # the model has read the first prompt
-        self.spent = asyncio.Event()  # the limit of generated tokens is reached
+        self._timings, self._replies = [], []  # of each call
 
-    @property
-    def cost(self):
-        read, cached, generated = (
-            sum(call.get(name, 0) for call in self._calls) for name in ("prompt_n", "cache_n", "predicted_n")
-        )
-        return {"calls": len(self._calls), "prompt": read + cached, "generated": generated}
+    def settle(self):
+        """Gives what the task has cost, and starts on the next one."""
+        bill = {
+            "calls": len(self._replies),
+            "prompt": self._sum("prompt_n") + self._sum("cache_n"),
+            "generated": self._sum("predicted_n"),
+            "stopped": self._is_spent(),
+            "replies": self._replies,
+        }
+        self._timings, self._replies = [], []
+        return bill
 
     @contextlib.asynccontextmanager
     async def listening(self):
@@ -37,10 +40,12 @@ class Meter:
             await runner.cleanup()
 
     async def _forward(self, request):
+        if self._is_spent():
+            return web.json_response({"error": {"message": "the benchmark stopped this task"}}, status=403)
         body = await request.json() | {"timings_per_token": True}
         headers, patient = {"authorization": f"Bearer {self._key}"}, aiohttp.ClientTimeout()
-        self._calls.append({})
-        self.replies.append("")
+        self._timings.append({})
+        self._replies.append("")
         async with (
             aiohttp.ClientSession(headers=headers, timeout=patient) as session,
             session.post(f"{self._url}/chat/completions", json=body) as reply,
@@ -52,11 +57,16 @@ class Meter:
                     if line.startswith(b"data: {"):
                         self._count(json.loads(line.removeprefix(b"data: ")))
                     await response.write(line)
+                    if self._is_spent():
+                        break
         return response
 
     def _count(self, chunk):
-        self._calls[-1] = chunk.get("timings", self._calls[-1])
-        self.replies[-1] += "".join(c["delta"].get("content") or "" for c in chunk.get("choices", []))
-        self.writing.set()
-        if self.cost["generated"] >= self._token_limit:
-            self.spent.set()
+        self._timings[-1] = chunk.get("timings", self._timings[-1])
+        self._replies[-1] += "".join(c["delta"].get("content") or "" for c in chunk.get("choices", []))
+
+    def _sum(self, name):
+        return sum(call.get(name, 0) for call in self._timings)
+
+    def _is_spent(self):
+        return self._sum("predicted_n") >= self._token_limit

@@ -2,14 +2,14 @@
 
     uv run --extra local python benchmarks/small_model/run.py
 
-Each rival is installed with uv into a virtual environment of its own. The table goes to stdout, progress to stderr.
+Each row is an eval of one domain's cases. A rival is installed with uv into a virtual environment of its own, and is
+evaluated as a workflow that starts it. The table goes to stdout, and each trial to stderr.
 """
 
 import argparse
 import asyncio
 import importlib
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,102 +17,89 @@ from statistics import mean
 
 from meter import Meter
 
+from sgr_core import Config, Runtime
+from sgr_core.evals import evaluate
 from sgr_core.llm import local
 
 HERE = Path(__file__).resolve().parent
+VENVS = Path.home() / ".cache" / "sgr-core" / "rivals"
 DOMAINS = ["shop", "office", "travel"]
-# A name, the requirement if it is a rival, and the contender's module with its options.
-CONTENDERS = {
-    "SGRAgent": (None, "ours SGRAgent"),
-    "SGRAgent-uncoached": (None, "ours SGRAgent uncoached"),
-    "IronAgent": (None, "ours IronAgent"),
-    "ToolCallingAgent": (None, "ours ToolCallingAgent"),
-    "SGRToolCallingAgent": (None, "ours SGRToolCallingAgent"),
-    "DialogAgent": (None, "ours DialogAgent"),
-    "pydantic-ai": ("pydantic-ai-slim[openai]==2.82.0", "pydantic_ai"),
-    "sgr-agent-core": ("sgr-agent-core==0.7.1", "sgr_agent_core"),
+STRATEGIES = ["SGRAgent", "IronAgent", "ToolCallingAgent", "SGRToolCallingAgent", "DialogAgent"]
+OURS = {name: {"base_class": name} for name in STRATEGIES} | {
+    "SGRAgent-uncoached": {"base_class": "SGRAgent", "execution": {"small_model": False}}
 }
+RIVALS = {"pydantic_ai": "pydantic-ai-slim[openai]==2.82.0", "sgr_agent_core": "sgr-agent-core==0.7.1"}
 
 
-def python_with(requirement, venv):
-    if requirement is None:
-        return sys.executable
-    subprocess.run(
-        ["uv", "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv], check=True
-    )
-    subprocess.run(["uv", "pip", "install", "--quiet", "--python", venv, requirement], check=True)
-    return venv / "bin" / "python"
+def rival(name, url, domain):
+    venv = VENVS / name
+    subprocess.run(["uv", "venv", "-q", "--allow-existing", "--python", sys.executable, venv], check=True)
+    subprocess.run(["uv", "pip", "install", "-q", "--python", venv, RIVALS[name]], check=True, cwd=VENVS)
+
+    def ask(question):
+        command = [venv / "bin" / "python", "-m", f"rivals.{name}", url, domain, question]
+        done = subprocess.run(command, cwd=HERE, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr[-300:])
+        return json.loads(done.stdout.splitlines()[-1])
+
+    async def workflow(flow, question):
+        return await flow.step("ask", ask, question)
+
+    return workflow
 
 
-async def out_of_time(meter, seconds):
-    """The clock starts at the first token, so that reading a long prompt costs nobody the task."""
-    await meter.writing.wait()
-    await asyncio.sleep(seconds)
+async def measure(name, domain, meter):
+    records = []
 
+    def settle(_done, _total, trial):
+        if trial:
+            bill = meter.settle()
+            if not bill["generated"]:
+                raise RuntimeError(f"{name} got nothing from the model: {trial.why}")
+            record = {"contender": name, "domain": domain, "case": trial.case, "answer": trial.answer}
+            records.append(record | {"solved": trial.passed and not bill["stopped"], "why": trial.why} | bill)
+            print(json.dumps(records[-1], ensure_ascii=False), file=sys.stderr, flush=True)
 
-async def attempt(python, contender, domain, question, meter, seconds):
-    """The answer, or None, and how the attempt ended."""
-    module, *options = contender.split()
     async with meter.listening() as url:
-        command = [python, "-m", f"contenders.{module}", url, domain, question, *options]
-        process = await asyncio.create_subprocess_exec(
-            *command, cwd=HERE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        # What a `local:` model implies. One cannot be named here, since the requests go through the meter.
+        config = Config(
+            llm={"base_url": url, "model": "local", "temperature": 0, "quirks": {"strict": False}},
+            execution={"small_model": True, "logs_dir": None},
+            storage={"url": "memory"},
         )
-        ending = asyncio.create_task(process.communicate())
-        bounds = [asyncio.create_task(meter.spent.wait()), asyncio.create_task(out_of_time(meter, seconds))]
-        await asyncio.wait([ending, *bounds], return_when=asyncio.FIRST_COMPLETED)
-        if was_stopped := process.returncode is None:
-            process.kill()
-        printed, errors = await ending
-    if was_stopped:
-        return None, "stopped"
-    if not meter.writing.is_set():
-        sys.exit(f"{contender} got nothing from the model:\n{errors.decode()[-2000:]}")
-    answer = None if process.returncode else json.loads(printed.splitlines()[-1])
-    return answer, "failed" if answer is None else "answered"
+        if name in RIVALS:
+            config.workflows[name] = rival(name, url, domain)
+        else:
+            config.agents[name] = OURS[name] | {"tools": importlib.import_module(f"domains.{domain}").TOOLS}
+        target = {"workflows" if name in RIVALS else "agents": [name]}
+        async with Runtime(config) as runtime:
+            cases = HERE / "domains" / f"{domain}.yaml"
+            await evaluate(runtime, cases, **target, concurrency=1, on_progress=settle)
+    return records
 
 
-def measure(name, python, domain, server, options):
-    tasks = importlib.import_module(f"domains.{domain}").TASKS
-    for question, pattern in tasks[:: options.every]:
-        meter = Meter(*server, options.tokens)
-        answer, end = asyncio.run(
-            attempt(python, CONTENDERS[name][1], domain, question, meter, options.seconds)
-        )
-        solved = bool(answer and re.search(pattern, answer, re.IGNORECASE))
-        record = {"contender": name, "domain": domain, "question": question, "answer": answer, "end": end}
-        record |= {"solved": solved, **meter.cost, "replies": meter.replies}
-        print(json.dumps(record, ensure_ascii=False), file=sys.stderr, flush=True)
-        yield record
-
-
-def row(records):
-    name, domain = records[0]["contender"], records[0]["domain"]
-    solved, stopped = sum(r["solved"] for r in records), sum(r["end"] == "stopped" for r in records)
+def row(name, domain, records):
+    solved, stopped = (sum(r[key] for r in records) for key in ("solved", "stopped"))
     calls, prompt, generated = (mean(r[key] for r in records) for key in ("calls", "prompt", "generated"))
-    cost = f"{calls:.1f} | {prompt:.0f} | {generated:.0f}"
+    cost = f"{calls:.1f} | {prompt:,.0f} | {generated:.0f}"
     return f"| {name} | {domain} | {solved} of {len(records)} | {stopped} | {cost} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    add("--contenders", nargs="+", choices=[*OURS, *RIVALS], default=[*OURS, *RIVALS])
     add("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
-    add("--every", type=int, default=1, metavar="N", help="run only every Nth task")
     add("--tokens", type=int, default=500, help="stop a task after this many generated tokens")
-    add("--seconds", type=float, default=240, help="stop a task this long after its first token")
     add("--model", default=local.DEFAULT_MODEL)
-    add("--url", help="the base URL of a llama.cpp server that is already running, in place of --model")
-    add("--venvs", type=Path, default=Path.home() / ".cache" / "sgr-core" / "rivals")
     options = parser.parse_args()
-    server = (options.url, "none") if options.url else local.serve(options.model)
+    meter = Meter(*local.serve(options.model), options.tokens)
     print("| Contender | Domain | Solved | Stopped | Model calls | Prompt tokens | Generated tokens |")
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---:|---:|---:|---:|---:|")
     for name in options.contenders:
-        python = python_with(CONTENDERS[name][0], options.venvs.resolve() / name)
         for domain in options.domains:
-            print(row(list(measure(name, python, domain, server, options))), flush=True)
+            print(row(name, domain, asyncio.run(measure(name, domain, meter))), flush=True)
 
 
 if __name__ == "__main__":

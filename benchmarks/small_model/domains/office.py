@@ -50,17 +50,3 @@ async def subtract(a: int, b: int) -> int:
 
 
 TOOLS = [find_employee, team_info, room_info, leave_balance, subtract]
-TASKS = [
-    ("What is Omar Reyes's role?", "accountant"),
-    ("Who manages team Quartz?", "fuchs"),
-    ("How many seats does room R-31 have?", r"\b44\b"),
-    ("What is 9131 minus 2786?", r"\b6,?345\b"),
-    ("Who is the manager of Mara Lind's team?", "novak"),
-    ("How many days of leave does June Park have left?", r"\b11\b"),
-    ("In which building is the room of team Ledger?", "granite"),
-    ("Tell me the budget of the team that Omar Reyes is on.", r"\b5,?150\b"),
-    ("Team Atlas has spent 2675. How much of its budget is left?", r"\b5,?725\b"),
-    ("How many seats are in team Quartz's room?", r"\b28\b"),
-    ("In which building does Mara Lind's team sit?", "maple"),
-    ("How much larger is the budget of team Quartz than that of team Ledger?", r"\b4,?125\b"),
-]

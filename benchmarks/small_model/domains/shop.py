@@ -46,17 +46,3 @@ async def multiply(a: int, b: int) -> str:
 
 
 TOOLS = [get_order, get_customer, get_product, get_weather, multiply]
-TASKS = [
-    ("What is 347 times 29?", r"10,?063"),
-    ("What is the status of order B52?", "delayed"),
-    ("Which city is customer C1 in?", "graz"),
-    ("What is the unit price of product M8?", r"\b129\b"),
-    ("What is the weather in Porto today?", "fog"),
-    ("What is the name of the customer who placed order A17?", "northwind"),
-    ("What is the name of the product in order D03?", "stapler"),
-    ("What is the weather in the city of customer C9?", "snow"),
-    ("How much do 43 units of product K2 cost?", r"1,?591"),
-    ("Which city is the customer of order B52 in?", "tartu"),
-    ("What is the total price of order B52?", r"1,?806"),
-    ("What is the weather where the customer of order D03 is?", "wind"),
-]

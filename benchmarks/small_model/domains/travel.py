@@ -43,17 +43,3 @@ async def euros_to_kroner(euros: int) -> str:
 
 
 TOOLS = [read_booking, describe_flight, airport_guide, lounge_hours, euros_to_kroner]
-TASKS = [
-    ("Who is booking LMB9 for?", "jonas"),
-    ("When does flight NV731 depart?", r"21:05|9:05"),
-    ("What is the lounge at airport SPU called?", "marjan"),
-    ("When does the Aurora lounge close?", r"22:30|10:30"),
-    ("How many kroner are 236 euros?", r"\b2,?596\b"),
-    ("When does the flight of booking QXT4 depart?", r"7:45"),
-    ("What is the fare of the flight in booking ZRK2?", r"\b319\b"),
-    ("Which transport goes into town from the airport that flight NV558 goes to?", "ferry"),
-    ("When does the lounge at airport TRD close?", r"23:50|11:50"),
-    ("What is the fare of flight NV210 in kroner?", r"\b3,?124\b"),
-    ("What is the lounge called at the airport that booking ZRK2 flies to?", "fjord"),
-    ("How many kroner is the fare of the flight in booking LMB9?", r"\b1,?837\b"),
-]

@@ -2,7 +2,7 @@ from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from contenders import BASE_URL, QUESTION, TOOLS, report
+from rivals import BASE_URL, QUESTION, TOOLS, report
 
 
 async def drain(_context, events):

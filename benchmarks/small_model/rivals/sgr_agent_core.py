@@ -4,7 +4,7 @@ import json
 
 from pydantic import create_model
 
-from contenders import BASE_URL, QUESTION, TOOLS, report
+from rivals import BASE_URL, QUESTION, TOOLS, report
 from sgr_agent_core import AgentDefinition, AgentFactory, BaseTool, GlobalConfig
 
 
