@@ -203,11 +203,8 @@ async def test_a_resume_scores_anew_but_keeps_no_run_of_other_yaml_or_input(shop
 
 
 async def test_a_case_that_cannot_start_costs_only_itself(shop):
-    shop.edit("orders.", "orders for {context.org}.")
-    report = await scored(shop, "- {input: a}\n- {input: b, context: {org: Acme}}", echo)
-    assert [trial.passed for trial in trials(report)] == [False, True] and "context.org" in trials(report)[
-        0
-    ].error
+    bad, good = trials(await scored(shop, "- input: [{role: usr, content: a}]\n- input: b", echo))
+    assert (bad.passed, good.passed) == (False, True) and "message 0 should have a role" in bad.error
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,7 @@ def press(page, name):
 
 def write(page, text):
     """With the keyboard alone, wherever the cursor is."""
+    page.wait_for_load_state()  # a new page has the focus before its script makes Enter send
     page.keyboard.type(text)
     page.keyboard.press("Enter")
 
