@@ -79,6 +79,11 @@ def _in_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[Slip]:
                 yield Slip(f"you made up {value}. Use only values from the question or from a result.", [])
         elif isinstance(value, int) and value not in _ROUND_NUMBERS and _calculates(tool) and _results(run):
             yield from (_mend(f"{number} is a guess.", sources) for number in _unsupported(str(value), known))
+    if tool in readers(run):
+        for name, value in arguments.items():
+            if isinstance(value, str) and not _has(known, value):
+                inside = [given for given in _values_named(run, name) if _has(value, given)]
+                yield from (Slip(f"the {name} is just {given}.", [tool.name]) for given in inside[:1])
 
 
 def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
@@ -102,7 +107,7 @@ def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
         for first, last in _FULL_NAME.findall(answer)[:1]:
             if not (_has(known, first) or _has(known, last)):
                 yield _mend(f"{first} {last} is a guess.", others)
-        if _GIVING_UP.search(answer):
+        if _GIVING_UP.search(answer) or _echoes_a_miss(run, answer):
             called = {call.tool for turn in run.state.turns for call in turn.calls}
             fresh = [tool for tool in others if tool.name not in called]
             yield _mend("do not give up yet.", likeliest(run, fresh or others))
@@ -129,6 +134,17 @@ def _owed_sum(run: RunView) -> str | None:
     if not asked or asked[0].lower() in told or any(map(_calculates, used)):
         return None
     return asked[0].lower() if len(_NUMBER.findall(_results(run))) > 1 else None
+
+
+def _echoes_a_miss(run: RunView, answer: str) -> bool:
+    found = findings(run)
+    misses = (result.content.strip(" .") for result in run.state.results.values() if result not in found)
+    return any(" " in miss and miss in answer for miss in misses)  # a bare "no" may be the answer
+
+
+def _values_named(run: RunView, name: str) -> list[str]:
+    """What the results give as `name: value`, in text or JSON."""
+    return re.findall(rf'\b{re.escape(name)}"?: *"?(\w[^,;"}}\n]{{0,80}})', _results(run))
 
 
 def _results(run: RunView) -> str:

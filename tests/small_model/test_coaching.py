@@ -169,6 +169,27 @@ async def test_it_is_let_through(ask, made, slip, insists):
 
 
 @pytest.mark.parametrize(
+    ("question", "depot", "is_sent_back"),
+    [("Phone?", "Noor, East", True), ("Phone?", "East", False), ("Phone of Far East?", "Far East", False)],
+)
+async def test_an_argument_that_joins_two_values_goes_back(ask, model, question, depot, is_sent_back):
+    await ask(question, call("get_van", van_id="van"), call("get_depot", depot=depot), say("So."))
+    assert (last_message(model) == "Error: the depot is just East.") == is_sent_back
+    assert (allowed(model.requests[-1]) == ["get_depot"]) == is_sent_back
+
+
+@pytest.mark.parametrize(("result", "is_sent_back"), [("No van 'Ida'.", True), ("No", False)])
+async def test_a_miss_is_no_answer(runtime, config, model, result, is_sent_back):
+    def get_van(driver: str) -> str:
+        return result
+
+    config.agents["a"] = AgentDefinition("a", tools=[get_van], execution={"small_model": True})
+    model.script += [call("get_van", driver="Ida"), say(result), say(result)]
+    await runtime.run("a", "Is Ida out?")
+    assert (last_message(model) == "Error: do not give up yet. Use get_van.") == is_sent_back
+
+
+@pytest.mark.parametrize(
     ("question", "answer"),
     [
         ("What is the van id of P40?", "V7"),
