@@ -155,6 +155,10 @@ def _import_openai() -> None:
     try:
         importlib.import_module("openai")
         importlib.import_module("aiohttp")
+        certificates()
+        if not gc.get_freeze_count():  # straight to the oldest generation, which saves two walks over them
+            gc.freeze()
+            gc.unfreeze()
     finally:
         if collects:
             gc.enable()
