@@ -8,8 +8,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from sgr_core.config.models import Inherited
-from sgr_core.config.secrets import BLOCKS, is_secret, listed, masked, shown
-from sgr_core.config.tree import KeyPath, Node, Origin, code_name, dotted
+from sgr_core.config.secrets import BLOCKS, MASK, is_secret, listed, masked, shown
+from sgr_core.config.tree import VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
 from sgr_core.text import well_formed
 
 __all__ = ["Unpin", "code_name", "pin"]
@@ -81,7 +81,16 @@ class Unpin:
 
     def secret(self, hint: Any, today: list[Node], path: KeyPath) -> Node:
         for node in today:
-            if node.value is not None and _address(masked(node, path)) == _address(hint):
+            now = masked(node, path)
+            if node.value is None or _address(now) != _address(hint):
+                continue
+            if hint in (now, MASK) or VARIABLE.fullmatch(str(hint)):
+                return node
+            # The text around the secret was edited. The run keeps its own, with today's variables in it.
+            kept = expand(Node(hint, node.origin), dict(node.filled).get)
+            if not kept.unset and MASK not in str(kept.value):
+                return kept
+            if _address(hint):
                 return node
         message = (
             f"{dotted(path)} is a secret, so the run did not store it, and today's config has none "

@@ -22,7 +22,8 @@ _IN_TEXT = re.compile(
     r"(?<=://)(?:[^/?#\s:@]{0,200}:(?!\d+[/?#])\S{0,500}|[^/?#\s]+)(?=@)"  # scheme://THIS@host
     r"|^[\w.-]+:(?!//)[^\s@]+(?=@[\w.-]+:\d)"  # the same without a scheme
     r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=pwd=)|(?<=sig=))(?!\{\{|\$\{)[^&#\s]+"
-    r"|(?<=bearer )[\w.~+/=-]{8,}"
+    r"|(?<=bearer )(?=[\w.~+/=-]*\d)[\w.~+/=-]{8,}"  # without a digit it may be a word of a sentence,
+    r"|(?:(?<=^bearer )|(?<=: bearer ))[\w.~+/=-]{8,}$"  # unless the text is a header
     r"|\b(?:sk-|tvly-|xox[a-z]-|gh[a-z]_|github_pat_|hf_|gsk_)[\w-]{20,}",  # as some providers' keys start
     re.IGNORECASE,
 )
@@ -89,27 +90,38 @@ def listed(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
         flag = child.value
 
 
-def _named_secret(path: KeyPath) -> bool:
+def names_a_secret(path: KeyPath) -> bool:
     name = next((key for key in reversed(path) if isinstance(key, str)), "")
     return _is_secret_name(name) and not _ANY_KEY.fullmatch(name)
+
+
+def _is_field_name(found: re.Match[str]) -> bool:
+    """As in `sort_key=created_at`."""
+    before = re.split(r"[^\w=-]", found.string[: found.start()])[-1].removesuffix("=")
+    is_any_key = before.lower() != "key" and _ANY_KEY.fullmatch(before)
+    return bool(is_any_key and re.fullmatch(r"[a-z_]+([A-Z][a-z]+)*", found[0]))
 
 
 class Scrubber:
     """Removes a tree's secrets from text that came back from a server or a tool."""
 
     def __init__(self, tree: Node) -> None:
-        certain: set[str] = set()
-        possible: set[str] = set()
-        for path, leaf in _leaves(tree, ()):
+        self._certain: list[str] = []
+        self._all: list[str] = []
+        self.learn(tree)
+
+    def learn(self, tree: Node, at: KeyPath = ()) -> None:
+        certain, possible = set(self._certain), set(self._all)
+        for path, leaf in _leaves(tree, at):
             if isinstance(value := leaf.value, str) and not leaf.unset and is_secret(path, leaf):
-                credentials = [
-                    part for found in _IN_TEXT.findall(value) for part in (found, found.split(":")[-1])
-                ]
-                certain.update(credentials, map(unquote, credentials))
+                credentials = list(_IN_TEXT.finditer(value))
+                for found in credentials:
+                    parts = [found[0], found[0].split(":")[-1]]
+                    (possible if _is_field_name(found) else certain).update(parts, map(unquote, parts))
                 for name, part in leaf.filled:
                     (certain if _is_secret_name(name) else possible).add(part)
                 if not credentials:
-                    (certain if _named_secret(path) else possible).update(
+                    (certain if names_a_secret(path) else possible).update(
                         [value, value.removeprefix("Bearer ")]
                     )
         # A very short key is a stand-in, such as "none" or "ollama", and an ordinary word elsewhere.

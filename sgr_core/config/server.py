@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from sgr_core.config.fields import Closed, HeaderText, Name, Url
+from sgr_core.config.secrets import names_a_secret
 
 Role = Literal["admin", "client", "viewer"]
 
@@ -13,6 +14,15 @@ def _not_empty(key: str) -> str:
     if not key:
         raise ValueError("is empty; give it a long random value, or remove the entry")
     return key
+
+
+def _no_secrets(context: dict[str, Any]) -> dict[str, Any]:
+    if name := next((name for name in context if names_a_secret((name,))), None):
+        advice = "put an id here, and let the tool look the secret up"
+        raise ValueError(
+            f"is stored with each run and shown to its owner, so it cannot hold {name}; {advice}"
+        )
+    return context
 
 
 class ApiKey(Closed):
@@ -26,7 +36,7 @@ class ApiKey(Closed):
     """The only owner whose runs and threads the key reaches. A client needs one."""
     allow_overrides: bool = False
     """Lets a client choose the model and the system prompt."""
-    context: dict[str, Any] = {}
+    context: Annotated[dict[str, Any], AfterValidator(_no_secrets)] = {}
     """Values for the `context` of the key's runs, which a request cannot replace."""
 
     @model_validator(mode="after")

@@ -103,6 +103,7 @@ class Flow:
             entry = tool_entries(config, [Node.of(tool)])[0]
             if unset := unset_values(entry):
                 raise ConfigError(unset)
+            agent.scrubber.learn(entry, ("tools", 0))
             found = bind_tool(entry, agent.config, config)
         if isinstance(found, McpPick):
             return (await self._run.engine.servers.tools(agent.config, [found], [found.server]))[0]

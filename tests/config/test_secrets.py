@@ -206,3 +206,55 @@ async def test_code_and_objects_that_are_gone_are_named(model):
     del config.agents["a"]
     with pytest.raises(ConfigError, match="pay is gone"):
         await approve(config)
+
+
+async def test_a_python_workflow_stores_no_secret_of_a_tool(model):
+    write(
+        "crm.py",
+        """
+        def crm(api_key: str) -> str:
+            raise ValueError(f"401 for {api_key}")
+        async def sync(flow, given):
+            return await flow.tool("read", "crm")
+        """,
+    )
+    text = "tools: {crm: {base_class: crm.crm, api_key: '${PLAIN}'}}\nworkflows: {w: {function: crm.sync}}"
+    async with Runtime(load(f"llm: {model.llm}\n{text}")) as runtime:
+        assert "401 for ***" in (await runtime.run_workflow("w", "Go")).error
+    assert SECRET.encode() not in stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("setting", "said", "kept"),
+    [
+        ("Explains bearer authentication to users", "Use authentication headers.", True),
+        ("Bearer authentication is explained", "Use authentication headers.", True),
+        ("http://db.invalid/rows?sort_key=created_at", "Sorted by created_at.", True),
+        ("http://db.invalid/rows?sortKey=createdAt", "Sorted by createdAt.", True),
+        ("http://db.invalid/rows?key=abcdefghij", "It is abcdefghij.", False),
+        ("http://db.invalid/rows?api_key=abcdefghij", "It is abcdefghij.", False),
+        ("http://db.invalid/rows?app_key=a1b2c3d4e5", "It is a1b2c3d4e5.", False),
+        ("Authorization: Bearer abcdefghij", "It is abcdefghij.", False),
+        ("Send bearer a1b2c3d4e5 along", "It is a1b2c3d4e5.", False),
+    ],
+)
+async def test_only_credentials_are_removed_from_an_answer(model, setting, said, kept):
+    model.script += [say(said)]
+    tools = f"tools: {{pay: {{base_class: tools.pay, note: '{setting}'}}}}"
+    async with Runtime(load(f"llm: {model.llm}\n{tools}\nagents: {{a: {{tools: [pay]}}}}")) as runtime:
+        assert (await runtime.run("a", "Go")).answer == (said if kept else "It is ***.")
+
+
+@pytest.mark.parametrize("variable", ["${PLAIN}", "${PLAIN:-other}"])
+async def test_a_run_keeps_its_own_text_around_a_variable(model, monkeypatch, variable):
+    await start(model, waiting_project(model, tool=f"account: 'old {variable}'"))
+    with pytest.raises(ConfigError, match="put it back"):
+        await approve(waiting_project(model, tool="account: new"))
+    monkeypatch.setenv("PLAIN", "rotated")
+    await approve(waiting_project(model, tool=f"account: 'new {variable}'"))
+    assert "old rotated"[::-1] in last_message(model)
+
+
+def test_a_keys_context_may_not_hold_a_secret():
+    (line,) = mistakes("server: {api_keys: [{key: k, role: admin, context: {crm_token: '${PLAIN}'}}]}")
+    assert "cannot hold crm_token" in line and SECRET not in line
