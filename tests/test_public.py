@@ -23,9 +23,17 @@ PUBLIC = {
         WorkflowDefinition create_app""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
+    "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy
+        ToolCallingAgent Toolbox""",
     "sgr_core.evals": "Report evaluate",
     "sgr_core.testing": "Reply ScriptedModel assert_replays call error say together",
 }
+OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory AgentRegistry AgentStatesEnum AnswerTool
+    BaseAgent BaseStreamingGenerator BaseTool CalculatorTool ClarificationTool ClockTool CreateReportTool DialogAgent
+    ExecutionConfig ExtractPageContentTool FinalAnswerTool GeneratePlanTool GlobalConfig IronAgent LLMConfig NOT_DONE
+    NextStepToolsBuilder OpenAIStreamingGenerator OpenWebUIStreamingGenerator PromptLoader PromptsConfig ReasoningTool
+    ResearchSGRAgent SGRAgent SGRToolCallingAgent SearchConfig SearchResult SourceData StreamingGeneratorRegistry
+    SystemBaseTool ToolCallingAgent ToolDefinition ToolRegistry WebSearchTool"""
 METHODS = """aclose agent cancel config events fork list_runs list_workflows prune result resume run run_sync
     run_workflow stream"""
 
@@ -35,6 +43,11 @@ def test_the_public_names(name):
     module = importlib.import_module(name)
     assert sorted(module.__all__) == sorted(PUBLIC[name].split())
     assert all(getattr(module, each) is not None for each in module.__all__)
+
+
+def test_the_older_names():
+    module = importlib.import_module("sgr_agent_core")
+    assert [name for name in OLDER.split() if not hasattr(module, name)] == []
 
 
 def test_the_runtimes_methods():

@@ -263,3 +263,13 @@ def test_a_script_ends_without_noise(project, model):
     )
     noise = [line for line in done.stderr.splitlines() if not line.startswith("Executing <")]  # a slow step
     assert (done.stdout.split(), noise) == (["DONE"] * 5, [])
+
+
+def test_the_settings_as_arguments_for_the_openai_package():
+    settings = old.LLMConfig(api_key="k", model="m", max_tokens=9, temperature=0.5, seed=3)
+    assert settings.to_openai_client_kwargs() == {
+        "model": "m",
+        "max_tokens": 9,
+        "temperature": 0.5,
+        "seed": 3,
+    }
