@@ -227,7 +227,7 @@ class _Call:
     async def _doubt(self, why: str, timed_out: bool = False) -> Outcome | None:
         """What to make of a call that may or may not have taken effect. None means: call it again."""
         if self._was_asked("in_doubt"):
-            return self._as_a_person_decided(why)
+            return self._as_a_person_decided()
         tool, policy = self.tool, self.tool.policy.on_interrupt
         may_repeat = self.tries < MAX_TRIES and self.run.state.attempts[self.call.id] < MAX_ATTEMPTS
         may_yet_finish = timed_out and tool.is_sync  # a thread cannot be stopped
@@ -243,12 +243,12 @@ class _Call:
             return None
         if tool.idempotent and policy != "ask":
             return Outcome(why, "error")
-        return self._as_a_person_decided(why)
+        return self._as_a_person_decided()
 
-    def _as_a_person_decided(self, why: str) -> Outcome | None:
+    def _as_a_person_decided(self) -> Outcome | None:
         decided = decision(self.run, self.call, "in_doubt")
         if not decided.approved:
-            return _unknown(why)
+            return _unknown(decided.text or "it was interrupted, and a person chose not to repeat it")
         return None if decided.text is None else Outcome(decided.text)
 
     async def _recovered(self) -> Any:

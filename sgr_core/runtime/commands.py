@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -20,6 +21,7 @@ from sgr_core.text import well_formed
 P = ParamSpec("P")
 T = TypeVar("T")
 POLL_SECONDS = 0.05
+logger = logging.getLogger("sgr_core.run")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class Decisions:
             if key not in state.decisions:
                 events.append(ev.Decided(pending_id=key, approved=self.approvals.get(key, True), text=text))
         return events
+
+    def warn_if_late(self, state: State) -> None:
+        for key, yes in self.approvals.items():
+            if (first := state.decisions.get(key)) and first.approved != yes:
+                was = "approved" if first.approved else "denied"
+                logger.warning("%s was %s already, and that decision stands", key, was)
 
 
 def whole(
@@ -131,6 +139,7 @@ async def proceed(
         state = State.of(events := await engine.journal.read(run_id))
         check_owner(state.started, resource_id)
         decided, halted = decisions.open_in(state), state.status != "running"
+        decisions.warn_if_late(state)
         if state.over or (state.status == "waiting" and not decided):
             return Position(run_id, len(events) - 1)
         workers = None if halted else engine.dispatcher  # a running run is theirs, even between two of them

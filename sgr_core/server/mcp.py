@@ -30,6 +30,7 @@ from sgr_core.text import suggest
 from sgr_core.tools.toolbox import wire_name
 
 Context = ServerRequestContext[Any, Any]
+_UNHEARD = "\n\n(This is the result of the earlier task. For a new one, leave run_id out.)"
 
 
 class Task(Body):
@@ -68,7 +69,8 @@ class AgentTools:
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller = context.request.scope["sgr.caller"] if context.request else OPERATOR
         try:
-            position = await self._begin(caller, params.name, Task.model_validate(params.arguments or {}))
+            task = Task.model_validate(params.arguments or {})
+            position, is_heard = await self._begin(caller, params.name, task)
             await self._report(context, position)
             state = State.of(await self._service.halted(position.run_id))
         except ValidationError as error:
@@ -77,22 +79,23 @@ class AgentTools:
             )
         except SgrError as error:
             return _text(str(error), True)
-        return _text(_told(state), state.status in ("failed", "cancelled"), state.result())
+        told = _told(state) + _UNHEARD * bool(state.over and task.prompt.strip() and not is_heard)
+        return _text(told, state.status in ("failed", "cancelled"), state.result())
 
-    async def _begin(self, caller: Caller, tool: str, task: Task) -> Position:
+    async def _begin(self, caller: Caller, tool: str, task: Task) -> tuple[Position, bool]:
+        """Also says whether the run gets the prompt."""
         service, agents = self._service, self._agents()
         if tool not in agents:
             raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
         if not task.run_id:
-            return await service.start(
-                caller, *agent_request(agents[tool], task.prompt, {"thread_id": task.thread_id})
-            )
+            request = agent_request(agents[tool], task.prompt, {"thread_id": task.thread_id})
+            return await service.start(caller, *request), True
         state = await service.state(caller, task.run_id)
         if state.started.name != agents[tool]:
             raise UsageError(f"run {task.run_id} is not one of {tool}'s")
         if state.pending and not (question := Question.open_in(state)).is_about_calls:
-            return await service.resume(caller, task.run_id, question.decisions(task.prompt))
-        return await service.resume(caller, task.run_id)
+            return await service.resume(caller, task.run_id, question.decisions(task.prompt)), True
+        return await service.resume(caller, task.run_id), False
 
     async def _report(self, context: Context, position: Position) -> None:
         done = 0

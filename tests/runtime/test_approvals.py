@@ -65,6 +65,14 @@ async def test_the_first_decision_wins(runtime, model, config):
     assert effects == [5] * decided.approved
 
 
+async def test_a_late_denial_is_told_that_it_changed_nothing(runtime, model, caplog):
+    model.script = [call("refund", amount=5), say("done")]
+    key = (await runtime.run("a", "go", run_id="r")).pending[0].id
+    for yes in (True, True, False):
+        await runtime.resume("r", approvals={key: yes})
+    assert caplog.text.count(f"{key} was approved already") == 1 and effects == [5]
+
+
 async def test_an_approval_is_for_one_call_only(runtime, model):
     model.script = [call("refund", amount=5), call("refund", amount=5)]
     key = (await runtime.run("a", "go", run_id="r")).pending[0].id

@@ -43,6 +43,11 @@ async def interrupted(config, bank, **policy):
         (lambda key: {"approvals": {key: True}}, 2, "paid A"),
         (lambda key: {"answers": {key: "receipt 7"}}, 1, "receipt 7"),
         (lambda key: {"approvals": {key: False}}, 1, "the outcome is unknown"),
+        (
+            lambda key: {"approvals": {key: False}, "answers": {key: "ask the bank"}},
+            1,
+            "effect: ask the bank",
+        ),
     ],
 )
 async def test_a_person_repeats_it_gives_its_result_or_fails_it(

@@ -105,3 +105,11 @@ async def test_keys_and_owners_hold(url, model, keys):
     for name, more, told in (("zeta", {"run_id": run_id}, "no run"), ("viewer", {}, "may not")):
         async with connected(url, name) as client:
             assert told in (await client.call_tool("shop", {"prompt": "Go"} | more)).content[0].text
+
+
+async def test_a_new_prompt_for_a_finished_run_is_not_passed_off_as_answered(url, model):
+    model.script += [say("Shipped.")]
+    async with connected(url) as client:
+        run_id = (await client.call_tool("shop", {"prompt": "Where is A17?"})).structured_content["run_id"]
+        again = await client.call_tool("shop", {"prompt": "And B2?", "run_id": run_id})
+    assert "the earlier task" in again.content[0].text and len(model.requests) == 1
