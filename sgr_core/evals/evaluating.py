@@ -126,7 +126,7 @@ class _Eval:
             "question": text_of(messages[-1].get("content")) if messages else case.input,
             "context": context_of(state.started),
             "expected": case.expected,
-            "output": result.output,
+            "output": result.answer if result.output is None else result.output,
             "calls": calls,
             "metadata": case.metadata,
         }

@@ -24,6 +24,7 @@ _OTHER_NAMES = {
     "tool_name": "tool",
     **dict.fromkeys(("input", "prompt", "query"), "question"),
     **dict.fromkeys(("output", "response"), "answer"),
+    **dict.fromkeys(("reference", "target"), "expected"),
 }
 
 

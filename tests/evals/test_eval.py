@@ -87,6 +87,7 @@ async def test_a_sub_agents_calls_count_and_a_denied_call_does_not(shop):
             0.7,
             "",
         ),
+        ("own(output, reference): return output == reference + '.'", 1, ""),
         ("own(text): return 0.2", 0.2, "own: it gave 0.2"),
         ("own(answer): return False, 'too short'", 0, "own: too short"),
         ("own(answer): return 1 / 0", 0, "own: ZeroDivisionError: division by zero"),
