@@ -60,7 +60,7 @@ def run(
         run_id=run_id, thread_id=thread, resource_id=resource, context=parse_context(context)
     )
     options |= RunOptions(model=model, temperature=temperature, top_p=top_p, system=system)
-    request, _ = agent_request(agent, sys.stdin.read() if prompt == "-" else prompt, options)
+    request, _ = agent_request(agent, _or_stdin(prompt), options)
     with Terminal(Project(config, agents, local), as_json, stream) as terminal:
         terminal.finish(functools.partial(start, request=request))
 
@@ -112,7 +112,7 @@ def run_workflow(
     from sgr_core.runtime.commands import start
     from sgr_core.runtime.runtime import WorkflowOptions, workflow_request
 
-    value = sys.stdin.read() if given == "-" else given
+    value = _or_stdin(given)
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
     options = WorkflowOptions(run_id=run_id, resource_id=resource, context=parse_context(context))
@@ -131,3 +131,10 @@ def list_workflows(as_json: AsJson = False, config: ConfigFile = None, agents: A
         print_table(["WORKFLOW", "DESCRIPTION"], [[name, one_line(about)] for name, about in found.items()])
     else:
         print("No workflows. Define them under `workflows:` in agents.yaml.", file=sys.stderr)
+
+
+def _or_stdin(argument: str) -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
+    except UnicodeDecodeError as error:
+        raise UsageError(f"stdin is not UTF-8 text (at byte {error.start}); convert it to that") from None

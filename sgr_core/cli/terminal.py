@@ -86,8 +86,8 @@ class Terminal:
         position = await begin(engine)
         self._run_id, generator = position.run_id, None
         if self.stream:
-            started = State.of(await engine.journal.read(position.run_id, limit=1)).started
-            generator = (await engine.restore(started)).generator()
+            _, agent = await engine.recalled(position.run_id)
+            generator = agent.generator()
         with new_view() if not generator else contextlib.nullcontext() as view:
             async for event in follow(engine, position, deltas=not view or view.wants_deltas):
                 if generator:

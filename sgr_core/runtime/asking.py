@@ -42,7 +42,7 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
             reply = await run.engine.models.complete(endpoint, body, _Deltas(run, strategy).send)
         except Fault as fault:
             reason = run.agent.scrubber.error(str(fault))
-            delay = _delay(fault, endpoint, retries)
+            delay = retry_delay(fault, endpoint, retries)
             if fault.kind == "overflow" and (cut := make_room(run.state, endpoint.llm.max_tokens)):
                 run.record(cut)
             elif delay is not None:
@@ -57,11 +57,14 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
             await asyncio.sleep(delay or 0)
         else:
             replied = _replied(run, request, reply, strategy.read(request, reply), is_last)
-            replied.usage, replied.seconds = _usage(endpoint, body, reply), round(time.monotonic() - began, 3)
+            replied.usage, replied.seconds = (
+                usage_of(endpoint, body, reply),
+                round(time.monotonic() - began, 3),
+            )
             return await processed(run, replied) if run.agent.processors else replied
 
 
-def _delay(fault: Fault, endpoint: Endpoint, retries: int) -> float | None:
+def retry_delay(fault: Fault, endpoint: Endpoint, retries: int) -> float | None:
     """Seconds until the next try. None if there is to be none."""
     if fault.kind != "passing" or retries >= endpoint.llm.max_retries or (fault.retry_after or 0) > MAX_WAIT:
         return None
@@ -124,7 +127,7 @@ def _call(run: Run, request: Request, raw: RawCall, call_id: str, reply: Reply, 
     )
 
 
-def _usage(endpoint: Endpoint, body: Json, reply: Reply) -> ev.Usage:
+def usage_of(endpoint: Endpoint, body: Json, reply: Reply) -> ev.Usage:
     def count(source: Any, *names: str) -> int:
         values = [source.get(name) for name in names] if isinstance(source, dict) else []
         return next((value for value in values if isinstance(value, int) and 0 < value < 10**9), 0)

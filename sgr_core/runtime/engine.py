@@ -143,6 +143,13 @@ class Engine:
         plan = await self.binder.stored_plan(started, context, definition)
         return await self.binder.ready(plan, context)
 
+    async def recalled(self, run_id: str) -> tuple[ev.RunStarted, Bound]:
+        """A run's first event and its agent, for a reader. Unlike `restore`, it needs no key."""
+        if run_id in self.active:
+            return (run := self.active[run_id][0]).state.started, run.agent
+        started = State.of(await self.journal.read(run_id, limit=1)).started
+        return started, self.binder.bind(await self.binder.stored_plan(started, context_of(started)))
+
     async def run_child(self, parent: Run, call_id: str, name: str, task: str) -> State:
         """Start or continue the child run of a call, inside its parent's task."""
         child_id = f"{parent.id}{ev.CHILD_MARK}{call_id}"

@@ -10,7 +10,6 @@ from sgr_core import events as ev
 from sgr_core.errors import Conflict, NotFound, SgrError
 from sgr_core.runtime.commands import Position
 from sgr_core.runtime.plans import agents_of, find_agent
-from sgr_core.runtime.run import context_of
 from sgr_core.runtime.runtime import RunOptions, agent_request
 from sgr_core.server.access import Caller
 from sgr_core.server.bodies import STREAMS, ChatBody, IdempotencyKey
@@ -105,11 +104,7 @@ async def _reply(service: Service, position: Position, turn: Turn, streams: bool
     engine, run_id = service.engine, position.run_id
     headers = run_headers(run_id, turn.model)
     if streams:
-        if run_id in engine.active:
-            started, agent = (run := engine.active[run_id][0]).state.started, run.agent
-        else:
-            started = State.of(await engine.journal.read(run_id, limit=1)).started
-            agent = engine.binder.bind(await engine.binder.stored_plan(started, context_of(started)))
+        started, agent = await engine.recalled(run_id)
         if isinstance(generator := agent.generator(), OpenAIStreamingGenerator):
             generator.turn = turn
         pieces = _rendered(service, position, started, generator)

@@ -1,11 +1,14 @@
 """Open WebUI asks the chat's model for titles, tags and follow-ups. Running the agent on those would call tools."""
 
+import asyncio
+import itertools
 from collections.abc import Mapping
 
 from sgr_core import events as ev
 from sgr_core.errors import Stop, UsageError
 from sgr_core.llm.faults import Fault
 from sgr_core.runtime import hooks
+from sgr_core.runtime.asking import retry_delay, usage_of
 from sgr_core.runtime.binding import Bound
 from sgr_core.runtime.opening import Request
 from sgr_core.runtime.run import context_of
@@ -56,16 +59,15 @@ async def _ask(service: Service, agent: Bound, text: str) -> tuple[str, ev.Usage
     models, failures = service.engine.models, []
     for endpoint in agent.endpoints:
         limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
-        try:
-            await models.prepare(endpoint)
-            reply = await models.complete(
-                endpoint, endpoint.body([{"role": "user", "content": text}], {}, limit)
-            )
-        except Fault as fault:
-            failures.append(f"{endpoint} failed: {agent.scrubber.error(str(fault))}")
-        else:
-            counts = {
-                key: n for key, n in reply.usage.items() if key.endswith("_tokens") and isinstance(n, int)
-            }
-            return agent.scrubber.result(reply.text), ev.Usage.model_validate(counts)
+        body = endpoint.body([{"role": "user", "content": text}], {}, limit)
+        for retries in itertools.count():
+            try:
+                await models.prepare(endpoint)
+                reply = await models.complete(endpoint, body)
+                return agent.scrubber.result(reply.text), usage_of(endpoint, body, reply)
+            except Fault as fault:
+                if (delay := retry_delay(fault, endpoint, retries)) is None:
+                    failures.append(f"{endpoint} failed: {agent.scrubber.error(str(fault))}")
+                    break
+                await asyncio.sleep(delay)
     raise Refused(502, "; ".join(failures))

@@ -117,6 +117,13 @@ def test_stream_prints_what_the_generator_yields(model):
     assert frames[-2:] == ["data: [DONE]", ""] and '"finish_reason":"stop"' in frames[-3]
 
 
+def test_stdin_is_utf8_with_or_without_a_mark(model):
+    model.script = [say("done")]
+    assert sgr("run", "free", "-", stdin="\ufeffcafé").stdout == "done\n" and last_message(model) == "café"
+    done = sgr("run", "free", "-", stdin="caf\udce9", errors="surrogateescape")
+    assert "stdin is not UTF-8" in done.stderr and "Traceback" not in done.stderr and len(model.requests) == 1
+
+
 def test_chat_keeps_the_thread_and_asks_in_place(model):
     model.script = [say("hello"), call("clarification", questions=["Which?"]), say("done")]
     assert sgr("chat", "free", stdin="hi\n\nrefund it\norder A\n").stdout == "hello\ndone\n"

@@ -259,7 +259,8 @@ async def test_a_title_request_is_one_plain_call(client, model, config, runtime,
 async def test_an_edited_title_template_is_known_by_its_header_and_falls_back(client, model, config):
     config.agents["shop"].execution.streaming_generator = "open_webui"
     config.agents["shop"].llm.fallbacks = ["spare"]
-    model.script += [error(500), Reply(text="Orders")]
+    config.llm = {**model.llm, "max_retries": 1, "retry_delay": 0.01}
+    model.script += [error(500), error(500), error(429), Reply(text="Orders")]
     task = {"X-OpenWebUI-Task": "title_generation"}
     done = await client.chat.completions.create(model="shop", messages=ASK, extra_headers=task)
     assert (done.choices[0].message.content, model.requests[-1]["model"]) == ("Orders", "spare")
