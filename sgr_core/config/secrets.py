@@ -22,8 +22,8 @@ _IN_TEXT = re.compile(
     r"(?<=://)(?:[^/?#\s:@]{0,200}:(?!\d+[/?#])\S{0,500}|[^/?#\s]+)(?=@)"  # scheme://THIS@host
     r"|^[\w.-]+:(?!//)[^\s@]+(?=@[\w.-]+:\d)"  # the same without a scheme
     r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=)|(?<=pwd=)|(?<=sig=))(?!\{\{|\$\{)[^&#\s]+"
-    r"|(?<=bearer )(?=[\w.~+/=-]*\d)[\w.~+/=-]{8,}"  # without a digit it may be a word of a sentence,
-    r"|(?:(?<=^bearer )|(?<=: bearer ))[\w.~+/=-]{8,}$"  # unless the text is a header
+    r"|(?<=bearer )(?!(?-i:[A-Za-z][a-z]+)\.?(?![\w.~+/=-]))[\w.~+/=-]{8,}"  # not a plain word of a sentence,
+    r"|(?<=: bearer )[\w.~+/=-]{8,}|(?<=^bearer )[\w.~+/=-]{8,}$"  # unless it is in a header
     r"|\b(?:sk-|tvly-|xox[a-z]-|gh[a-z]_|github_pat_|hf_|gsk_)[\w-]{20,}",  # as some providers' keys start
     re.IGNORECASE,
 )

@@ -235,6 +235,8 @@ async def test_a_python_workflow_stores_no_secret_of_a_tool(model):
         ("http://db.invalid/rows?api_key=abcdefghij", "It is abcdefghij.", False),
         ("http://db.invalid/rows?app_key=a1b2c3d4e5", "It is a1b2c3d4e5.", False),
         ("Authorization: Bearer abcdefghij", "It is abcdefghij.", False),
+        ('curl -H "Authorization: Bearer abcdefghij" -s', "It is abcdefghij.", False),
+        ("Send bearer aBcDeFgHiJ along", "It is aBcDeFgHiJ.", False),
         ("Send bearer a1b2c3d4e5 along", "It is a1b2c3d4e5.", False),
     ],
 )
