@@ -31,7 +31,7 @@ def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) ->
         move = calls_in(text or _misplaced(reply), tools)
     except ValueError as error:
         return Move(problem=CUT_OFF if reply.cut_off else f"your JSON is not valid ({error}); write it again")
-    if move.calls and not _only_proposes(text):
+    if move.calls and not _only_proposes(text, move.calls):
         return move
     if reply.cut_off or prose_problem or not text:
         return Move(
@@ -40,10 +40,11 @@ def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) ->
     return Move(calls=[RawCall("final_answer", {"answer": text})])
 
 
-def _only_proposes(text: str) -> bool:
+def _only_proposes(text: str, calls: list[RawCall]) -> bool:
     """Prose that quotes a call and ends in a question is meant for the user: "I would send {...}. Shall I?"."""
     is_prose = not text.startswith(("{", "[", "```")) and not CALL_MARK.search(text)
-    return is_prose and text.endswith(("?", "\N{FULLWIDTH QUESTION MARK}")) and "final_answer" not in text
+    asks = text.endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+    return is_prose and asks and not any(is_final_answer(call.name) for call in calls)
 
 
 def _misplaced(reply: Reply) -> str:

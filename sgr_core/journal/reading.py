@@ -83,6 +83,11 @@ class Reading:
             raise JournalError(f"the journal {self.database} is corrupt: run {run_id} lacks some events")
         return [_decoded(run_id, seq, data) for seq, data in rows]
 
+    async def started(self, run_id: str) -> ev.RunStarted:
+        (first,) = await self.read(run_id, limit=1)
+        assert isinstance(first, ev.RunStarted)
+        return first
+
     async def runs(
         self, limit: int = 50, before: int | None = None, text: str | None = None, **equal: str | None
     ) -> list[RunInfo]:

@@ -57,10 +57,8 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
             await asyncio.sleep(delay or 0)
         else:
             replied = _replied(run, request, reply, strategy.read(request, reply), is_last)
-            replied.usage, replied.seconds = (
-                usage_of(endpoint, body, reply),
-                round(time.monotonic() - began, 3),
-            )
+            replied.usage = usage_of(endpoint, body, reply)
+            replied.seconds = round(time.monotonic() - began, 3)
             return await processed(run, replied) if run.agent.processors else replied
 
 

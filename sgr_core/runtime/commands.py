@@ -104,7 +104,7 @@ async def start(engine: Engine, request: Request, decisions: Decisions | None = 
 
 async def _first_event(engine: Engine, run_id: str) -> ev.RunStarted | None:
     try:
-        return State.of(await engine.journal.read(run_id, limit=1)).started
+        return await engine.journal.started(run_id)
     except NotFound:
         return None
 

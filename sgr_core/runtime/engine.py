@@ -147,7 +147,7 @@ class Engine:
         """A run's first event and its agent, for a reader. Unlike `restore`, it needs no key."""
         if run_id in self.active:
             return (run := self.active[run_id][0]).state.started, run.agent
-        started = State.of(await self.journal.read(run_id, limit=1)).started
+        started = await self.journal.started(run_id)
         return started, self.binder.bind(await self.binder.stored_plan(started, context_of(started)))
 
     async def run_child(self, parent: Run, call_id: str, name: str, task: str) -> State:
@@ -219,8 +219,8 @@ class Engine:
                 with contextlib.suppress(Superseded):
                     await self.journal.append(lease, [cancelled])
                     if self.tracer:
-                        root = await self.journal.read(run_id.partition(ev.CHILD_MARK)[0], limit=1)
-                        self.tracer.observe(cancelled, [*events, cancelled], root[0])
+                        root = await self.journal.started(run_id.partition(ev.CHILD_MARK)[0])
+                        self.tracer.observe(cancelled, [*events, cancelled], root)
         if state.status == "cancelled":
             await self.cancel_children(state)
             self.interrupt(run_id)

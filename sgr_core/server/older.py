@@ -11,7 +11,6 @@ from sgr_core.server.chat import reply_to
 from sgr_core.server.conversation import Question
 from sgr_core.server.guard import KEYED, Calling, Serving
 from sgr_core.server.rest import page_of
-from sgr_core.state import State
 from sgr_core.streaming.openai_chunks import Turn
 from sgr_core.text import Json, plain_name
 
@@ -36,7 +35,7 @@ async def list_agents(service: Serving, caller: Calling, limit: Limit = 100, bef
     journal, listed = service.engine.journal, []
     page = page_of(await journal.runs(limit + 1, before, kind="agent", resource_id=caller.resource_id), limit)
     for info in page.data:
-        messages = State.of(await journal.read(info.run_id, limit=1)).started.messages
+        messages = (await journal.started(info.run_id)).messages
         told = {"agent_id": info.run_id, "task_messages": messages, "state": _state_name(info.status)}
         listed.append(told | {"creation_time": datetime.fromtimestamp(info.created).isoformat()})
     return {"agents": listed, "total": len(listed), "next": page.next}

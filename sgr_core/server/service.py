@@ -139,7 +139,7 @@ class Service:
         """The first event of a run, by its id or by the caller's name for it. Another owner's is not found."""
         for candidate in dict.fromkeys([run_id, caller.run_id(run_id)]):
             with contextlib.suppress(NotFound):
-                started = State.of(await self.engine.journal.read(candidate, limit=1)).started
+                started = await self.engine.journal.started(candidate)
                 check_owner(started, caller.resource_id)
                 return started
         raise NotFound(f"no run {run_id!r}")
