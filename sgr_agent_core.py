@@ -5,8 +5,9 @@ from typing import Any
 
 from sgr_core.compat import *  # noqa: F403
 from sgr_core.config import AgentDefinition, GlobalConfig, ToolDefinition
-from sgr_core.config.llm import LLMConfig
-from sgr_core.config.models import AgentConfig, ExecutionConfig, PromptsConfig, SearchConfig
+from sgr_core.config.sections.agent import AgentConfig, ExecutionConfig, PromptsConfig
+from sgr_core.config.sections.llm import LLMConfig
+from sgr_core.config.sections.tools import SearchConfig
 from sgr_core.events import Source as SourceData
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
 from sgr_core.streaming import *  # noqa: F403

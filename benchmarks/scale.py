@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from sgr_core import Config, Runtime
-from sgr_core.runtime.checking import check_files
+from sgr_core.diagnostics.check import check_files
 from sgr_core.runtime.runtime import engine_of
 from sgr_core.testing import ScriptedModel, call, say
 

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from sgr_core.config.models import Document, Inherited
+from sgr_core._text import Json
 from sgr_core.config.schema import descriptions, schema_text, sections
-from sgr_core.text import Json
+from sgr_core.config.sections.agent import Inherited
+from sgr_core.config.sections.document import Document
 
 ROOT = Path(__file__).resolve().parents[1]
 HEAD = """# Reference

@@ -13,23 +13,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from sgr_core._concurrency import invoke, wait_for
+from sgr_core._text import Json, suggest
 from sgr_core.agents import ToolCallingAgent
 from sgr_core.agents.base import Request, RunView
 from sgr_core.agents.prompts import as_text, tool_list
-from sgr_core.agents.reading import calls_in, visible
+from sgr_core.agents.text_calls import calls_in, visible
+from sgr_core.builder.agent import NO_KEY
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import SgrError, UsageError, describe
-from sgr_core.llm.assembler import Assembler
-from sgr_core.llm.client import Models
 from sgr_core.llm.endpoint import endpoints
-from sgr_core.llm.faults import Fault
+from sgr_core.llm.errors import Fault
+from sgr_core.llm.openai_chat.model import Models
+from sgr_core.llm.openai_chat.stream import Assembler
+from sgr_core.loop.tool_result import as_content
 from sgr_core.runtime import Runtime
-from sgr_core.runtime.binding import NO_KEY
-from sgr_core.runtime.results import as_content
-from sgr_core.text import Json, suggest
-from sgr_core.threads import invoke, wait_for
 from sgr_core.tools import BaseTool
-from sgr_core.tools.adapters import from_schema
+from sgr_core.tools.json_schema import from_schema
 from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
 
 __all__ = [

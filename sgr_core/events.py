@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from sgr_core.text import Json
+from sgr_core._text import Json
 
 Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
 CHILD_MARK = "~"  # a child run's id is its parent's id, this mark, and the id of the call that started it

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from sgr_core.text import plain_name
+from sgr_core._text import plain_name
 
 logger = logging.getLogger(__name__)
 

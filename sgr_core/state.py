@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.events import Call, Event, Pending, Source, Status, Usage
-from sgr_core.text import Json
 
 
 class RunResult(ev.Data):

@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import TYPE_CHECKING, Any, Self
 
+from sgr_core._text import Json, plain_name
 from sgr_core.errors import describe
-from sgr_core.text import Json, plain_name
 
 if TYPE_CHECKING:
     from sgr_core.config import Config
@@ -60,9 +60,9 @@ def error(status: int, message: str = "scripted error", headers: Mapping[str, st
 
 def assert_replays(file: str | os.PathLike[str], config: "Config", *, ignore: Collection[str] = ()) -> None:
     """Fail, with each difference and its cause, unless the runs that `sgr replay --export` wrote are unchanged."""
+    from sgr_core._concurrency import wait_for
     from sgr_core.evals.recording import read_recordings
     from sgr_core.evals.replay import replay
-    from sgr_core.threads import wait_for
 
     __tracebackhide__ = True  # pytest then points at the test
     results = wait_for(replay(config, read_recordings(file), ignore))

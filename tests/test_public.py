@@ -11,7 +11,7 @@ import pytest
 
 from sgr_core import Config, Runtime
 from sgr_core.events import Event
-from sgr_core.journal.tables import MIGRATIONS
+from sgr_core.journal.migrations import MIGRATIONS
 from sgr_core.testing import say
 from tests.support import ROOT, last_message
 

@@ -19,7 +19,7 @@ from meter import Meter
 
 from sgr_core import Config, Runtime
 from sgr_core.evals import evaluate
-from sgr_core.llm import local
+from sgr_core.llm.local import server
 
 HERE = Path(__file__).resolve().parent
 VENVS = Path.home() / ".cache" / "sgr-core" / "rivals"
@@ -92,9 +92,9 @@ def main():
     add("--contenders", nargs="+", choices=[*OURS, *RIVALS], default=[*OURS, *RIVALS])
     add("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
     add("--tokens", type=int, default=500, help="stop a task after this many generated tokens")
-    add("--model", default=local.DEFAULT_MODEL)
+    add("--model", default=server.DEFAULT_MODEL)
     options = parser.parse_args()
-    meter = Meter(*local.serve(options.model), options.tokens)
+    meter = Meter(*server.serve(options.model), options.tokens)
     print("| Contender | Domain | Solved | Stopped | Model calls | Prompt tokens | Generated tokens |")
     print("|---|---|---:|---:|---:|---:|---:|")
     for name in options.contenders:

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from sgr_core.config.models import AgentConfig
+from sgr_core._text import Json
+from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.events import ModelReplied
-from sgr_core.llm.assembler import Assembler, RawCall, Reply
 from sgr_core.llm.endpoint import Endpoint
+from sgr_core.llm.openai_chat.stream import Assembler, RawCall, Reply
 from sgr_core.registry import AgentRegistry
 from sgr_core.state import State
-from sgr_core.text import Json
 from sgr_core.tools.context import AgentContext
 from sgr_core.tools.toolbox import Toolbox
 

@@ -2,15 +2,15 @@
 
 import json
 
-from sgr_core.agents import coaching
+from sgr_core._text import Json, is_final_answer
 from sgr_core.agents.base import Move, Request, RunView, Strategy
-from sgr_core.agents.objections import objection
 from sgr_core.agents.prompts import tool_list
-from sgr_core.agents.reading import read_text, text_at, unfinished, visible
+from sgr_core.agents.small_model import prompt
+from sgr_core.agents.small_model.validators import objection
+from sgr_core.agents.text_calls import read_text, text_at, unfinished, visible
 from sgr_core.events import ModelReplied
-from sgr_core.llm import schemas
-from sgr_core.llm.assembler import Assembler, Reply
-from sgr_core.text import Json, is_final_answer
+from sgr_core.llm.openai_chat.stream import Assembler, Reply
+from sgr_core.llm.schema.strict import closed, strict_schema
 from sgr_core.tools.toolbox import Toolbox
 
 FORMAT = '{"reasoning": "<one short sentence>", "action": {"tool": "<name>", "args": {<arguments>}}}'
@@ -27,8 +27,8 @@ class SGRAgent(Strategy):
         return run.endpoint.quirks.response_format
 
     def instructions(self, run: RunView, lists_tools: bool) -> str:
-        if coaching.is_on(run):
-            return coaching.INSTRUCTIONS  # the example shows the rest
+        if prompt.is_on(run):
+            return prompt.INSTRUCTIONS  # the example shows the rest
         # A server may enforce the schema without showing it to the model, so the prompt says it all.
         tools = "" if lists_tools else f"Tools:\n{run.tools.once(tool_list)}\n\n"
         return (
@@ -37,14 +37,14 @@ class SGRAgent(Strategy):
         )
 
     def example(self, run: RunView) -> list[Json]:
-        return coaching.example(run) if coaching.is_on(run) else []
+        return prompt.example(run) if prompt.is_on(run) else []
 
     def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
         kind, strict = self.response_format(run), bool(run.endpoint.quirks.strict)
-        is_coached = coaching.is_on(run)
-        fields = coaching.sampling(run) if is_coached else {}
-        self._watched = run if is_coached and coaching.can_afford_an_objection(run) else None
-        names, reasoning = coaching.steering(run) if is_coached else ([], None)
+        is_coached = prompt.is_on(run)
+        fields = prompt.sampling(run) if is_coached else {}
+        self._watched = run if is_coached and prompt.can_afford_an_objection(run) else None
+        names, reasoning = prompt.steering(run) if is_coached else ([], None)
         if kind == "json_object":
             fields["response_format"] = {"type": kind}
         elif kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
@@ -73,10 +73,10 @@ class SGRAgent(Strategy):
         return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") * answers
 
     def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
-        messages, is_coached = [], coaching.is_on(run)
+        messages, is_coached = [], prompt.is_on(run)
         for call, result in zip(turn.calls, results, strict=True):
-            said = (coaching.step_text if is_coached else step_text)(turn.thought, call.tool, call.arguments)
-            told = f"Result of {call.tool}: {result}{coaching.reminder(run, turn) if is_coached else ''}"
+            said = (prompt.step_text if is_coached else step_text)(turn.thought, call.tool, call.arguments)
+            told = f"Result of {call.tool}: {result}{prompt.reminder(run, turn) if is_coached else ''}"
             messages += [{"role": "assistant", "content": said}, {"role": "user", "content": told}]
         return messages
 
@@ -109,10 +109,10 @@ def step_text(thought: str, tool: str, arguments: Json) -> str:
 def _step_format(tools: Toolbox, strict: bool, given_reasoning: str | None = None) -> Json:
     # The tag comes first in each branch: OpenAI refuses a union whose branches start alike.
     actions = [
-        schemas.closed(
+        closed(
             {
                 "tool": {"type": "string", "enum": [tool.name]},
-                "args": schemas.strict(tool.schema)
+                "args": strict_schema(tool.schema)
                 if strict
                 else {"additionalProperties": False} | tool.schema,
             }
@@ -122,5 +122,5 @@ def _step_format(tools: Toolbox, strict: bool, given_reasoning: str | None = Non
     reasoning: Json = {"type": "string"} | ({} if strict else {"maxLength": REASONING_CHARS})
     if given_reasoning:
         reasoning = {"type": "string", "enum": [given_reasoning]}
-    schema = schemas.closed({"reasoning": reasoning, "action": {"anyOf": actions}})
+    schema = closed({"reasoning": reasoning, "action": {"anyOf": actions}})
     return {"type": "json_schema", "json_schema": {"name": "next_step", "strict": strict, "schema": schema}}

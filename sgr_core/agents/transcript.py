@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from sgr_core._text import Json, shorten
 from sgr_core.agents.base import RunView, Strategy, with_note
 from sgr_core.agents.prompts import DEFAULT_SYSTEM, fill
 from sgr_core.events import Call, Compacted, ModelReplied, ToolFinished
 from sgr_core.state import State
-from sgr_core.text import Json, shorten
 
 STUB_CHARS = 200
 MIN_REPLY_TOKENS = 500

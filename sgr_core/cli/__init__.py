@@ -7,22 +7,22 @@ from typing import Annotated
 
 import typer
 
-from sgr_core.cli import cluster, evaluating, older, project, running, runs, serving
+from sgr_core.cli import cluster, eval, legacy, project, run, runs, serve
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
 _FILE_FLAGS = ("-c", "--config", "--config-file", "-a", "--agents", "--agents-file")
 app = new_app("Define LLM agents in YAML, run them on any model, and never lose a run.")
-for command in (running.run, running.chat, project.init, project.check, project.explain, project.schema):
+for command in (run.run, run.chat, project.init, project.check, project.explain, project.schema):
     app.command()(command)
-app.command()(serving.serve)
-app.command()(serving.mcp)
+app.command()(serve.serve)
+app.command()(serve.mcp)
 app.command()(cluster.worker)
-app.command("eval")(evaluating.evaluate)
-app.command()(evaluating.replay)
+app.command("eval")(eval.evaluate)
+app.command()(eval.replay)
 runs.app.command()(cluster.copy)
 app.add_typer(runs.app, name="runs")
-app.add_typer(running.workflow, name="workflow")
+app.add_typer(run.workflow, name="workflow")
 
 
 def _show_version(wanted: bool) -> None:
@@ -44,7 +44,7 @@ def _options(
 
 def main() -> None:
     sys.argv[1:] = _command_first(sys.argv[1:])
-    run_app(older.server if older.means_serve(sys.argv[1:], _command_names()) else app, "sgr")
+    run_app(legacy.server if legacy.means_serve(sys.argv[1:], _command_names()) else app, "sgr")
 
 
 def _command_first(args: list[str]) -> list[str]:

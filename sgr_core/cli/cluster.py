@@ -26,7 +26,7 @@ def worker(
     """Drive the runs of a cluster. SIGTERM or Ctrl-C hands them to other workers."""
     import asyncio
 
-    from sgr_core.runtime.dispatching import find_dispatcher
+    from sgr_core.runtime.dispatcher import find_dispatcher
     from sgr_core.runtime.runtime import journal_of
 
     loaded = Project(config, agents).load()
@@ -76,7 +76,7 @@ def copy(
     import asyncio
 
     from sgr_core.journal import Journal, open_journal
-    from sgr_core.journal.copying import copy_runs
+    from sgr_core.journal.copy import copy_runs
     from sgr_core.runtime.runtime import journal_of
 
     def named(name: str) -> Journal:

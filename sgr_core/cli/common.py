@@ -84,7 +84,7 @@ class Project:
     def load(self, config: "Config | None" = None) -> "Config":
         """The global config, since users' own code may read that; or the one that is given."""
         from sgr_core.config import GlobalConfig
-        from sgr_core.llm.local import DEFAULT_MODEL
+        from sgr_core.llm.local.server import DEFAULT_MODEL
 
         if not (logger := logging.getLogger("sgr_core")).handlers:
             logger.addHandler(handler := logging.StreamHandler())

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from sgr_core._text import one_line
 from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, stdout_reserved
 from sgr_core.errors import UsageError
-from sgr_core.text import one_line
 
 _WIDTH = 62  # of a setting and its value; the origin follows
 _STARTER = {
@@ -50,7 +50,7 @@ def init(
 
 def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None) -> None:
     """Report every mistake in the YAML, and in the code that it names."""
-    from sgr_core.runtime.checking import check_files
+    from sgr_core.diagnostics.check import check_files
 
     project = Project(config, agents)
     with stdout_reserved():
@@ -79,7 +79,7 @@ def explain(
     agents: AgentsFiles = None,
 ) -> None:
     """Show each of an agent's settings, where it was set, and what it overrode."""
-    from sgr_core.runtime.explaining import explained
+    from sgr_core.diagnostics.explain import explained
 
     with stdout_reserved():
         settings = explained(Project(config, agents, local).load(), agent)

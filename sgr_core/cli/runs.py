@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from sgr_core._text import one_line
 from sgr_core.cli.common import (
     AgentsFiles,
     AsJson,
@@ -20,7 +21,6 @@ from sgr_core.cli.common import (
     print_table,
 )
 from sgr_core.errors import Conflict, UsageError
-from sgr_core.text import one_line
 
 if TYPE_CHECKING:
     from sgr_core.cli.terminal import Terminal
@@ -181,7 +181,7 @@ def _decide(
 def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
     """The id of the one thing that the command can be about."""
     from sgr_core.cli.view import printable
-    from sgr_core.streaming.lines import pending_text
+    from sgr_core.streaming.plain_text import pending_text
 
     result = terminal.wait(terminal.runtime.result(run_id))
     items = [item for item in result.pending if item.kind != other_kind]
@@ -230,12 +230,12 @@ def fork(
     agents: AgentsFiles = None,
 ) -> None:
     """Start a new run from a copy of this one's first steps."""
-    from sgr_core.runtime import forking
+    from sgr_core.runtime import fork
 
     with _terminal(config, agents, as_json, local) as terminal:
         model = model or terminal.runtime.config.overrides.get("llm", "model").value
         terminal.finish(
-            lambda engine: forking.fork(
+            lambda engine: fork.fork(
                 engine, run_id, step, new_run_id=new_run_id, model=model, current_config=current_config
             )
         )

@@ -14,11 +14,11 @@ from sgr_core.cli.view import new_view, printable
 from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.following import follow
-from sgr_core.runtime.forking import step_count
+from sgr_core.runtime.fork import step_count
 from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime.subscribe import follow
 from sgr_core.state import RunResult, State
-from sgr_core.streaming.lines import pending_text
+from sgr_core.streaming.plain_text import pending_text
 
 T = TypeVar("T")
 Begin = Callable[[Engine], Awaitable[Position]]

@@ -4,8 +4,8 @@ import sys
 from typing import Self
 
 from sgr_core import events as ev
-from sgr_core.streaming.lines import lines
-from sgr_core.text import one_line
+from sgr_core._text import one_line
+from sgr_core.streaming.plain_text import lines
 
 _COLOURS = {
     "dim": ("start", "resume", "think", "compact", "done"),

@@ -11,10 +11,10 @@ from temporalio.client import Client, TLSConfig
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
+from sgr_core._text import one_line
 from sgr_core.config import Config
-from sgr_core.config.cluster import ClusterConfig
+from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.errors import ConfigError, Problem, SgrError
-from sgr_core.text import one_line
 
 ACTIVITY = "sgr_drive"
 _RETRY = RetryPolicy(timedelta(seconds=0.5), 1.5, timedelta(seconds=3))  # for ever

@@ -13,16 +13,16 @@ from temporalio import worker as temporal_worker
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from sgr_core._concurrency import in_thread
+from sgr_core.builder.builder import Binder
 from sgr_core.cluster import temporal
-from sgr_core.cluster.driving import Driver
-from sgr_core.cluster.relay import Relay
+from sgr_core.cluster.activity import Driver
+from sgr_core.cluster.notify import Relay
 from sgr_core.config import Config
 from sgr_core.errors import NotFound, SgrError, describe
-from sgr_core.runtime.binder import Binder
+from sgr_core.loop.thread_history import Memory
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.memory import Memory
 from sgr_core.runtime.runtime import journal_of
-from sgr_core.threads import in_thread
 
 SWEEP_SECONDS = 2
 _BEAT_SECONDS = 0.5

@@ -1,7 +1,7 @@
 """The API of sgr-agent-core, as faces of the same runtime. Nothing below this folder knows of it."""
 
 from sgr_core.compat.agent import BaseAgent
-from sgr_core.compat.faces import (
+from sgr_core.compat.agents import (
     AgentFactory,
     DialogAgent,
     IronAgent,

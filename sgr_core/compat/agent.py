@@ -13,26 +13,26 @@ from pathlib import Path
 from typing import Any, Self
 
 from sgr_core import events as ev
+from sgr_core._text import Json, file_name, text_of
 from sgr_core.agents import Strategy
 from sgr_core.agents.base import RunView
 from sgr_core.compat.hooks import Hooks
 from sgr_core.compat.stream import Recorded, Stream
 from sgr_core.compat.toolkit import Listed, adopt, as_settings, entries, settings_of
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
-from sgr_core.config.models import AgentConfig
+from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
-from sgr_core.llm.client import certificates
 from sgr_core.llm.endpoint import endpoints
+from sgr_core.llm.http import certificates
+from sgr_core.loop.json_log import steps_of
+from sgr_core.loop.run import Run
 from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.following import follow
-from sgr_core.runtime.opening import Held, Request
-from sgr_core.runtime.run import Run
-from sgr_core.runtime.runlog import steps_of
+from sgr_core.runtime.run_request import Held, Request
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.text import Json, file_name, text_of
+from sgr_core.runtime.subscribe import follow
 from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool
 from sgr_core.tools.toolbox import BoundTool
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgr_core.agents.prompts import DEFAULT_SYSTEM, tool_list
-from sgr_core.config.resolve import prompt_texts
+from sgr_core.config.layers import prompt_texts
 from sgr_core.config.tree import Node
 from sgr_core.tools.base import BaseTool, name_of
 from sgr_core.tools.toolbox import BoundTool, Toolbox

@@ -4,13 +4,13 @@ import copy
 from dataclasses import replace
 from typing import Any
 
+from sgr_core._concurrency import invoke
+from sgr_core._text import Json, text_of, well_formed
 from sgr_core.agents import SGRAgent, Strategy
 from sgr_core.agents.base import Request, RunView
 from sgr_core.compat.helpers import NextStepTools
 from sgr_core.errors import SgrError
-from sgr_core.runtime.run import Run
-from sgr_core.text import Json, text_of, well_formed
-from sgr_core.threads import invoke
+from sgr_core.loop.run import Run
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
 from sgr_core.tools.toolbox import BoundTool, Toolbox

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from typing import Any, NoReturn
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.errors import UsageError
 from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
-from sgr_core.text import Json
 
 
 class Stream:

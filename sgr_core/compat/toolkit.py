@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sgr_core._text import Json, plain_name
+from sgr_core.builder.specs import tool_entries
+from sgr_core.builder.tools import bind_tool
 from sgr_core.config.tree import Node
 from sgr_core.events import ToolsOffered
-from sgr_core.runtime.plans import tool_entries
-from sgr_core.runtime.run import Run
-from sgr_core.runtime.tooling import bind_tool
-from sgr_core.text import Json, plain_name
+from sgr_core.loop.run import Run
 from sgr_core.tools.base import name_of
 from sgr_core.tools.toolbox import BoundTool, Toolbox
 

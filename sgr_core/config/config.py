@@ -20,12 +20,12 @@ from sgr_core.config.definitions import (
     report,
 )
 from sgr_core.config.environment import PREFIX, Environment
-from sgr_core.config.live import watch
-from sgr_core.config.loading import shadowed, with_found_prompts
-from sgr_core.config.models import Document, Settings
-from sgr_core.config.resolve import effective
+from sgr_core.config.layers import effective
+from sgr_core.config.load_checks import shadowed, with_found_prompts
+from sgr_core.config.sections.document import Document, Settings
 from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.config.validate import build, checked
+from sgr_core.config.write_through import watch
 from sgr_core.config.yaml_file import read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
 

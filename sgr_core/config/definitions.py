@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel
 
-from sgr_core.config.live import watch
-from sgr_core.config.models import AgentConfig, ToolConfig, WorkflowConfig
-from sgr_core.config.resolve import agent_defaults, effective, inherited, linked
+from sgr_core._text import plain_name
+from sgr_core.config.layers import agent_defaults, effective, inherited, linked
+from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.tools import ToolConfig
+from sgr_core.config.sections.workflow import WorkflowConfig
 from sgr_core.config.tree import EMPTY, KeyPath, Node, merge
 from sgr_core.config.validate import build, checked
+from sgr_core.config.write_through import watch
 from sgr_core.errors import ConfigError, Problem, in_order
-from sgr_core.text import plain_name
 
 if TYPE_CHECKING:
     from sgr_core.config.config import Config

@@ -11,7 +11,7 @@ from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
-from sgr_core.config.models import Settings
+from sgr_core.config.sections.document import Settings
 from sgr_core.config.tree import EMPTY, Node, Origin
 from sgr_core.config.validate import checked
 from sgr_core.config.yaml_file import read_text, unquoted

@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from sgr_core.config.live import Section
-from sgr_core.config.models import Document
-from sgr_core.text import Json
+from sgr_core._text import Json
+from sgr_core.config.sections.document import Document
+from sgr_core.config.write_through import Section
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _NULL = {"type": "null"}
@@ -43,7 +43,9 @@ def sections() -> dict[str, type[Section]]:
         for child in model.__subclasses__():
             yield from (child, *below(child))
 
-    return {model.__name__: model for model in below(Section) if model.__module__.startswith(__package__)}
+    return {
+        model.__name__: model for model in below(Section) if model.__module__.startswith("sgr_core.config")
+    }
 
 
 def descriptions(model: type[Section]) -> dict[str, str]:

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sgr_core.config.models import AgentConfig, ToolConfig
+from sgr_core._text import one_line
+from sgr_core.config.normalize import Tidy
 from sgr_core.config.secrets import is_secret
-from sgr_core.config.tidy import Tidy
+from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.tools import ToolConfig
 from sgr_core.config.tree import KeyPath, Node, dotted, expand
 from sgr_core.errors import ConfigError, Problem
-from sgr_core.text import one_line
 
 M = TypeVar("M", bound=BaseModel)
 _BLOCK, _LIST = "should be a block of `key: value` lines", "should be a list, such as [a, b]"

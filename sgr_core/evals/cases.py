@@ -9,13 +9,13 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from sgr_core.config.fields import Closed, Name
-from sgr_core.config.llm import LLMConfig
+from sgr_core._text import one_line, well_formed
+from sgr_core.config.sections.fields import Closed, Name
+from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.tree import Node, Origin, merge
 from sgr_core.config.validate import checked
 from sgr_core.config.yaml_file import MAX_DEPTH, read_text, read_yaml
 from sgr_core.errors import ConfigError, Problem, UsageError
-from sgr_core.text import one_line, well_formed
 
 _CHECKS = ("expected", "exact", "contains", "not_contains", "regex", "tools", "not_tools", "judge", "scorers")
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")  # so a JSON array, or several files joined, reads the same

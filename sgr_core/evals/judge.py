@@ -9,9 +9,9 @@ from sgr_core.evals.report import Check
 from sgr_core.events import Usage
 from sgr_core.runtime import Runtime
 from sgr_core.runtime.commands import Position, start
-from sgr_core.runtime.following import follow
-from sgr_core.runtime.opening import Held, Request
+from sgr_core.runtime.run_request import Held, Request
 from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime.subscribe import follow
 from sgr_core.state import State
 
 DOOR = "judge"

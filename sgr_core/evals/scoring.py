@@ -7,13 +7,13 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from sgr_core._text import one_line, plain_name
 from sgr_core.errors import describe
 from sgr_core.evals.cases import Case, each
 from sgr_core.evals.report import Check
 from sgr_core.events import Call
-from sgr_core.runtime.hooks import Hook, call_hook, hook_name
+from sgr_core.hooks import Hook, call_hook, hook_name
 from sgr_core.state import RunResult
-from sgr_core.text import one_line, plain_name
 
 PASS_MARK = 0.5  # for a scorer that gives a number
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.journal.journal import Journal, Lease
-from sgr_core.journal.reading import RunInfo
+from sgr_core.journal.queries import RunInfo
 from sgr_core.journal.sqlite import Sqlite
 
 __all__ = ["INSTALL", "Journal", "Lease", "RunInfo", "open_journal"]

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic_core import PydanticSerializationError
 
 from sgr_core import events as ev
+from sgr_core._text import one_line, text_of, well_formed
 from sgr_core.errors import JournalError, Superseded
 from sgr_core.events import CHILD_MARK, Event
 from sgr_core.journal.database import Connection
-from sgr_core.journal.reading import Reading, no_run, storable
-from sgr_core.text import one_line, text_of, well_formed
+from sgr_core.journal.queries import Reading, no_run, storable
 
 _INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"

@@ -12,11 +12,11 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
+from sgr_core._text import one_line
 from sgr_core.errors import ConfigError, JournalError, Problem
 from sgr_core.journal import database
 from sgr_core.journal.database import Connection
-from sgr_core.journal.tables import MIGRATIONS, upgrade
-from sgr_core.text import one_line
+from sgr_core.journal.migrations import MIGRATIONS, upgrade
 
 _MIGRATING = 0x53475243  # the key of an advisory lock
 # Each side notices within about 20 s that the other's machine is gone. The URL can say otherwise.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sgr_core.errors import JournalError
 from sgr_core.journal.database import Connection
-from sgr_core.journal.tables import MIGRATIONS, upgrade
+from sgr_core.journal.migrations import MIGRATIONS, upgrade
 
 APPLICATION_ID = 0x53475243  # "SGRC"
 BUSY_SECONDS = 10

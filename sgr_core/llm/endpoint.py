@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from sgr_core.config.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
+from sgr_core._text import Json
+from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
 from sgr_core.events import Usage
-from sgr_core.text import Json
 
 _USUAL: Json = {
     "token_limit_field": "max_tokens",

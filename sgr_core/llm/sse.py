@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sgr_core.llm.faults import Fault, from_error
+from sgr_core.llm.errors import Fault, from_error
 from sgr_core.llm.repeats import Repeat
 
 MAX_BYTES = 64_000_000

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sgr_core import events as ev
-from sgr_core.config.pin import pin
+from sgr_core import hooks
+from sgr_core._text import well_formed
+from sgr_core.builder.agent import Bound
+from sgr_core.config.snapshot import pin
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
-from sgr_core.runtime import hooks
-from sgr_core.runtime.binding import Bound
+from sgr_core.loop.run import Run, context_of
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.opening import NOTHING_HELD, Held, Request, check_owner, check_same, opening
-from sgr_core.runtime.run import Run, context_of
+from sgr_core.runtime.run_request import NOTHING_HELD, Held, Request, check_owner, check_same, opening
 from sgr_core.state import State
-from sgr_core.text import well_formed
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,26 +9,26 @@ from typing import Any, TypeVar
 
 from sgr_core import events as ev
 from sgr_core.agents import Strategy
+from sgr_core.builder.agent import Bound
+from sgr_core.builder.builder import Binder
+from sgr_core.builder.toolsets import Servers
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
 from sgr_core.journal import Journal
-from sgr_core.llm.client import Models
-from sgr_core.runtime import limits
-from sgr_core.runtime.asking import ask_model
-from sgr_core.runtime.binder import Binder
-from sgr_core.runtime.binding import Bound
-from sgr_core.runtime.dispatching import Dispatcher
-from sgr_core.runtime.loop import drive_agent
-from sgr_core.runtime.memory import JournalMemory, Memory
-from sgr_core.runtime.opening import Request, opening
-from sgr_core.runtime.results import Outcome
-from sgr_core.runtime.run import Leaving, Run, context_of
-from sgr_core.runtime.runlog import write_log
-from sgr_core.runtime.servers import Servers
-from sgr_core.runtime.workflow import drive_workflow
+from sgr_core.llm.openai_chat.model import Models
+from sgr_core.loop import limits
+from sgr_core.loop.agent_loop import drive_agent
+from sgr_core.loop.json_log import write_log
+from sgr_core.loop.model_call import ask_model
+from sgr_core.loop.run import Leaving, Run, context_of
+from sgr_core.loop.thread_history import JournalMemory, Memory
+from sgr_core.loop.tool_result import Outcome
+from sgr_core.runtime.dispatcher import Dispatcher
+from sgr_core.runtime.run_request import Request, opening
 from sgr_core.state import State
 from sgr_core.tools import AgentContext
 from sgr_core.tracing import tracer_for
+from sgr_core.workflows.declarative import drive_workflow
 
 T = TypeVar("T")
 WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelled it or taken it over

@@ -9,22 +9,23 @@ from typing import Any, Self, TypedDict, Unpack
 from pydantic import TypeAdapter
 
 from sgr_core import events as ev
+from sgr_core._concurrency import wait_for
+from sgr_core._text import suggest
+from sgr_core.builder import specs
+from sgr_core.builder.builder import Binder
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.tree import unset_values
 from sgr_core.errors import ConfigError, SgrError, UsageError
 from sgr_core.journal import Journal, RunInfo, open_journal
-from sgr_core.runtime import commands, forking, plans
-from sgr_core.runtime.binder import Binder
+from sgr_core.loop.run import context_of
+from sgr_core.loop.thread_history import Memory
+from sgr_core.runtime import commands, fork
 from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.dispatching import KeylessBinder, find_dispatcher
+from sgr_core.runtime.dispatcher import KeylessBinder, find_dispatcher
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.following import follow
-from sgr_core.runtime.memory import Memory
-from sgr_core.runtime.opening import Request, check_owner
-from sgr_core.runtime.run import context_of
+from sgr_core.runtime.run_request import Request, check_owner
+from sgr_core.runtime.subscribe import follow
 from sgr_core.state import RunResult, State
-from sgr_core.text import suggest
-from sgr_core.threads import wait_for
 
 
 class WorkflowOptions(TypedDict, total=False):
@@ -64,7 +65,7 @@ class Runtime:
         return self._binder.config
 
     def agent(self, name: str) -> AgentDefinition:
-        return plans.find_agent(self.config, name)
+        return specs.find_agent(self.config, name)
 
     def list_workflows(self) -> list[str]:
         return list(self.config.workflows)
@@ -123,7 +124,7 @@ class Runtime:
         resource_id: str | None = None,
     ) -> RunResult:
         """A new run that keeps the first `step` steps (by default all but the last) and goes on from there."""
-        position = await forking.fork(
+        position = await fork.fork(
             self._engine(),
             run_id,
             step,
@@ -219,7 +220,7 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[Request,
     _check_options(options, RunOptions)
     if prompt is not None and options.get("messages") is not None:
         raise UsageError("give a prompt or messages, not both")
-    layer = plans.options_layer(
+    layer = specs.options_layer(
         **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
     )
     given = options.get("messages") if prompt is None else prompt

@@ -6,14 +6,15 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from sgr_core._text import one_line
 from sgr_core.errors import SgrError
 from sgr_core.runtime import Runtime
-from sgr_core.server import chat, older, rest, studio
-from sgr_core.server.bodies import ERRORS
-from sgr_core.server.guard import Guard, Serving
-from sgr_core.server.replies import error_reply, json_reply
+from sgr_core.server import studio
+from sgr_core.server.middleware import Guard, Serving
+from sgr_core.server.responses import error_reply, json_reply
+from sgr_core.server.routes import chat_completions, legacy, rest
+from sgr_core.server.schemas import ERRORS
 from sgr_core.server.service import Service
-from sgr_core.text import one_line
 
 _status = APIRouter()
 
@@ -28,7 +29,7 @@ def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
 
 def full_app(service: Service) -> FastAPI:
     app = guarded_app(service)
-    for router in (chat.router, rest.router, older.router, studio.router):
+    for router in (chat_completions.router, rest.router, legacy.router, studio.router):
         app.include_router(router, responses=ERRORS)
     return app
 

@@ -10,15 +10,15 @@ from typing import Any
 from sgr_core import events as ev
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import ConfigError, Conflict, NotFound, SgrError
-from sgr_core.runtime import Runtime, commands, forking
+from sgr_core.runtime import Runtime, commands, fork
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.following import follow
-from sgr_core.runtime.opening import Request, check_id, check_owner
+from sgr_core.runtime.run_request import Request, check_id, check_owner
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.server.access import Access, Caller, Refused
+from sgr_core.runtime.subscribe import follow
+from sgr_core.server.auth import Access, Caller, Refused
 from sgr_core.server.recovery import keep_resuming
-from sgr_core.server.reloading import Reloader, objections
+from sgr_core.server.reload import Reloader, objections
 from sgr_core.state import State
 
 _LAST_PART = 0.4  # of a drain: no call starts in it, so that few are cut off and left in doubt
@@ -213,7 +213,7 @@ class Service:
             _require_overrides(caller)
         new_run_id = await self._named(caller, new_run_id)
         with self.admitted():
-            return await forking.fork(
+            return await fork.fork(
                 self.engine,
                 run_id,
                 step,

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from sgr_core import events as ev
+from sgr_core._text import Json, is_final_answer, shorten
 from sgr_core.streaming.openai_chunks import OpenAIStreamingGenerator
-from sgr_core.text import Json, is_final_answer, shorten
 
 PREVIEW_CHARS = 10_000
 _BLOCK = re.compile(r'<details type="(?:tool_calls|reasoning)"(?:[^<]++|<(?!/?details))*+</details>\s*')

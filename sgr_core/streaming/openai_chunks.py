@@ -7,10 +7,10 @@ from functools import cached_property
 from pydantic_core import to_json
 
 from sgr_core import events as ev
+from sgr_core._text import Json, is_final_answer
 from sgr_core.streaming.base import BaseStreamingGenerator
-from sgr_core.streaming.lines import lines
-from sgr_core.streaming.waiting import waiting_text
-from sgr_core.text import Json, is_final_answer
+from sgr_core.streaming.pending import waiting_text
+from sgr_core.streaming.plain_text import lines
 
 DONE = "data: [DONE]\n\n"
 _SHOWN = {"call", "step", "result", "error", "refused", "unknown", "reject", "retry", "switch"}

@@ -1,7 +1,9 @@
 """Tools. Importing this package registers the built-in ones."""
 
 from sgr_core.tools.base import NOT_DONE, BaseTool
-from sgr_core.tools.bookkeeping import (
+from sgr_core.tools.builtin.calculator import CalculatorTool
+from sgr_core.tools.builtin.clock import ClockTool
+from sgr_core.tools.builtin.control import (
     AdaptPlanTool,
     AnswerTool,
     ClarificationTool,
@@ -9,9 +11,9 @@ from sgr_core.tools.bookkeeping import (
     GeneratePlanTool,
     ReasoningTool,
 )
+from sgr_core.tools.builtin.report import CreateReportTool
+from sgr_core.tools.builtin.web import ExtractPageContentTool, WebSearchTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
-from sgr_core.tools.everyday import CalculatorTool, ClockTool
-from sgr_core.tools.research import CreateReportTool, ExtractPageContentTool, WebSearchTool
 
 __all__ = [
     "NOT_DONE",

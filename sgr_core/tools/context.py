@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field
 
+from sgr_core._text import Json
 from sgr_core.events import Data, Source
-from sgr_core.text import Json
 
 
 class AgentStatesEnum(enum.StrEnum):

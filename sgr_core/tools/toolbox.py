@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from sgr_core.config.models import Policy
+from sgr_core._text import Json, is_final_answer, one_line, plain_name
+from sgr_core.config.sections.tools import Policy
 from sgr_core.errors import ToolError, describe
-from sgr_core.llm import inlining, schemas
-from sgr_core.text import Json, is_final_answer, one_line, plain_name
+from sgr_core.llm.schema.simplify import parameters
+from sgr_core.llm.schema.strict import signature
 from sgr_core.tools.base import BaseTool, description_of, name_of
-from sgr_core.tools.bookkeeping import Bookkeeping, FinalAnswerTool
+from sgr_core.tools.builtin.control import Bookkeeping, FinalAnswerTool
 
 T = TypeVar("T")
 _AROUND_NAME = re.compile(r"^(functions?|tools?|default_api)[.:/]|^<tool_call>|<.*|:\d+$", re.DOTALL)
@@ -33,7 +34,7 @@ def wire_name(name: str) -> str:
 
 @functools.lru_cache(4096)
 def schema_of(tool: type[BaseTool]) -> Json:
-    return inlining.parameters(tool.model_json_schema())
+    return parameters(tool.model_json_schema())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +72,7 @@ class BoundTool:
 
     @property
     def signature(self) -> str:
-        return f"{self.name}({schemas.signature(self.schema)})"
+        return f"{self.name}({signature(self.schema)})"
 
     def instance(self, arguments: Json) -> BaseTool:
         """The tool with these arguments. Raises `ToolError` with what the model needs to mend them."""

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from sgr_core.config import Config
-from sgr_core.config.models import LangfuseConfig
+from sgr_core.config.sections.document import LangfuseConfig
 from sgr_core.config.tree import unset_values
 
 if TYPE_CHECKING:

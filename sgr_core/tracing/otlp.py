@@ -20,9 +20,9 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.util.re import parse_env_headers
 
+from sgr_core._concurrency import in_thread
 from sgr_core.errors import describe
 from sgr_core.events import Event
-from sgr_core.threads import in_thread
 from sgr_core.tracing.spans import Span, as_text, spans_ending_at
 
 FLUSH_SECONDS = 5  # the longest that a receiver that is down delays the end of a program

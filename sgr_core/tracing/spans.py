@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sgr_core import events as ev
+from sgr_core._text import Json, text_of
 from sgr_core.state import State
-from sgr_core.text import Json, text_of
 
 Key = tuple[str, int | str]  # a run's id, and the position of an event or the id of a call
 _PROVIDERS = {

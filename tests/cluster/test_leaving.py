@@ -5,11 +5,11 @@ import contextlib
 import time
 
 from sgr_core import Runtime
+from sgr_core._concurrency import wait_for
+from sgr_core.loop import run as run_module
 from sgr_core.runtime import commands
-from sgr_core.runtime import run as run_module
 from sgr_core.runtime.runtime import agent_request, engine_of, workflow_request
 from sgr_core.testing import call, say, together
-from sgr_core.threads import wait_for
 from tests.support import eventually
 
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sgr_core import Runtime
-from sgr_core.runtime.opening import new_id
+from sgr_core.runtime.run_request import new_id
 from sgr_core.testing import Reply, call, error, say, together
 from tests.support import eventually
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 from pathlib import Path
 
-from sgr_core.journal.copying import copy_runs
+from sgr_core.journal.copy import copy_runs
 from sgr_core.testing import call, say
 from tests.journal.records import completed, finished, ids, started, store
 from tests.support import sgr

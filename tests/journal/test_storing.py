@@ -7,7 +7,8 @@ import pytest
 
 from sgr_core import events as ev
 from sgr_core.errors import ConfigError, JournalError, NotFound
-from sgr_core.journal import open_journal, tables
+from sgr_core.journal import migrations as tables
+from sgr_core.journal import open_journal
 from tests.journal.records import completed, finished, ids, sql, started, store
 from tests.support import eventually
 

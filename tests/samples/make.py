@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from sgr_core import Config, Runtime
-from sgr_core.journal.tables import MIGRATIONS
+from sgr_core.journal.migrations import MIGRATIONS
 from sgr_core.testing import Reply, ScriptedModel, call, error, say
 
 FILE = Path(__file__).with_name(f"journal-{len(MIGRATIONS)}.db")

@@ -9,7 +9,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from sgr_core.server.hosting import Host
+from sgr_core.server.serve import Host
 from tests.support import PATIENCE, SGR, eventually, wait_until
 
 KEYS = [

@@ -7,7 +7,7 @@ import pytest
 
 from sgr_core import Config, GlobalConfig, Runtime
 from sgr_core.cli.common import Project
-from sgr_core.server import reloading
+from sgr_core.server import reload as reloading
 from sgr_core.server.app import full_app
 from sgr_core.server.service import Service
 from sgr_core.testing import call, say

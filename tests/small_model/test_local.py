@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sgr_core import AgentDefinition, ConfigError
-from sgr_core.llm import local
+from sgr_core.llm.local import server as local
 
 SMALLEST = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 needs_extra = pytest.mark.skipif(not importlib.util.find_spec("xllamacpp"), reason="needs the `local` extra")

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 
 from sgr_core import AgentDefinition, Runtime
 from sgr_core.server import create_app
-from sgr_core.server.studio import showing
+from sgr_core.server.studio import render as showing
 from sgr_core.testing import Reply, call, error, say
 from tests.server.serving import Process
 from tests.studio.reading import links, page, rows, words

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, HttpUrl, create_model
 
 from sgr_core import BaseTool, Config, Runtime
-from sgr_core.llm import inlining, schemas
-from sgr_core.llm.assembler import Assembler
-from sgr_core.llm.faults import Fault
+from sgr_core.llm.errors import Fault
+from sgr_core.llm.openai_chat.stream import Assembler
+from sgr_core.llm.schema import simplify as inlining
+from sgr_core.llm.schema import strict as schemas
 from sgr_core.testing import Reply, call, error, say, together
 from sgr_core.tools.toolbox import BoundTool
 from tests.support import STRATEGIES
@@ -229,7 +230,7 @@ def test_a_value_written_to_the_strict_schema_reaches_the_tool(leaf, layers):
     tool = BoundTool(
         "t", create_model("T", __base__=BaseTool, __cls_kwargs__={"register": False}, value=(kind, ...))
     )
-    strict = schemas.strict(tool.schema)
+    strict = schemas.strict_schema(tool.schema)
     assert_strict(strict)
     jsonschema.validate({"value": written}, strict)
     assert tool.instance(schemas.restore_arguments({"value": written}, tool.schema)).value == wanted
@@ -247,7 +248,7 @@ WORDS = st.sampled_from(
 @given(values(st.sampled_from([*SCHEMA_KEYS.split(), "a", "default", "minimum"]), WORDS), JUNK)
 def test_even_a_faulty_schema_becomes_a_strict_one(field, value):
     schema = inlining.parameters({"type": "object", "properties": {"a": field}})
-    assert_strict(schemas.strict(schema))
+    assert_strict(schemas.strict_schema(schema))
     assert schemas.signature(schema).startswith("a?: ")
     assert schemas.restore_arguments({"a": value}, schema).keys() <= {"a"}
 
@@ -279,6 +280,6 @@ WEB = {f"T{i}": {"properties": {f"f{j}": {"$ref": f"#/$defs/T{j}"} for j in rang
     ],
 )
 def test_the_top_is_always_an_object_within_the_caps(schema, fields):
-    strict = schemas.strict(inlining.parameters(schema))
+    strict = schemas.strict_schema(inlining.parameters(schema))
     assert_strict(strict)
     assert list(strict["properties"]) == fields and json.dumps(strict).count('"type"') < 5000

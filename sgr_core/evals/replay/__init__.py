@@ -7,16 +7,16 @@ import contextlib
 from collections.abc import Collection, Sequence
 
 from sgr_core import events as ev
+from sgr_core._text import one_line
+from sgr_core.builder.builder import Binder
 from sgr_core.config import Config
 from sgr_core.errors import UsageError
 from sgr_core.evals.judge import DOOR
 from sgr_core.evals.recording import Recording
-from sgr_core.evals.replay.changes import Kind
-from sgr_core.evals.replay.player import Player
-from sgr_core.evals.replay.playing import Differs
+from sgr_core.evals.replay.config_diff import Kind
+from sgr_core.evals.replay.engine import Player
+from sgr_core.evals.replay.run import Differs
 from sgr_core.runtime import Runtime
-from sgr_core.runtime.binder import Binder
-from sgr_core.text import one_line
 
 IGNORABLE = ("prompt", "schema", "setting")
 LATEST = 20

@@ -7,8 +7,8 @@ from fastapi.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 
 from sgr_core.errors import NotFound
-from sgr_core.server.studio import agents, playground, runs, signing_in, steering
-from sgr_core.server.studio.visit import Visiting, link, pages
+from sgr_core.server.studio import actions, agents, login, playground, runs
+from sgr_core.server.studio.page import Visiting, link, pages
 
 _files = StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False)
 _rest = pages()
@@ -29,7 +29,7 @@ async def unknown_page(path: str, visit: Visiting) -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _part in (runs.router, steering.router, playground.router, agents.router, signing_in.router, _rest):
+for _part in (runs.router, actions.router, playground.router, agents.router, login.router, _rest):
     router.include_router(_part)
 
 

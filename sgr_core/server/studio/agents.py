@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from fastapi import Response
 
+from sgr_core._text import Json
+from sgr_core.builder import specs
+from sgr_core.builder.agent import Bound
 from sgr_core.config import Config
 from sgr_core.config.secrets import masked
-from sgr_core.runtime import plans
-from sgr_core.runtime.binding import Bound
-from sgr_core.runtime.explaining import explained, explained_workflow
-from sgr_core.server.studio.visit import Visit, Visiting, pages
-from sgr_core.text import Json
+from sgr_core.diagnostics.explain import explained, explained_workflow
+from sgr_core.server.studio.page import Visit, Visiting, pages
 
 router = pages()
 
@@ -27,7 +27,7 @@ class Member:
 
 @router.get("/agents")
 async def show_first_agent(visit: Visiting) -> Response:
-    return await show_agent(next(iter(plans.agents_of(visit.service.config))), visit)
+    return await show_agent(next(iter(specs.agents_of(visit.service.config))), visit)
 
 
 @router.get("/agents/{name:path}")
@@ -54,12 +54,12 @@ def _bound(visit: Visit, kind: str, name: str) -> Bound:
 
 async def _page(visit: Visit, bound: Bound, **values: object) -> Response:
     config = visit.service.config
-    names = {"agents": list(plans.agents_of(config)), "workflows": list(config.workflows)}
-    return await visit.page("agent", bound=bound, functions=plans.functions_in(bound.plan), **names, **values)
+    names = {"agents": list(specs.agents_of(config)), "workflows": list(config.workflows)}
+    return await visit.page("agent", bound=bound, functions=specs.functions_in(bound.plan), **names, **values)
 
 
 def _team(config: Config, name: str, drawn: set[str]) -> Member:
-    tree = plans.find_agent(config, name).tree(config)
+    tree = specs.find_agent(config, name).tree(config)
     member = Member(name, masked(tree.get("description"), ("description",)) or "", is_repeat=name in drawn)
     drawn.add(name)
     if not member.is_repeat:

@@ -5,16 +5,16 @@ from typing import Any
 
 from fastapi import Response
 
+from sgr_core._text import MAX_DEPTH, nested_too_deep
+from sgr_core.builder import specs
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.runtime import plans
-from sgr_core.runtime.opening import new_id
+from sgr_core.runtime.run_request import new_id
 from sgr_core.runtime.runtime import agent_request, workflow_request
-from sgr_core.server.bodies import Before
-from sgr_core.server.rest import page_of
-from sgr_core.server.studio.visit import Form, Visit, Visiting, pages
-from sgr_core.server.studio.watching import draft_of
+from sgr_core.server.routes.rest import page_of
+from sgr_core.server.schemas import Before
+from sgr_core.server.studio.live import draft_of
+from sgr_core.server.studio.page import Form, Visit, Visiting, pages
 from sgr_core.server.studio.waterfall import waterfall
-from sgr_core.text import MAX_DEPTH, nested_too_deep
 
 TURNS = 20  # on a page of a thread
 ROWS = 20  # of each turn's timeline
@@ -33,7 +33,7 @@ async def show_playground(
     before: Before = None,
 ) -> Response:
     engine, config = visit.service.engine, visit.service.config
-    agents, earlier = plans.agents_of(config), None
+    agents, earlier = specs.agents_of(config), None
     if workflow:
         recent = await visit.runs(RECENT, name=workflow, kind="workflow")
         run_ids = [await visit.own(run)] if run else []
@@ -44,7 +44,7 @@ async def show_playground(
     name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
     definition = (config.workflows if workflow else agents).get(name)
     if not (definition or falls):
-        (plans.find_workflow if workflow else plans.find_agent)(config, name)  # it says what there is
+        (specs.find_workflow if workflow else specs.find_agent)(config, name)  # it says what there is
     return await visit.page(
         "playground",
         agents=list(agents),

@@ -10,19 +10,19 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 
 from sgr_core import events as ev
+from sgr_core.builder.specs import agents_of
 from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.runtime.commands import Position
-from sgr_core.runtime.plans import agents_of
-from sgr_core.server.bodies import Before
-from sgr_core.server.replies import Stream, json_reply
-from sgr_core.server.rest import page_of
-from sgr_core.server.studio.comparing import other_settings, paired
-from sgr_core.server.studio.rebuilding import request_before
+from sgr_core.server.responses import Stream, json_reply
+from sgr_core.server.routes.rest import page_of
+from sgr_core.server.schemas import Before
+from sgr_core.server.studio.compare import other_settings, paired
+from sgr_core.server.studio.live import draft_of, watch_of
+from sgr_core.server.studio.page import Visit, Visiting, pages
+from sgr_core.server.studio.render import templates
+from sgr_core.server.studio.request_view import request_before
 from sgr_core.server.studio.session import caller_in
-from sgr_core.server.studio.showing import templates
 from sgr_core.server.studio.timeline import Timeline
-from sgr_core.server.studio.visit import Visit, Visiting, pages
-from sgr_core.server.studio.watching import draft_of, watch_of
 from sgr_core.server.studio.waterfall import Waterfall, waterfall
 from sgr_core.state import State
 

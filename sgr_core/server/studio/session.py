@@ -6,7 +6,7 @@ import time
 
 from fastapi import Request
 
-from sgr_core.server.access import Access, Caller, bearer
+from sgr_core.server.auth import Access, Caller, bearer
 
 COOKIE = "sgr_studio"
 LIFETIME = 7 * 24 * 3600  # seconds

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sgr_core import events as ev
-from sgr_core.runtime.forking import step_count
-from sgr_core.server.studio.rebuilding import follows_request
+from sgr_core._text import Json, is_final_answer, one_line, plain_name
+from sgr_core.runtime.fork import step_count
+from sgr_core.server.studio.request_view import follows_request
 from sgr_core.state import State
-from sgr_core.streaming.lines import call_text, lines
-from sgr_core.text import Json, is_final_answer, one_line, plain_name
+from sgr_core.streaming.plain_text import call_text, lines
 
 Kind = Literal["model", "tool", "agent", "person", "note"]
 Tone = Literal["ok", "running", "waiting", "warning", "failed"]

@@ -1,0 +1,1 @@
+"""The extra prompting and checks that `execution.small_model` turns on."""

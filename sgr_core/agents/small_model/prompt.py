@@ -1,0 +1,105 @@
+"""What `execution.small_model` adds to a request. Without it, a very small model never stops calling tools."""
+
+import json
+
+from sgr_core._text import Json, one_line
+from sgr_core.agents.base import RunView
+from sgr_core.agents.prompts import tool_list
+from sgr_core.agents.small_model.tool_hints import Lead, lead, question_of
+from sgr_core.agents.small_model.validators import standing
+from sgr_core.config.sections.llm import LLMConfig
+from sgr_core.events import ModelReplied
+
+REPLY_TOKENS = 1000  # ends a string that runs on
+INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
+
+_TOOLS = """\
+- find_book(book_id: string): A book's title, author_id and pages.
+- find_author(author_id: string): An author's name and year of birth.
+- divide(a: number, b: number): Divide a by b."""
+# The steps for each question: a reasoning, a tool, its arguments and its result.
+_EXAMPLES: dict[str, list[tuple[str, str, Json, str]]] = {
+    "When was author W7 born?": [
+        ("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, born: 1961"),
+        ("W7 was born in 1961.", "final_answer", {"answer": "1961"}, ""),
+    ],
+    "How many days does book B31 take at 16 pages a day?": [
+        ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
+        ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
+        ("It takes 23 days.", "final_answer", {"answer": "23 days"}, ""),
+    ],
+    "What is the name of the author of book B88?": [
+        ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
+        ("I still need the name.", "find_author", {"author_id": "W3"}, "name: Ida Moss, born: 1974"),
+        ("The name is Ida Moss.", "final_answer", {"answer": "Ida Moss"}, ""),
+    ],
+}
+_LEADS = {"I need book B88.": Lead("name", "find_author")}  # by the step that they follow
+
+
+def is_on(run: RunView) -> bool:
+    chosen = run.config.execution.small_model
+    return run.endpoint.is_local if chosen is None else chosen
+
+
+def sampling(run: RunView) -> Json:
+    """The likeliest token each time, and a short reply, where `llm` has these settings at their defaults."""
+    sent, defaults = run.endpoint.parameters, LLMConfig.model_fields
+    changes = [
+        ("temperature", "temperature", 0),
+        ("max_tokens", str(run.endpoint.quirks.token_limit_field), REPLY_TOKENS),
+    ]
+    return {key: value for name, key, value in changes if sent.get(key) == defaults[name].default}
+
+
+def example(run: RunView) -> list[Json]:
+    """Short tasks with made-up tools, worked through as earlier turns, and then the real tools."""
+    texts: list[str] = []
+    for question, steps in _EXAMPLES.items():
+        texts.append(question if texts else f"Tools:\n{_TOOLS}\n\n{question}")
+        for reasoning, tool, arguments, result in steps:
+            texts.append(step_text(reasoning, tool, arguments))
+            if result:
+                texts.append(f"Result of {tool}: {result}{_reminder(question, _LEADS.get(reasoning))}")
+    texts += [
+        f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
+        step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
+    ]
+    return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
+
+
+def can_afford_an_objection(run: RunView) -> bool:
+    """An objection costs a step and counts as an error, so it has to leave room for mending the slip."""
+    limits = run.config.execution
+    has_steps = run.state.step + 1 < limits.max_iterations
+    return has_steps and len(run.state.recent_errors()) + 2 < limits.max_errors
+
+
+def steering(run: RunView) -> tuple[list[str], str | None]:
+    """The tools that the next reply is held to, if any, and its reasoning if that is given too.
+
+    Told in words alone, a small model does what it was going to do anyway.
+    """
+    if not (turns := run.state.turns):
+        return [], None
+    if slip := standing(run):
+        return slip.tools, None
+    found = lead(run)
+    if found and all(call.tool != found.tool for turn in turns[-2:] for call in turn.calls):
+        return [found.tool], found.reasoning
+    return [], None
+
+
+def reminder(run: RunView, turn: ModelReplied) -> str:
+    """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
+    return _reminder(question_of(run), lead(run, turn))
+
+
+def _reminder(question: str, advice: Lead | None) -> str:
+    return f"\n\nThe question was: {one_line(question, 500)}\n{advice or ''}".rstrip()
+
+
+def step_text(thought: str, tool: str, arguments: Json) -> str:
+    """Without spaces: a model that copies this form writes fewer tokens."""
+    step = {"reasoning": thought, "action": {"tool": tool, "args": arguments}}
+    return json.dumps(step, ensure_ascii=False, separators=(",", ":"))

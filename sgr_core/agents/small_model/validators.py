@@ -1,0 +1,188 @@
+"""The slips that `execution.small_model` sends back to the model. Each check compares text, and calls no model.
+
+A check can be wrong, so an answer is sent back only once for the same reason.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from sgr_core._text import Json, one_line, text_of
+from sgr_core.agents.base import RunView
+from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
+from sgr_core.agents.text_calls import text_at, unfinished
+from sgr_core.llm.openai_chat.stream import RawCall
+from sgr_core.tools.toolbox import BoundTool
+
+MENTAL = 12  # a model may count this far by itself
+SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
+
+_NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
+_ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
+_LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({_ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
+_GIVING_UP = re.compile(
+    r"\b(unknown|not (found|available|known|provided|specified)|n/a|no (such|information)|unable|"
+    r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
+    re.IGNORECASE,
+)
+_SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
+_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
+_ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
+
+
+class Slip(NamedTuple):
+    told: str
+    tools: list[str]  # those that can mend it; empty for any
+    recurs: bool = False  # it is objected to each time
+
+
+def objection(run: RunView, call: RawCall) -> str | None:
+    """What to tell the model in place of making this call."""
+    made = [turn.problem for turn in run.state.turns]
+    slips = _slips(run, call.name, call.arguments)
+    return next((slip.told for slip in slips if slip.told not in (made[-1:] if slip.recurs else made)), None)
+
+
+def standing(run: RunView) -> Slip | None:
+    """The slip for which the last reply was sent back."""
+    turn = run.state.turns[-1]
+    step = unfinished(turn.text) if turn.problem else {}
+    if not (
+        (name := text_at(step, "action", "tool")) and isinstance(args := step["action"].get("args"), dict)
+    ):
+        return None
+    return next((slip for slip in _slips(run, name, args) if slip.told == turn.problem), None)
+
+
+def _slips(run: RunView, name: str, arguments: Json) -> Iterator[Slip]:
+    tool = run.tools.find(name)
+    if tool and tool is not run.tools.final:
+        yield from _in_call(run, tool, arguments)
+    elif tool and isinstance(answer := arguments.get("answer"), str):
+        yield from _in_answer(run, answer)
+
+
+def _in_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[Slip]:
+    for call in (call for turn in run.state.turns for call in turn.calls):
+        result = run.state.results[call.id]
+        if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
+            told = (
+                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
+            )
+            yield Slip(told, [other.name for other in run.tools if other is not tool], recurs=True)
+    known, sources = _known(run), likeliest(run, [t for t in readers(run) if not _calculates(t)])
+    for value in arguments.values():
+        if isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value):
+            if value.lower() not in known.lower():
+                yield Slip(f"you made up {value}. Use only values from the question or from a result.", [])
+        elif isinstance(value, int) and value not in _ROUND_NUMBERS and _calculates(tool) and _results(run):
+            yield from (_mend(f"{number} is a guess.", sources) for number in _unsupported(str(value), known))
+    if tool in readers(run):
+        for name, value in arguments.items():
+            if isinstance(value, str) and not _has(known, value):
+                inside = [given for given in _values_named(run, name) if _has(value, given)]
+                yield from (Slip(f"the {name} is just {given}.", [tool.name]) for given in inside[:1])
+
+
+def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
+    known, question, results = _known(run), question_of(run), _results(run)
+    others = untried(run, findings(run))
+    if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
+        yield Slip("the answer has JSON in it. Give it in plain words.", [])
+    for label, value in _LABELLED_ID.findall(results):
+        is_bare = _has(answer, value) and not _asks_for(question, label, value)
+        if is_bare and (takers := _takers(run, others, label, value)):
+            yield _mend(f"{value} is only an id.", takers)
+    if not others or len(answer) > SHORT_ANSWER:
+        return
+    sums = [tool for tool in others if _calculates(tool)]
+    if results or (sums and _NUMBER.search(question)):
+        for number in islice(_unsupported(answer, known), 1):
+            yield _mend(f"{number} is a guess.", sums or others)
+    if sums and (word := _owed_sum(run)):
+        yield _mend(f"that is not the {word} yet.", sums)
+    if results:
+        for first, last in _FULL_NAME.findall(answer)[:1]:
+            if not (_has(known, first) or _has(known, last)):
+                yield _mend(f"{first} {last} is a guess.", others)
+        if _GIVING_UP.search(answer) or _echoes_a_miss(run, answer):
+            called = {call.tool for turn in run.state.turns for call in turn.calls}
+            fresh = [tool for tool in others if tool.name not in called]
+            yield _mend("do not give up yet.", likeliest(run, fresh or others))
+
+
+def _mend(fault: str, tools: list[BoundTool]) -> Slip:
+    names = [tool.name for tool in tools]
+    return Slip(f"{fault} Use {' or '.join(names) if 0 < len(names) <= 5 else 'a tool'}.", names)
+
+
+def _calculates(tool: BoundTool) -> bool:
+    kinds = [field.get("type") for field in tool.schema["properties"].values()]
+    return (
+        "calcu" in stems(f"{tool.name} {tool.description}")
+        or kinds.count("integer") + kinds.count("number") > 1
+    )
+
+
+def _owed_sum(run: RunView) -> str | None:
+    """The question's word for a figure made of several, if the tools gave numbers but not that figure."""
+    found, asked = findings(run), _SUM.search(question_of(run))
+    used = [tool for result in found if (tool := run.tools.find(result.tool))]
+    told = " ".join([_results(run), *(f"{tool.name} {tool.description}" for tool in used)]).lower()
+    if not asked or asked[0].lower() in told or any(map(_calculates, used)):
+        return None
+    return asked[0].lower() if len(_NUMBER.findall(_results(run))) > 1 else None
+
+
+def _echoes_a_miss(run: RunView, answer: str) -> bool:
+    found = findings(run)
+    misses = (result.content.strip(" .") for result in run.state.results.values() if result not in found)
+    return any(" " in miss and miss in answer for miss in misses)  # a bare "no" may be the answer
+
+
+def _values_named(run: RunView, name: str) -> list[str]:
+    """What the results give as `name: value`, in text or JSON."""
+    return re.findall(rf'\b{re.escape(name)}"?: *"?(\w[^,;"}}\n]{{0,80}})', _results(run))
+
+
+def _results(run: RunView) -> str:
+    return "\n".join(result.content for result in run.state.results.values())
+
+
+def _known(run: RunView) -> str:
+    """All that the model was told by the user and the tools."""
+    started = run.state.started
+    said = [text_of(message.get("content")) for message in (*started.history, *started.messages)]
+    setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
+    context = json.dumps(started.context, ensure_ascii=False, default=str)
+    return "\n".join([*said, *map(str, setting), context, started.clock[:10], _results(run)])
+
+
+def _unsupported(answer: str, known: str) -> Iterator[str]:
+    """The answer's numbers that are neither known nor a known one rounded."""
+    texts = {*_NUMBER.findall(known), *re.findall(r"\d{1,30}", known)}
+    values = {float(text.replace(",", "")) for text in texts}
+    for text in _NUMBER.findall(answer):
+        number, places = float(text.replace(",", "")), len(text.partition(".")[2])
+        if number > MENTAL and not any(abs(value - number) <= 0.5 * 10**-places for value in values):
+            yield text
+
+
+def _has(text: str, words: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(words)}\b", text, re.IGNORECASE))
+
+
+def _asks_for(question: str, label: str, value: str) -> bool:
+    """Whether the id itself may be what is wanted."""
+    asked = rf"\b(id|code)\b|\b(which|what( is the)?) {label.replace('_', '[ _]')}\b(?!'s| name)"
+    return _has(question, value) or bool(re.search(asked, question, re.IGNORECASE))
+
+
+def _takers(run: RunView, tools: list[BoundTool], label: str, value: str) -> list[BoundTool]:
+    """The tools that are named like the label or have such a parameter, unless the id was followed already."""
+    calls = (call for turn in run.state.turns for call in turn.calls)
+    if any(value in map(str, call.arguments.values()) for call in calls):
+        return []
+    return [t for t in tools if stems(label).keys() & stems(" ".join([t.name, *t.schema["properties"]]))]

@@ -1,0 +1,140 @@
+"""Finding calls in what a model wrote as text."""
+
+import contextlib
+import re
+from typing import Any
+
+from pydantic_core import from_json
+
+from sgr_core._text import Json, is_final_answer
+from sgr_core.agents.base import Move
+from sgr_core.agents.chat_templates import CALL_MARK, python_calls, tagged_calls, visible
+from sgr_core.llm import lenient_json
+from sgr_core.llm.openai_chat.stream import RawCall, Reply
+from sgr_core.tools.toolbox import Toolbox
+
+__all__ = ["CUT_OFF", "calls_in", "read_text", "text_at", "unfinished", "unwrapped", "visible"]
+CUT_OFF = "your reply was cut off at the token limit (llm.max_tokens); write a shorter one"
+_CALL_START = re.compile(
+    r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]{0,200},\s*["'](arguments|parameters))["']"""
+    r"|(tool|reasoning)\s*:)"
+)
+_NAME_KEYS = ("tool", "tool_name", "tool_name_discriminator", "recipient_name", "function", "action", "name")
+_ARGUMENT_KEYS = ("args", "arguments", "parameters", "action_input", "tool_input")
+_HOLDERS = ("action", "function", "tool_calls", "tool_call", "function_call", "tool_uses")
+
+
+def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) -> Move:
+    """The calls in a reply that has no native ones. Prose is the answer, unless `prose_problem` forbids it."""
+    text = visible(reply.text).strip()
+    try:
+        move = calls_in(text or _misplaced(reply), tools)
+    except ValueError as error:
+        return Move(problem=CUT_OFF if reply.cut_off else f"your JSON is not valid ({error}); write it again")
+    if move.calls and not _only_proposes(text, move.calls):
+        return move
+    if reply.cut_off or prose_problem or not text:
+        return Move(
+            problem=CUT_OFF if reply.cut_off else prose_problem or "your reply was empty; act or answer"
+        )
+    return Move(calls=[RawCall("final_answer", {"answer": text})])
+
+
+def _only_proposes(text: str, calls: list[RawCall]) -> bool:
+    """Prose that quotes a call and ends in a question is meant for the user: "I would send {...}. Shall I?"."""
+    is_prose = not text.startswith(("{", "[", "```")) and not CALL_MARK.search(text)
+    asks = text.endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+    return is_prose and asks and not any(is_final_answer(call.name) for call in calls)
+
+
+def _misplaced(reply: Reply) -> str:
+    """A reply that is all thinking may hold the call: the model or the server missed where that ends."""
+    hidden = next((value for value in reply.echo.values() if value and isinstance(value, str)), reply.text)
+    is_call = CALL_MARK.search(hidden) or hidden.lstrip().startswith(("{", "```"))
+    return hidden if is_call and not reply.cut_off else ""
+
+
+def calls_in(text: str, tools: Toolbox | None = None) -> Move:
+    """Raises ValueError where the text tries to make a call and cannot be read."""
+    if text.startswith('"{'):  # encoded twice
+        with contextlib.suppress(ValueError):
+            text = str(lenient_json.parse(text))
+    is_json = text.startswith(("{", "```json"))  # then markup can only be inside its strings
+    is_marked = not is_json and bool(CALL_MARK.search(text))
+    if not is_json and (calls := tagged_calls(text, is_marked) or python_calls(text, tools)):
+        return Move(calls=calls)
+    move, seen = Move(), False
+    try:
+        for found in lenient_json.objects_in(text):
+            calls, seen = _calls(found, tools, is_marked), True
+            if move.calls and any(is_final_answer(call.name) for call in calls):
+                break  # the model has played on, and made up the results
+            if calls:
+                move.thought = move.thought or str(found.get("reasoning") or "")
+                move.calls += [call for call in calls if call not in move.calls]
+    except ValueError:
+        if is_marked or _CALL_START.search(text):
+            raise
+    if not move.calls and (is_marked or (not seen and _CALL_START.match(text))):
+        raise ValueError("no tool call can be read in it")
+    return move
+
+
+def unwrapped(calls: list[RawCall], tools: Toolbox) -> list[RawCall]:
+    """With the calls that a made-up tool holds, such as `multi_tool_use.parallel`, in place of that one."""
+    found = []
+    for call in calls:
+        inner = [] if tools.find(call.name) else _calls(call.arguments, tools, surely=False)
+        if inner := [each for each in inner if tools.find(each.name)]:
+            inner[0].id, inner[0].echo = call.id, call.echo
+        found += inner or [call]
+    return found
+
+
+def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[RawCall]:
+    """An answer may hold JSON too, so an object is a call only if it has a call's shape or a tool's name."""
+    if isinstance(value, list):
+        return [call for item in value for call in _calls(item, tools, surely)]
+    if not isinstance(value, dict):
+        return []
+    name_key = next((k for k in _NAME_KEYS if isinstance(value.get(k), str) and value[k][:1] != "{"), None)
+    if name_key is None:
+        held = next((value[key] for key in _HOLDERS if value.get(key)), None)
+        if held is None:  # perhaps a step, under the name of its schema
+            inner = next(iter(value.values())) if len(value) == 1 else None
+            return _calls(inner, tools, surely) if isinstance(inner, dict) and "action" in inner else []
+        return _calls(_decoded(held), tools, surely or "reasoning" in value)
+    name, arguments_key = value[name_key], next((key for key in _ARGUMENT_KEYS if key in value), None)
+    is_known = tools is None or tools.find(name) is not None
+    has_arguments = arguments_key in ("args", "arguments") and not isinstance(value[arguments_key], list)
+    has_shape = has_arguments or value.keys() == {"tool"}
+    if not (surely or has_shape or (is_known and (arguments_key or name_key != "name"))):
+        return []
+    rest = {key: item for key, item in value.items() if key != name_key}
+    if name_key != "tool_name_discriminator":
+        rest.pop("reasoning", None)
+    arguments = _decoded(value[arguments_key]) if arguments_key else rest
+    if arguments and not isinstance(arguments, dict):
+        return [RawCall(name, {}, "they must be one JSON object")]
+    return [RawCall(name, arguments or {})]
+
+
+def _decoded(value: Any) -> Any:
+    with contextlib.suppress(ValueError):
+        return lenient_json.parse(value) if isinstance(value, str) else value
+    return value.strip()
+
+
+def unfinished(text: str) -> Json:
+    """As much of a JSON object as has arrived."""
+    try:
+        value = from_json(text[max(text.find("{"), 0) :], allow_partial="trailing-strings")
+    except (ValueError, TypeError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def text_at(value: Any, *path: str) -> str:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""

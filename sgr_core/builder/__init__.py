@@ -1,0 +1,1 @@
+"""From a definition to a runnable agent: resolving its settings, and loading the code that it names."""

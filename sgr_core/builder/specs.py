@@ -1,0 +1,224 @@
+"""A plan is everything that a run needs to know of a definition, as one tree. It is what a run stores."""
+
+import functools
+import os
+from dataclasses import replace
+from typing import Any
+
+from sgr_core._text import Json, suggest
+from sgr_core.agents.prompts import as_text
+from sgr_core.builder.importer import import_named, load, peek
+from sgr_core.builder.tool_specs import Listed, look_up, tool_table
+from sgr_core.config import AgentDefinition, Config, WorkflowDefinition
+from sgr_core.config.layers import agent_defaults, effective, inherited, prompt_texts
+from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.llm import LOCAL
+from sgr_core.config.tree import EMPTY, Node, Origin
+from sgr_core.config.validate import checked
+from sgr_core.errors import NotFound, Problem, UsageError, describe
+from sgr_core.hooks import call_hook
+from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
+from sgr_core.tools.context import AgentContext
+
+RUN = Origin("this run's options")
+_DYNAMIC = {"model": ("llm", "model"), "system": ("prompts", "system_prompt_str"), "tools": ("tools",)}
+
+
+@functools.cache
+def _built_in() -> dict[str, AgentDefinition]:
+    researcher = (
+        "You research with web search. Answer from what you read, and cite sources as [1]. Today is {today}."
+    )
+    return {
+        "assistant": AgentDefinition(
+            "assistant",
+            description="Answers questions, with a calculator and a clock.",
+            tools=["calculator", "clock"],
+        ),
+        "researcher": AgentDefinition(
+            "researcher",
+            description="Searches the web, and answers with sources.",
+            base_class="ResearchSGRAgent",
+            prompts={"system_prompt_str": researcher},
+        ),
+    }
+
+
+def agents_of(config: Config) -> dict[str, AgentDefinition]:
+    """The config's agents, or the built-in ones if it has none."""
+    return config.agents or _built_in()
+
+
+def find_agent(config: Config, name: str) -> AgentDefinition:
+    if name not in (agents := agents_of(config)):
+        advice = (
+            "that is a workflow (`sgr workflow run`)" if name in config.workflows else suggest(name, agents)
+        )
+        raise NotFound(f"no agent {name!r}; {advice}")
+    return agents[name]
+
+
+def find_workflow(config: Config, name: str) -> WorkflowDefinition:
+    if name not in config.workflows:
+        advice = (
+            "that is an agent (`sgr run`)" if name in agents_of(config) else suggest(name, config.workflows)
+        )
+        raise NotFound(f"no workflow {name!r}; {advice}")
+    return config.workflows[name]
+
+
+def options_layer(**options: Any) -> Node:
+    """The options of one run as a layer. Equal options give the same node, so that their binding is reused."""
+    given = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
+    try:
+        return _options_layer(tuple((key, value) for key, value in given.items() if value is not None))
+    except TypeError:  # it cannot be hashed
+        return _options_layer.__wrapped__(tuple((k, v) for k, v in given.items() if v is not None))
+
+
+@functools.lru_cache(256)
+def _options_layer(options: tuple[tuple[str, Any], ...]) -> Node:
+    layer: Node = EMPTY
+    for key, value in options:
+        layer = layer.with_value(_DYNAMIC.get(key, ("llm", key)), Node.of(value, RUN))
+    problems: list[Problem] = []
+    layer = checked(layer, AgentConfig, lambda _: None, problems)
+    if errors := [problem.message for problem in problems if not problem.warning]:
+        raise UsageError("; ".join(errors))
+    return layer
+
+
+def agent_plan(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
+    tree = definition.tree(config, options)
+    import_named(config)
+    return _plan(config, tree, _agent_tools(config, tree, tree.get("tools")))
+
+
+def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[Listed, ...]:
+    return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree)
+
+
+def workflow_plan(config: Config, definition: WorkflowDefinition) -> Node:
+    """A workflow is planned like an agent, whose tools are those of its steps."""
+    own = definition.tree(config)
+    base = effective((agent_defaults(), *map(inherited, config.layers), _as_agent(own)), config.variable)
+    import_named(config)
+    return _plan(config, base, look_up(config, step_values(own, "tool"), base))
+
+
+@functools.lru_cache(256)
+def _as_agent(workflow: Node) -> Node:
+    shared = ("name", "description", "execution")
+    fields = {key: node for key, node in workflow.fields.items() if key in shared}
+    return Node(fields | {"workflow": workflow.without(*shared)}, workflow.origin)
+
+
+def step_values(block: Node, key: str) -> list[Node]:
+    """What all the steps of a workflow, at any depth, have under a key."""
+    steps = [step for group in ("steps", "parallel", "else") for step in block.get(group).items]
+    return [node for step in steps for node in (step.get(key), *step_values(step, key)) if node.value]
+
+
+def reachable(plan: Node) -> list[Node]:
+    """The names of the agents that a plan can run."""
+    return [*plan.get("agents").items, *step_values(plan.get("workflow"), "agent")]
+
+
+def _sub_agents(config: Config, tree: Node) -> list[Node]:
+    agents = agents_of(config)
+    known = [name for name in tree.get("agents").items if name.value in agents]
+    return [_sub_agent(name, agents[name.value].tree(config).get("description").value) for name in known]
+
+
+@functools.lru_cache(2048)
+def _sub_agent(name: Node, description: str) -> Node:
+    about = {"description": description} if description else {}
+    return Node.of({"name": f"agent_{name.value}", **about}, name.origin)
+
+
+def _plan(config: Config, tree: Node, tools: tuple[Listed, ...]) -> Node:
+    """The same ingredients give the same node. Code is one of them, so a class that is defined anew is seen."""
+    code = (
+        peek(tree.get("base_class"), config.config_dir, AgentRegistry),
+        peek(tree.get("execution", "streaming_generator"), config.config_dir, StreamingGeneratorRegistry),
+    )
+    texts = tuple(prompt_texts(tree).items())
+    return _completed(tree, tools, texts, tuple(config.tree().get("processors").items), code)
+
+
+@functools.lru_cache(4096)
+def _completed(
+    tree: Node,
+    tools: tuple[Listed, ...],
+    texts: tuple[tuple[str, str], ...],
+    shared_processors: tuple[Node, ...],
+    code: tuple[Any, ...],
+) -> Node:
+    own = tree.get("processors")
+    plan = tree if is_dynamic(tree.get("tools")) else _with_tools(tree, tools)
+    plan = plan.with_fields(processors=replace(own, value=[*shared_processors, *own.items]))
+    for name, text in texts:
+        if (file := tree.get("prompts", f"{name}_file")).value:
+            plan = plan.with_value(("prompts", f"{name}_str"), Node(text, file.origin))
+    return _anchored(plan)
+
+
+@functools.lru_cache(4096)
+def _with_tools(tree: Node, tools: tuple[Listed, ...]) -> Node:
+    return tree.with_fields(tools=Node(tool_table(tools, tree.get("search")), tree.get("tools").origin))
+
+
+def _anchored(plan: Node) -> Node:
+    """With the paths that are relative to a YAML file made absolute."""
+    for name, server in plan.get("mcp", "mcpServers").fields.items():
+        if (folder := server.get("command").origin.folder) and "command" in server.fields:
+            cwd = replace(server.get("cwd"), value=str(folder / (server.get("cwd").value or "")))
+            plan = plan.with_value(("mcp", "mcpServers", name, "cwd"), cwd)
+    model = plan.get("llm", "model")
+    if isinstance(model.value, str) and model.value.startswith(LOCAL) and model.origin.folder:
+        file = model.origin.folder / model.value.removeprefix(LOCAL)
+        if os.path.isfile(file):  # noqa: PTH113 (it never raises)
+            plan = plan.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
+    return plan
+
+
+def is_dynamic(node: Node) -> bool:
+    return callable(node.value) or "function" in node.fields
+
+
+def functions_in(plan: Node) -> dict[str, Node]:
+    """The settings that are functions of a run's context."""
+    nodes = {key: plan.get(*path) for key, path in _DYNAMIC.items()}
+    return {key: node.fields.get("function", node) for key, node in nodes.items() if is_dynamic(node)}
+
+
+async def resolved(config: Config, plan: Node, context: AgentContext) -> Node:
+    """The plan with its functions replaced by what they give for one run."""
+    if not (functions := functions_in(plan)):
+        return plan
+    values: Json = {}
+    for key, node in functions.items():
+        function = load(node, config.config_dir)
+        try:
+            values[key] = await call_hook(function, context=context)
+        except Exception as error:
+            raise UsageError(f"the function for `{key}` ({node.origin}) failed: {describe(error)}") from error
+        if values[key] is None:
+            raise UsageError(f"the function for `{key}` ({node.origin}) returned nothing")
+    if isinstance(values.get("system"), str):
+        values["system"] = as_text(values["system"])
+    plan = _with_values(plan, options_layer(**values), tuple(functions))
+    return _with_tools(plan, _agent_tools(config, plan, plan.get("tools"))) if "tools" in functions else plan
+
+
+@functools.lru_cache(256)
+def _with_values(plan: Node, layer: Node, keys: tuple[str, ...]) -> Node:
+    for key in keys:
+        if is_dynamic(value := layer.get(*_DYNAMIC[key])):
+            raise UsageError(f"the function for `{key}` returned another function")
+        plan = plan.with_value(_DYNAMIC[key], value)
+    return plan
+
+
+def tool_entries(config: Config, items: list[Node], search: Node = EMPTY) -> list[Node]:
+    return tool_table(look_up(config, items), search)

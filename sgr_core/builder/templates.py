@@ -1,0 +1,134 @@
+"""The templates in workflows. Only what the author wrote is a template: a value is never rendered again."""
+
+import functools
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from sgr_core._text import Json, suggest
+from sgr_core.config.tree import Node
+from sgr_core.errors import Problem, SgrError, describe
+
+if TYPE_CHECKING:
+    import jinja2
+
+_WHOLE = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)*)\}\}\s*", re.DOTALL)
+
+
+@functools.cache
+def _environment() -> "jinja2.Environment":
+    import jinja2.sandbox
+
+    class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            """Data wins over methods, so that `input.items` is the value under that key."""
+            if isinstance(obj, dict) and attribute in obj:
+                return obj[attribute]
+            return super().getattr(obj, attribute)
+
+    sandbox = Sandbox(undefined=jinja2.StrictUndefined, finalize=_printed)
+    # A resumed workflow evaluates its templates again, and must get the same values.
+    del sandbox.filters["random"], sandbox.globals["lipsum"]
+    return sandbox
+
+
+def _printed(value: Any) -> Any:
+    """A value as it stands inside a text."""
+    if inspect.isroutine(value):  # such as `input.title`, where the input is a text
+        raise SgrError(f"there is no value {value.__name__!r}")
+    if isinstance(value, dict | list | Iterator):
+        return json.dumps(value, ensure_ascii=False, default=list)
+    return "" if value is None else value
+
+
+def as_template(expression: str) -> str:
+    """`if` and `foreach` may be written with or without braces."""
+    return expression if _WHOLE.fullmatch(expression) else f"{{{{ {expression} }}}}"
+
+
+@functools.lru_cache(1024)
+def _compiled(template: str) -> Callable[..., Any]:
+    if whole := _WHOLE.fullmatch(template):
+        return _environment().compile_expression(whole[1].strip("-"), undefined_to_none=False)
+    return _environment().from_string(template).render
+
+
+def render(template: Any, names: Json) -> Any:
+    """A value with its strings rendered. A string that is one `{{ }}` gives a value of any type."""
+    if isinstance(template, dict):
+        return {key: render(item, names) for key, item in template.items()}
+    if isinstance(template, list):
+        return [render(item, names) for item in template]
+    if not isinstance(template, str):
+        return template
+    try:
+        return json.loads(json.dumps(_compiled(template)(**names), default=list))
+    except Exception as error:
+        why = describe(error)
+        if "steps" in template and why.endswith("attribute 'output'"):
+            why += "; steps.ID is itself the step's output"
+        raise SgrError(f"the template {template.strip()!r} failed: {why}") from None
+
+
+def step_problems(workflow: Node) -> list[Problem]:
+    """Repeated ids, broken templates, and references to steps that have not finished by then."""
+    if not workflow.get("steps").items:
+        return []
+    check = _Check()
+    check.templates(workflow.get("output"), check.sequence(workflow.get("steps"), set(), False), False)
+    return check.problems
+
+
+class _Check:
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.ids: set[str] = set()
+
+    def sequence(self, steps: Node, finished: set[str], in_loop: bool) -> set[str]:
+        for step in steps.items:
+            finished = self.step(step, finished, in_loop)
+        return finished
+
+    def step(self, step: Node, finished: set[str], in_loop: bool) -> set[str]:
+        """The ids that can be read after it."""
+        name, loops = step.get("id").value, "foreach" in step.fields
+        if name in self.ids:
+            self.problems.append(step.get("id").problem(f"two steps have the id {name!r}; rename one"))
+        self.ids.add(name)
+        self.templates(step.get("foreach"), finished, in_loop, is_expression=True)
+        in_loop = in_loop or loops
+        self.templates(step.get("if"), finished, in_loop, is_expression=True)
+        for key in ("prompt", "args", "approval"):
+            self.templates(step.get(key), finished, in_loop)
+        inner = [self.step(leg, finished, in_loop) for leg in step.get("parallel").items]
+        inner += [self.sequence(step.get(key), finished, in_loop) for key in ("steps", "else")]
+        return finished | {name} if loops else finished.union([name], *inner)
+
+    def templates(self, node: Node, finished: set[str], in_loop: bool, is_expression: bool = False) -> None:
+        for path, leaf in node.leaves():
+            if isinstance(leaf.value, str):
+                template = as_template(leaf.value) if is_expression and not path else leaf.value
+                self.problems += map(leaf.problem, _mistakes(template, finished, in_loop))
+
+
+def _mistakes(template: str, finished: set[str], in_loop: bool) -> Iterator[str]:
+    from jinja2 import TemplateSyntaxError, meta, nodes
+
+    try:
+        parsed = _environment().parse(template)
+        used = meta.find_undeclared_variables(parsed)
+    except TemplateSyntaxError as error:
+        yield f"the template is not valid: {error.message}"
+        return
+    known = {"input", "steps", "context", *(("item", "index") if in_loop else ())}
+    for name in sorted(used - known):
+        advice = f"write steps.{name}" if name in finished else suggest(name, known)
+        yield f"the template uses {name!r}, which is not known here; {advice}"
+    for access in parsed.find_all((nodes.Getattr, nodes.Getitem)):
+        assert isinstance(access, nodes.Getattr | nodes.Getitem)
+        key = access.attr if isinstance(access, nodes.Getattr) else getattr(access.arg, "value", None)
+        if getattr(access.node, "name", None) == "steps" and isinstance(key, str) and key not in finished:
+            advice = suggest(key, finished) if finished else "no step comes before this one"
+            yield f"steps.{key} is not a step that has finished by here; {advice}"

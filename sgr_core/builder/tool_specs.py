@@ -1,0 +1,125 @@
+"""An agent's tool entries: one for each tool, with the kwargs that it gets from every layer."""
+
+import contextlib
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from sgr_core._text import plain_name
+from sgr_core.builder.importer import peek
+from sgr_core.config import Config
+from sgr_core.config.normalize import kinds_of, tool_entry
+from sgr_core.config.secrets import is_secret
+from sgr_core.config.tree import EMPTY, Node, Origin, merge
+from sgr_core.registry import AgentRegistry, ToolRegistry
+from sgr_core.tools import BaseTool, ExtractPageContentTool, WebSearchTool
+from sgr_core.tools.base import name_of
+from sgr_core.tools.function import from_function
+
+NOT_KWARGS = ("name", "base_class", "policy")
+_FROM_SEARCH = {
+    WebSearchTool: ("tavily_api_base_url", "max_results", "max_searches"),
+    ExtractPageContentTool: ("tavily_api_base_url", "content_limit"),
+}
+
+
+class Listed(NamedTuple):
+    """One item of a `tools` list, and what it refers to today."""
+
+    name: str
+    item: Node
+    section: Node  # its entry under `tools:`
+    code: Any  # None for a sub-agent, an MCP server's tool, and code that cannot be loaded
+
+
+def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[Listed, ...]:
+    """The items of the agent with that tree, followed by the tools that its strategy needs and they lack."""
+    tools, strategy = [_look_up(config, item, tree) for item in items], tree.get("base_class")
+    if "workflow" not in tree.fields:
+        for name in getattr(peek(strategy, config.config_dir, AgentRegistry), "required_tools", ()):
+            if not any(_serves_as(tool, name) for tool in tools):
+                tools.append(_look_up(config, _named(name, strategy.origin), tree))
+    return tuple(tools)
+
+
+def _look_up(config: Config, item: Node, tree: Node) -> Listed:
+    name, own = tool_entry(item)
+    section = config.tools[name].tree(config) if name in config.tools else None
+    source = own.fields.get("base_class") or (section or EMPTY).fields.get("base_class")
+    if not source and "." in name and _may_be_remote(name, tree):
+        return Listed(name, item, section or EMPTY, None)
+    code = peek(source or _named(name, item.origin), config.config_dir, ToolRegistry)
+    return Listed(name, item, section or _respelled(config, name, code), code)
+
+
+def _may_be_remote(name: str, tree: Node) -> bool:
+    """`bank.balance` of the MCP server `bank` must not import bank.py, which may be that server's script."""
+    return tree is EMPTY or any(name.startswith(f"{key}.") for key in tree.get("mcp", "mcpServers").fields)
+
+
+def _respelled(config: Config, name: str, code: Any) -> Node:
+    """The same tool's entry under another of its names, so that no spelling escapes a policy."""
+    names = [name, code.__name__, name_of(code)] if _is_class(code, BaseTool) else [name]
+    for key in (key for spelling in names for key in config.tools.spelled_like(spelling)):
+        section = config.tools[key].tree(config)
+        if "." in key and "base_class" not in section.fields:
+            continue
+        theirs = peek(section.fields.get("base_class", section.get("name")), config.config_dir, ToolRegistry)
+        if code and (theirs == code if theirs else "base_class" not in section.fields):
+            return section
+    return EMPTY
+
+
+def _serves_as(tool: Listed, name: str) -> bool:
+    names = [tool.name, name_of(tool.code)] if _is_class(tool.code, BaseTool) else [tool.name]
+    return plain_name(name) in map(plain_name, names) or _is_class(tool.code, ToolRegistry.get(name))
+
+
+def _is_class(code: Any, base: Any) -> bool:
+    return isinstance(code, type) and isinstance(base, type) and issubclass(code, base)
+
+
+@functools.lru_cache(8192)
+def _named(name: str, origin: Origin) -> Node:
+    return Node(name, origin)
+
+
+def tool_table(tools: Iterable[Listed], search: Node) -> list[Node]:
+    """One `{name, ...}` entry for each tool. A tool that is listed twice gets the kwargs of both."""
+    table: dict[str, Node] = {}
+    codes: dict[str, Any] = {}
+    for name, item, section, code in tools:
+        if name not in table and code:
+            same = (key for key in table if codes[key] == code and plain_name(key) == plain_name(name))
+            name = next(same, name) if section.get("name").value != name else name
+        first = table.get(name) or merge(
+            _from_search(code, search), section.with_fields(name=Node(name, item.origin))
+        )
+        own = tool_entry(item)[1]
+        table[name] = replace(merge(first, own), origin=first.get("name").origin)
+        codes[name] = code if "base_class" in own.fields else codes.get(name) or code
+    return [_as_meant(entry, codes[name]) for name, entry in table.items()]
+
+
+def _from_search(code: Any, search: Node) -> Node:
+    keys = [key for base, keys in _FROM_SEARCH.items() if _is_class(code, base) for key in keys]
+    nodes = {key: search.fields[key] for key in keys if key in search.fields}
+    # Under `search`, a ${VAR} is an ordinary setting. It stays one, and so is stored with the run.
+    plain = {k: n if is_secret(("search", k), n) else replace(n, text=None) for k, n in nodes.items()}
+    return Node(plain, search.origin)
+
+
+def _as_meant(entry: Node, code: Any) -> Node:
+    """`country: no` and `version: 1.10` are text for a tool that wants text."""
+    kwargs = entry.without(*NOT_KWARGS).fields
+    bare = {key: n for key, n in kwargs.items() if n.text and not isinstance(n.value, str | None)}
+    with contextlib.suppress(Exception):  # binding reports what is wrong with the code
+        if bare and code:
+            cls = code if _is_class(code, BaseTool) else from_function(code, frozenset(kwargs))
+            model = cls.config_model
+            for name, field in model.model_fields.items() if model else ():
+                node, kinds = bare.get(key := field.alias or name), kinds_of(cast(Any, field.annotation))
+                if node and str in kinds and type(node.value) not in kinds:
+                    entry = entry.with_fields(**{key: replace(node, value=node.text, text=None)})
+    return entry

@@ -1,0 +1,138 @@
+"""The dispatcher of a process that starts runs and reads them, and leaves the driving to workers."""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import TYPE_CHECKING
+
+from sgr_core import events as ev
+from sgr_core._concurrency import in_thread
+from sgr_core.cluster.notify import News, Relay
+from sgr_core.errors import JournalError, NotFound, SgrError
+from sgr_core.journal import Journal
+from sgr_core.journal.journal import halts_in
+from sgr_core.journal.queries import ALL
+from sgr_core.loop.run import current
+from sgr_core.runtime.engine import Engine
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
+CHECK_SECONDS = 1  # between two looks for news that was lost
+UNTAKEN_SECONDS = 10  # before a warning that a run has no worker
+_HEADS = """SELECT id, (SELECT max(seq) FROM events WHERE run = num), status = 'running' AND owner IS NULL, updated
+            FROM runs WHERE id = ANY(?)"""
+logger = logging.getLogger("sgr_core.cluster")
+
+
+class Front:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._relay = engine, Relay(engine.journal)
+        self._client: Client | None = None
+        self._connecting = asyncio.Lock()
+        self.followed: Counter[str] = Counter()
+        self._warned: dict[str, float] = {}
+        engine.spawn(self._relay.serve(), is_work=False)
+        engine.spawn(self._check(), is_work=False)
+
+    def dispatch(self, events: list[ev.Event]) -> None:
+        """In the background: the run is stored, so if this fails or the process dies, a worker will find it."""
+        self._engine.spawn(self._offer(events[0].run_id, halts_in(events)))
+
+    async def _offer(self, run_id: str, halts: int) -> None:
+        config = self._engine.binder.config
+        try:
+            async with self._connecting:
+                if not self._client:
+                    await in_thread(importlib.import_module, "sgr_core.cluster.temporal")  # it is slow
+                from sgr_core.cluster import temporal
+
+                self._client = self._client or await temporal.connect(config)
+            await temporal.offer(self._client, config.cluster, run_id, halts)
+        except SgrError as error:
+            self._warn("offer", f"run {run_id} is saved and waits for a worker to find it: {error}")
+
+    def _warn(self, about: str, message: str) -> None:
+        if time.time() - self._warned.get(about, 0) > 60:
+            self._warned[about] = time.time()
+            logger.warning("%s", message)
+
+    async def follow(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[ev.Event]:
+        reader = _Reader(self._engine.journal, run_id, after)
+        self.followed[run_id] += 1
+        try:
+            with self._relay.listening(run_id) as inbox:
+                async for event in reader.begin():
+                    yield event
+                while not reader.has_halted:
+                    if not (news := await inbox.get()):
+                        raise SgrError(f"the runtime was closed; run {run_id} goes on without it")
+                    async for event in reader.up_to(news.run_id or run_id, news.seq):
+                        yield event
+                    if deltas and news.delta and reader.seen[news.run_id] == news.seq:
+                        yield news.delta
+        finally:
+            self.followed[run_id] -= 1
+            if not self.followed[run_id]:
+                del self.followed[run_id]
+
+    async def _check(self) -> None:
+        """One query for all followers. They hear of it a round later, so that it overtakes no deltas."""
+        heads: dict[str, int] = {}
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            for run_id, seq in heads.items():
+                self._relay.tell(News(run_id, seq))
+            heads = dict.fromkeys(self.followed, ALL)  # one that was deleted gets an error
+            try:
+                rows = await self._engine.journal.select(_HEADS, list(heads)) if heads else []
+            except JournalError as error:
+                heads, rows = {}, []
+                self._warn("journal", str(error))
+            for run_id, seq, is_untaken, updated in rows:
+                heads[run_id] = seq
+                if is_untaken and time.time() - updated > UNTAKEN_SECONDS:
+                    self._warn(
+                        "untaken", f"no worker has taken run {run_id} yet; if none runs, start `sgr worker`"
+                    )
+
+
+class _Reader:
+    """Reads a run and its children from the journal, each event once."""
+
+    def __init__(self, journal: Journal, run_id: str, after: int) -> None:
+        self._journal, self._run_id = journal, run_id
+        self.seen = Counter({run_id: after})
+        self.has_halted = False
+        self._since = 0.0  # what children did before this time, the reader has had
+
+    async def begin(self) -> AsyncIterator[ev.Event]:
+        after, read = self.seen[self._run_id], self._journal.read
+        # One more is read, to see a halt that the reader has already had.
+        events = await read(self._run_id, max(after - 1, 0)) or await read(self._run_id)
+        self._since = events[0].at if after else 0
+        self.seen[self._run_id] = events[-1].seq
+        async for event in self._with_children(current([e for e in events if e.seq > after], events[-1])):
+            yield event
+        self.has_halted = isinstance(events[-1], ev.Halt)
+
+    async def up_to(self, run_id: str, seq: int) -> AsyncIterator[ev.Event]:
+        after = self.seen[run_id]
+        if seq > after and (events := await self._journal.read(run_id, after, seq - after)):
+            self.seen[run_id], is_root = events[-1].seq, run_id == self._run_id
+            fresh = [event for event in events if is_root or event.at > self._since]
+            async for event in self._with_children(current(fresh, events[-1])):
+                yield event
+            self.has_halted = is_root and isinstance(events[-1], ev.Halt)
+
+    async def _with_children(self, events: list[ev.Event]) -> AsyncIterator[ev.Event]:
+        for event in events:
+            if isinstance(event, ev.ToolFinished) and event.usage:
+                with contextlib.suppress(NotFound):  # a fork's copied steps have no children of their own
+                    async for inner in self.up_to(f"{event.run_id}{ev.CHILD_MARK}{event.call_id}", ALL):
+                        yield inner
+            yield event

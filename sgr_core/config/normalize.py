@@ -1,0 +1,207 @@
+"""Reading a layer as its author meant it, and finding the keys that mean nothing."""
+
+import functools
+import types
+import typing
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel
+
+from sgr_core._text import misspelling_of, suggest
+from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.document import Document
+from sgr_core.config.sections.fields import Dynamic
+from sgr_core.config.sections.llm import LLMConfig
+from sgr_core.config.sections.tools import MCPConfig, Policy, ToolConfig
+from sgr_core.config.tree import KeyPath, Node, dotted, merge
+from sgr_core.errors import Problem
+
+NOT_OFFERED = {
+    "skills": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
+    "max_skill_desc_chars": "skills are not offered",
+    "acp": "the Agent Client Protocol is not offered",
+}
+_ELSEWHERE = {  # an agent's keys as other frameworks spell them
+    **dict.fromkeys(("instructions", "instruction"), "prompts: {system_prompt_str: ...}"),
+    **dict.fromkeys(("sub_agents", "subagents", "handoffs"), "agents: [...]"),
+    **dict.fromkeys(("output_type", "output_schema", "output_model", "response_model"), "output: ..."),
+    "mcp_servers": "mcp: {mcpServers: ...}",
+}
+_ASKS_FIRST = ("requires_approval", "require_approval", "needs_approval", "approval_required")
+
+
+@functools.cache
+def kinds_of(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union type, without their annotations."""
+    origin = typing.get_origin(annotation)
+    if origin is Annotated:
+        return kinds_of(typing.get_args(annotation)[0])
+    if origin in (typing.Union, types.UnionType):
+        return tuple(kind for member in typing.get_args(annotation) for kind in kinds_of(member))
+    return (str,) if origin is Literal else (annotation,)
+
+
+@functools.cache
+def _keys(model: type[BaseModel]) -> dict[str, Any]:
+    if not model.__pydantic_fields_complete__:  # it refers to itself
+        model.model_rebuild()
+    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    return dict.fromkeys(getattr(model, "passed_on", ()), Any) | fields
+
+
+class Tidy:
+    """Uses the models' types to read YAML as meant: `model: 4.10` is text, and an empty section is absent."""
+
+    def __init__(self, problems: list[Problem], check_tool: Callable[[Node, KeyPath], Node]) -> None:
+        self.problems, self.check_tool = problems, check_tool
+
+    def section(self, node: Node, model: type[BaseModel], path: KeyPath) -> Node:
+        if node.value is not None and not isinstance(node.value, dict):
+            return node
+        known, aliases = _keys(model), getattr(model, "aliases", {})
+        fields = {}
+        for typed, child in node.fields.items():
+            key: Any = aliases.get(typed, typed)
+            if key not in known:
+                # A misspelt key is read as the one that was meant, so that it causes no further error.
+                key = self.unknown(key, child, model, (*path, key))
+                key = aliases.get(key, key)
+            if key is None or (key != typed and key in node.fields):
+                continue
+            if key not in known:
+                fields[key] = child
+            elif model is AgentConfig and key == "tools" and not _is_blank(key, child, known[key]):
+                fields[key] = self.tool_list(child, (*path, key))
+            elif not _is_blank(key, child, known[key]):
+                fields[key] = self.value(child, known[key], (*path, key))
+        if model is ToolConfig and path and (name := fields.pop("name", None)) and name.value != path[-1]:
+            self.problems.append(name.problem(f"{dotted(path)} cannot have a kwarg `name`; rename it"))
+        return replace(node, value=fields, text=None)
+
+    def value(self, node: Node, annotation: Any, path: KeyPath) -> Node:
+        kinds = kinds_of(annotation)
+        for kind in kinds:
+            origin, inner = typing.get_origin(kind), typing.get_args(kind)
+            if origin is list and isinstance(node.value, list):
+                return replace(
+                    node, value=[self.value(n, inner[0], (*path, i)) for i, n in enumerate(node.value)]
+                )
+            if origin is dict and isinstance(node.value, dict):
+                named = {
+                    k: n for k, n in node.value.items() if not (k.startswith("x-") and _is_model(inner[1]))
+                }
+                return replace(node, value={k: self.value(n, inner[1], (*path, k)) for k, n in named.items()})
+            if (
+                kind is Dynamic
+                and node.fields
+                and not any(misspelling_of(k, ["function"]) for k in node.fields)
+            ):
+                continue  # it is no attempt at a function, so the other kinds say what is wrong
+            if _is_model(kind) and (isinstance(node.value, dict) or len(kinds) == 1):
+                return self.section(node, kind, path)
+        if str in kinds and node.text is not None and (node.value is not None or type(None) not in kinds):
+            return Node(node.text, node.origin)
+        if isinstance(node.value, bool) and bool not in kinds and (int in kinds or float in kinds):
+            return Node(node.text or str(node.value), node.origin)
+        return node
+
+    def unknown(self, key: str, node: Node, model: type[BaseModel], path: KeyPath) -> str | None:
+        """The key under which to keep the value, if any."""
+        closed = model.model_config.get("extra") == "forbid"
+        known, meant = [*_keys(model), *getattr(model, "aliases", ())], None
+        if key.startswith("x-"):
+            return None if closed or model in (LLMConfig, ToolConfig) else key
+        if key in NOT_OFFERED and model is not ToolConfig:
+            self.problems.append(node.problem(f"{dotted(path)} has no effect: {NOT_OFFERED[key]}", True))
+            return None if closed else key
+        if model is ToolConfig and key in Policy.model_fields.keys() - {"timeout"}:
+            advice = f"write it as `policy: {{{key}: ...}}`"
+        elif meant := misspelling_of(key, known):
+            advice = f"did you mean {meant!r}?"
+        elif closed:
+            advice = suggest(key, known)
+        else:
+            if model is not ToolConfig:
+                self.problems.append(node.problem(f"{dotted(path)} {_fate(key, model)}", warning=True))
+            elif key in _ASKS_FIRST:
+                advice = "to wait for a person, write `policy: {approval: required}`"
+                self.problems.append(node.problem(f"{dotted(path)} is only a kwarg; {advice}", warning=True))
+            return key
+        self.problems.append(node.problem(f"unknown key {dotted(path)}; {advice}"))
+        return meant
+
+    def tool_list(self, node: Node, path: KeyPath) -> Node:
+        if "function" in node.fields or callable(node.value):
+            return self.value(node, Dynamic, path)
+        if not isinstance(node.value, list):
+            why = "should be a list, such as [a, b], or {function: dotted.path}"
+            self.problems.append(node.problem(f"{dotted(path)} {why}"))
+        entries, codes = [], dict[str, Any]()
+        for position, item in enumerate(node.items):
+            name, settings = tool_entry(item)
+            if not name:
+                forms = "a name, {name: x, kwarg: 1} or {x: {kwarg: 1}}; indent kwargs deeper than their tool"
+                self.problems.append(item.problem(f"{dotted((*path, position))} should be {forms}"))
+            elif (code := settings.get("base_class").value) and codes.setdefault(name, code) != code:
+                self.problems.append(item.problem(f"two different tools are called {name!r}; rename one"))
+            elif isinstance(item.value, dict):
+                settings = self.check_tool(settings, (*path, name))
+                entries.append(Node({"name": Node(name, item.origin), **settings.fields}, item.origin))
+            else:
+                entries.append(item if callable(item.value) else Node(name, item.origin))
+        return replace(node, value=entries, text=None)
+
+
+def tool_entry(item: Node) -> tuple[str, Node]:
+    """The name and settings of one item in a `tools` list. The name is empty if the item is malformed."""
+    if callable(code := item.value):
+        code = code.func if isinstance(code, functools.partial) else code
+        name = getattr(code, "tool_name", None) or getattr(code, "__name__", type(code).__name__)
+        return name, Node({"base_class": item}, item.origin)
+    if "name" in item.fields and not item.get("name").fields:
+        name, code_given = tool_entry(item.fields["name"])
+        return name, merge(code_given, item.without("name"))
+    if len(item.fields) == 1:
+        ((name, settings),) = item.fields.items()
+        return name if settings.value is None or isinstance(settings.value, dict) else "", settings
+    name = item.value if item.text is None else item.text
+    return name if isinstance(name, str) else "", Node({}, item.origin)
+
+
+def _is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+def _is_blank(key: str, node: Node, annotation: Any) -> bool:
+    """An empty section or list says nothing, and an empty key must not hide one from the environment."""
+    if key.endswith("api_key"):
+        return node.value is None or node.value == ""
+    kinds = [kind for kind in kinds_of(annotation) if kind is not Dynamic]
+    holds_more = any(_is_model(kind) or typing.get_origin(kind) in (list, dict) for kind in kinds)
+    return node.value is None and (key == "description" or (holds_more and str not in kinds))
+
+
+def _fate(key: str, model: type[BaseModel]) -> str:
+    if model is LLMConfig:
+        return "is not a known key; it goes into the request body as it is"
+    if model is AgentConfig and key in _keys(Document):
+        return "has no effect under an agent; move it to the top level of the config"
+    if model is AgentConfig and key in _ELSEWHERE:
+        return f"is not a known key; did you mean `{_ELSEWHERE[key]}`?"
+    if model is MCPConfig:
+        return "is not a known key; servers go under `mcpServers:`"
+    section, _, rest = key.partition("_")
+    if _is_model(kind := _keys(model).get(section)) and rest in _keys(kind):
+        return f"is not a known key; did you mean {section}.{rest} (in a variable, with two underscores)?"
+    home = next(_homes(key, model), None)
+    return "is not a known key here; " + (
+        f"it belongs under `{home}:`" if home else "only your own code reads it"
+    )
+
+
+def _homes(key: str, model: type[BaseModel]) -> Iterator[str]:
+    for name, kind in _keys(Document).items():
+        if _is_model(kind) and kind is not model and key in [*_keys(kind), *getattr(kind, "aliases", ())]:
+            yield name

@@ -1,0 +1,1 @@
+"""The settings: their names, types and defaults. A docstring here is what editors and the manual show."""

@@ -1,0 +1,71 @@
+"""The `server` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from sgr_core.config.secrets import names_a_secret
+from sgr_core.config.sections.fields import Closed, HeaderText, Name, Url
+
+Role = Literal["admin", "client", "viewer"]
+
+
+def _not_empty(key: str) -> str:
+    if not key:
+        raise ValueError("is empty; give it a long random value, or remove the entry")
+    return key
+
+
+def _no_secrets(context: dict[str, Any]) -> dict[str, Any]:
+    if name := next((name for name in context if names_a_secret((name,))), None):
+        advice = "put an id here, and let the tool look the secret up"
+        raise ValueError(
+            f"is stored with each run and shown to its owner, so it cannot hold {name}; {advice}"
+        )
+    return context
+
+
+class ApiKey(Closed):
+    """A key, and what its holder may do."""
+
+    key: Annotated[HeaderText, AfterValidator(_not_empty)] = Field(repr=False)
+    """Sent as `Authorization: Bearer KEY`."""
+    role: Role
+    """`admin` does everything, `client` runs agents but approves nothing, and `viewer` only reads."""
+    resource_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """The only owner whose runs and threads the key reaches. A client needs one."""
+    allow_overrides: bool = False
+    """Lets a client choose the model and the system prompt."""
+    context: Annotated[dict[str, Any], AfterValidator(_no_secrets)] = {}
+    """Values for the `context` of the key's runs, which a request cannot replace."""
+
+    @model_validator(mode="after")
+    def _client_has_an_owner(self) -> Self:
+        if self.role == "client" and not self.resource_id:
+            raise ValueError("is a client, so it needs a `resource_id`: the owner of its runs")
+        return self
+
+
+def _distinct(keys: list[ApiKey]) -> list[ApiKey]:
+    if len({entry.key for entry in keys}) < len(keys):
+        raise ValueError("has the same key twice; give each entry its own")
+    return keys
+
+
+class ServerConfig(Closed):
+    """The HTTP server."""
+
+    api_keys: Annotated[list[ApiKey], AfterValidator(_distinct)] = []
+    """Who may call. With none, the server answers this machine only."""
+    allowed_hosts: list[Name] = []
+    """Host names, beside localhost, that a server without keys answers to."""
+    cors_origins: list[Url] = []
+    """Web origins whose pages may call the server, such as https://app.example.com."""
+    max_body_bytes: PositiveInt = 10_000_000
+    """The size of a request's body. A larger one gets 413."""
+    max_concurrent_runs: PositiveInt = 2000
+    """Runs that one process drives at once. One more gets 429. Waiting runs do not count."""
+    keep_alive_seconds: PositiveFloat = 10
+    """The longest silence in a stream. Comments fill a longer one, so that proxies keep it open."""
+    drain_seconds: NonNegativeFloat = 25
+    """How long a stopping server lets its runs go on. The next start resumes the rest."""

@@ -1,0 +1,135 @@
+"""A run's definition as it is stored: plain JSON, with names in place of code and gaps in place of secrets."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from sgr_core._text import well_formed
+from sgr_core.config.secrets import BLOCKS, MASK, is_secret, listed, masked, shown
+from sgr_core.config.sections.agent import Inherited
+from sgr_core.config.tree import VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
+
+__all__ = ["Unpin", "code_name", "pin"]
+_FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
+_ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
+_KEYS = ("api_key", "tavily_api_key", "auth")
+
+
+def pin(node: Node, path: KeyPath = ()) -> Any:
+    value = node.value
+    if isinstance(value, dict):
+        return {key: pin(child, (*path, key)) for key, child in value.items()}
+    if isinstance(value, list):
+        return [pin(child, at) for at, child in listed(node, path)]
+    if node.unset or is_secret(path, node):
+        return {"$secret": shown(path, node)}
+    if not isinstance(value, str | int | float | None):
+        return {"$code": code_name(value)}
+    key = next(key for key in reversed(path) if isinstance(key, str))
+    if isinstance(value, str) and node.origin.folder and (key in _FOUND_BESIDE or key.endswith("_file")):
+        return {"$name": value, "$in": str(node.origin.folder)}
+    return to_jsonable_python(well_formed(value))
+
+
+class Unpin:
+    """Turns a stored definition back into a tree. Today's trees, the likeliest first, fill its gaps."""
+
+    def __init__(self, run_id: str, folder: Path | None) -> None:
+        self.origin = Origin(f"run {run_id}", None, folder)
+
+    def __call__(self, stored: Any, today: list[Node], path: KeyPath = ()) -> Node:
+        if isinstance(stored, list):
+            items = [item for node in today for item in node.items]
+            return Node([self.item(s, i, today, items, path) for i, s in enumerate(stored)], self.origin)
+        if not isinstance(stored, dict):
+            return Node(stored, self.origin)
+        if "$name" in stored:
+            return Node(stored["$name"], Origin(self.origin.label, None, Path(stored["$in"])))
+        if "$code" in stored:
+            return self.code(stored["$code"], today, path)
+        if "$secret" in stored:
+            return self.secret(stored["$secret"], today, path)
+        if "base_url" in stored:  # a model that is a fallback today may have been the first choice then
+            today = [block for node in today for block in _with_fallbacks(node)]
+        trusted = [node for node in today if _same_endpoint(stored, node, path)]
+        fields = {}
+        for key, child in stored.items():
+            sources = today if _is_own_block((*path, key), child) else trusted
+            fields[key] = self(child, [node.get(key) for node in sources], (*path, key))
+        # A run that was refused for want of a key or a header must be able to go on once it is there.
+        for key, node in trusted[0].fields.items() if trusted else ():
+            if stored.get(key) is None and (key in _KEYS or BLOCKS.intersection((key, *path[-1:]))):
+                fields[key] = node
+        return Node(fields, self.origin)
+
+    def code(self, name: str, today: list[Node], path: KeyPath) -> Node:
+        if same := next((node for node in today if code_name(node.value) == name), None):
+            return same
+        key = next(key for key in reversed(path) if isinstance(key, str))
+        if key in (*_FOUND_BESIDE, "model", "system_prompt_str", "tools"):
+            return Node(name, self.origin)
+        why = f"{dotted(path)} was a Python object ({name}), and today's config has none; put it back"
+        return Node(None, self.origin, unset=why)
+
+    def item(self, stored: Any, position: int, today: list[Node], items: list[Node], path: KeyPath) -> Node:
+        in_place = [node.get(position) for node in today]
+        movable = isinstance(stored, dict) and "$secret" not in stored
+        return self(stored, in_place + items * movable, (*path, position))
+
+    def secret(self, hint: Any, today: list[Node], path: KeyPath) -> Node:
+        for node in today:
+            now = masked(node, path)
+            if node.value is None or _address(now) != _address(hint):
+                continue
+            if hint in (now, MASK) or VARIABLE.fullmatch(str(hint)):
+                return node
+            # The text around the secret was edited. The run keeps its own, with today's variables in it.
+            kept = expand(Node(hint, node.origin), dict(node.filled).get)
+            if not kept.unset and MASK not in str(kept.value):
+                return kept
+            if _address(hint):
+                return node
+        message = (
+            f"{dotted(path)} is a secret, so the run did not store it, and today's config has none "
+            "for the same endpoint; put it back, or fork the run onto today's config"
+        )
+        return Node(hint, self.origin, unset=message)
+
+
+def _with_fallbacks(llm: Node) -> Iterator[Node]:
+    yield llm
+    yield from llm.get("fallbacks").items
+
+
+def _is_own_block(path: KeyPath, stored: Any) -> bool:
+    """Sections, tools and fallbacks name their own endpoints, so each is matched apart from what holds it."""
+    if path[-1] == "fallbacks":
+        return all(isinstance(item, dict) and "base_url" in item for item in stored)
+    return len(path) == 1 and path[0] in (*Inherited.model_fields, "tools")
+
+
+def _same_endpoint(stored: dict[str, Any], today: Node, path: KeyPath) -> bool:
+    if BLOCKS.intersection(path[-1:]) or path[-1:] == ("mcpServers",):
+        return True
+    keys = [key for key in (*stored, *today.fields) if _ENDPOINT.search(key)]
+    keys += ["args"] * ("command" in stored)
+    keys += ["name", "id", "base_class", "tool"] * (bool(path) and isinstance(path[-1], int))
+    return all(_bare(stored.get(key)) == _bare(masked(today.get(key), (*path, key))) for key in keys)
+
+
+def _bare(stored: Any) -> Any:
+    """A stored value as `masked` gives it."""
+    if isinstance(stored, list):
+        return [_bare(item) for item in stored]
+    if isinstance(stored, dict):
+        marked = [stored[mark] for mark in ("$secret", "$name", "$code") if mark in stored]
+        return _bare(marked[0]) if marked else {key: _bare(item) for key, item in stored.items()}
+    return stored.rstrip("/") if isinstance(stored, str) else stored
+
+
+def _address(hint: Any) -> list[str]:
+    """The hosts of the URLs in a value that has credentials in it."""
+    return re.findall(r"://(?:[^/@\s]*@)?([^/?#\s]*)", str(hint))

@@ -1,0 +1,1 @@
+"""What `sgr check` and `sgr explain` report."""

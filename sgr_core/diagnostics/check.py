@@ -1,0 +1,124 @@
+"""Finding every mistake in a project at once, with no key and no network."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from sgr_core._text import suggest
+from sgr_core.builder import specs
+from sgr_core.builder.builder import Binder
+from sgr_core.builder.importer import failing_once, import_named
+from sgr_core.builder.tool_specs import look_up
+from sgr_core.builder.tools import bind_tool
+from sgr_core.config import Config
+from sgr_core.config.sections.agent import AgentConfig, Inherited
+from sgr_core.config.tree import Node, unset_values
+from sgr_core.config.yaml_file import read_bytes, read_yaml
+from sgr_core.errors import ConfigError, Problem, in_order
+from sgr_core.journal import open_journal
+from sgr_core.runtime.dispatcher import find_dispatcher
+
+_MISSING = re.compile(r"(?:unknown tool|no agent|no module) '(.*?)'|'(.*?)\..*' should be a dotted path")
+
+
+class _Lenient(Config):
+    """Loads what it can of a faulty file, so that the rest is checked too."""
+
+    def _accept(self, problems: list[Problem]) -> list[Problem]:
+        return problems
+
+
+def check_files(config_file: Path | None, definitions: Iterable[Path]) -> tuple[Config, list[Problem]]:
+    """What could be loaded, and the problems. One that only follows from another is left out."""
+    config, problems, lost = _Lenient(), list[Problem](), set[str]()
+    loads = [(config.from_yaml, config_file)] if config_file else []
+    for load, file in [*loads, *((config.definitions_from_yaml, file) for file in definitions)]:
+        problems += _raised(partial(load, file))
+        if problems or not all(problem.warning for problem in config.warnings):
+            lost.update(_lost_names(file, config))
+    for problem in check(config):
+        if not ((missing := _MISSING.match(problem.message)) and (missing[1] or missing[2]) in lost):
+            problems.append(problem)
+    return config, in_order([*config.warnings, *problems])
+
+
+def _lost_names(file: Path, config: Config) -> Iterator[str]:
+    """The agents, tools and MCP servers that a faulty file meant to define, and did not."""
+    try:
+        written = read_yaml(file, [])
+    except ConfigError:
+        with contextlib.suppress(ConfigError):
+            yield from re.findall(r"([\w.-]{1,200}):", read_bytes(file).decode(errors="replace"))
+        return
+    yield from written.get("agents").fields.keys() - config.agents.keys()
+    for name, tool in written.get("tools").fields.items():
+        if name not in config.tools or tool.fields.keys() - config.tools[name].node.fields.keys():
+            yield name
+    for block in (written, *written.get("agents").fields.values()):
+        yield from block.get("mcp", "mcpServers").fields
+
+
+def check(config: Config) -> list[Problem]:
+    """What loading cannot find: mistakes in the code that the config names, and in its references."""
+    binder, agents, problems = Binder(config), specs.agents_of(config), list[Problem]()
+    used: set[str] = set()
+
+    def check_plan(kind: str, name: str) -> None:
+        plan = binder.plan(kind, name)
+        names = [entry.get("name") for entry in plan.get("tools").items]
+        used.update(tool.section.get("name").value for tool in look_up(config, names))
+        for node in specs.reachable(plan):
+            if node.value not in agents and not node.unset:
+                problems.append(node.problem(f"no agent {node.value!r}; {suggest(node.value, agents)}"))
+        problems.extend(unset_values(plan, warning=True))
+        bound = binder.bind(plan)
+        if bound.config.execution.max_cost:
+            binder.team(bound, {})
+
+    def check_tool(entry: Node) -> None:
+        name = entry.get("name").value
+        is_sub_agent = name.startswith("agent_") and name.removeprefix("agent_") in agents
+        if "base_class" in entry.fields or not (is_sub_agent or "." in name):  # else an MCP server has it
+            bind_tool(entry, AgentConfig(), config)
+
+    with failing_once():
+        import_named(config)
+        for kind, names in (("agent", agents), ("workflow", config.workflows)):
+            for name in names:
+                problems += _raised(partial(check_plan, kind, name))
+        unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
+        for name_node in unused:  # a used one was checked with its agent's kwargs
+            problems += _raised(partial(check_tool, *specs.tool_entries(config, [name_node])))
+    if not (url := config.tree().get("storage", "url")).unset:
+        opening = _raised(partial(open_journal, config.storage.url, Path()))
+        problems += [url.problem(f"storage.url: {problem.message}") for problem in opening]
+        if (
+            not opening
+            and (temporal := config.tree().get("cluster", "temporal")).value
+            and not temporal.unset
+        ):
+            found = _raised(lambda: find_dispatcher(config, open_journal(config.storage.url, Path())))
+            problems += [temporal.problem(f"no run can start: {problem}", True) for problem in found]
+    problems += unset_values(config.tree().without(*Inherited.model_fields), warning=True)
+    return list(_once_for_each_cause(in_order(problems)))
+
+
+def _once_for_each_cause(problems: list[Problem]) -> Iterator[Problem]:
+    """A broken module is reported at the first line that names it, and an unset variable is no error."""
+    unset = {(problem.where, problem.message) for problem in problems if problem.warning}
+    seen = set()
+    for problem in problems:
+        is_repeat = problem.message.startswith("importing ") and problem.message in seen
+        if not is_repeat and (problem.warning or (problem.where, problem.message) not in unset):
+            yield problem
+        seen.add(problem.message)
+
+
+def _raised(action: Callable[[], object]) -> list[Problem]:
+    try:
+        action()
+    except ConfigError as error:
+        return error.problems
+    return []

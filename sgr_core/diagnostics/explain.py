@@ -1,0 +1,77 @@
+"""An agent's effective settings, each with its origin and what it overrode. Secrets are masked."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sgr_core._text import Json
+from sgr_core.builder import specs
+from sgr_core.config import Config
+from sgr_core.config.layers import agent_defaults
+from sgr_core.config.secrets import masked
+from sgr_core.config.sections.agent import PROMPTS
+from sgr_core.config.tree import KeyPath, Node, Origin, dotted
+
+_KEY_VARIABLES = {
+    "OPENAI_API_KEY": ("llm", "api_key", "base_url"),
+    "TAVILY_API_KEY": ("search", "tavily_api_key", "tavily_api_base_url"),
+}
+
+
+def explained(config: Config, agent: str) -> dict[str, Json]:
+    """`{"llm.model": {"value": …, "origin": …, "overrode": [{"value": …, "origin": …}]}, …}`"""
+    plan = _with_keys(config, specs.agent_plan(config, specs.find_agent(config, agent)))
+    plan = plan.with_fields(
+        **{"storage": config.tree().get("storage")} if config.tree().get("storage").fields else {}
+    )
+    for name in PROMPTS:
+        if (file := plan.get("prompts", f"{name}_file")).value is None and not (file.overrode or file).value:
+            plan = plan.with_fields(prompts=plan.get("prompts").without(f"{name}_file"))
+    entries = {entry.get("name").value: entry for entry in plan.get("tools").items}
+    settings = dict(_settings(plan.without("name", *["tools"] * bool(entries)), ()))
+    if entries:
+        settings["tools"] = {"value": list(entries), "origin": str(plan.get("tools").origin), "overrode": []}
+    for name, entry in entries.items():
+        settings.update(_settings(entry.without("name"), ("tools", name)))
+    return settings
+
+
+def explained_workflow(config: Config, name: str) -> dict[str, Json]:
+    """The same for a workflow, without its steps. Of the shared sections, only `execution` applies to it."""
+    plan = specs.workflow_plan(config, specs.find_workflow(config, name))
+    own = {key: plan.get(key) for key in ("description", "execution", "processors")}
+    return dict(_settings(Node(own | plan.get("workflow").without("steps").fields, plan.origin), ()))
+
+
+def _with_keys(config: Config, plan: Node) -> Node:
+    """With the providers' own variables, where they serve."""
+    for variable, (section, key, url) in _KEY_VARIABLES.items():
+        is_theirs = plan.get(section, url).value.rstrip("/") == agent_defaults().get(section, url).value
+        if is_theirs and not plan.get(section, key).value and config.variable(variable):
+            plan = plan.with_value((section, key), Node(config.variable(variable), Origin(variable)))
+    return plan
+
+
+def _settings(block: Node, path: KeyPath) -> Iterator[tuple[str, Json]]:
+    for key, node in block.fields.items():
+        at = (*path, key)
+        if node.fields and node.overrode and node.overrode.fields and key != "output":  # replaced whole
+            told = [{"value": list(n.fields), "origin": str(n.origin)} for n in (node, node.overrode)]
+            yield dotted(at), told[0] | {"overrode": told[1:]}
+        if node.fields and at != ("output",):
+            yield from _settings(node, at)
+        elif at != ("llm", "client"):
+            yield dotted(at), _told(at, node)
+
+
+def _told(path: KeyPath, node: Node) -> Json:
+    layers = [node]
+    while below := layers[-1].overrode:
+        layers.append(_as_typed(below))
+    first, *rest = [{"value": masked(layer, path), "origin": str(layer.origin)} for layer in layers]
+    overrode = [old for old in rest if old["origin"] != "default" or old["value"] not in (None, "", [], {})]
+    return first | {"overrode": overrode} | ({"unset": node.unset} if node.unset else {})
+
+
+def _as_typed(node: Node) -> Node:
+    """A value that was overridden may not have had its variables filled in."""
+    return node.map_leaves(lambda leaf: replace(leaf, text=leaf.text or str(leaf.value)))

@@ -1,0 +1,84 @@
+"""Finding the mistakes that would spoil an eval, before any trial has cost something."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sgr_core._text import plain_name, suggest
+from sgr_core.builder import specs
+from sgr_core.builder.agent import Bound
+from sgr_core.builder.builder import Binder
+from sgr_core.builder.importer import load
+from sgr_core.config import Config
+from sgr_core.config.tree import Node
+from sgr_core.errors import ConfigError, Problem, UsageError
+from sgr_core.evals.cases import Suite, each
+from sgr_core.hooks import Hook
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: str
+    name: str
+    model: str | None
+
+
+def teams_of(binder: Binder, suite: Suite) -> dict[Target, list[Bound]]:
+    """What the cases are to be run on, each with the agents that it can reach."""
+    agents, workflows, models = map(each, (suite.agents, suite.workflows, suite.models))
+    if workflows and models:
+        raise UsageError("a workflow has no model of its own; compare models on its agents")
+    if not (agents or workflows) and len(agents := list(specs.agents_of(binder.config))) > 1:
+        raise UsageError(f"name an agent, with --agent or `agents:` in the file: {', '.join(agents)}")
+    targets = [Target("agent", name, model) for name in agents for model in models or [None]]
+    targets += [Target("workflow", name, None) for name in workflows]
+    return {
+        t: team(binder, binder.plan(t.kind, t.name, None, specs.options_layer(model=t.model)))
+        for t in targets
+    }
+
+
+def team(binder: Binder, plan: Node) -> list[Bound]:
+    members = [leader := binder.bind(plan), *binder.team(leader, {}).values()]
+    if lacks := [problem for member in members for problem in member.lacks]:
+        raise ConfigError(lacks)
+    return members
+
+
+def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
+    scorers, problems = {}, list[Problem]()
+    for name, node in {node.value: node for node in _entries(cases[::-1], "scorers")}.items():
+        try:
+            scorers[name] = load(node, config.config_dir)
+            problems += [] if callable(scorers[name]) else [node.problem(f"{name} should be a function")]
+        except ConfigError as error:
+            problems += error.problems
+    if problems:
+        raise ConfigError(problems)
+    return scorers
+
+
+def check_tool_names(cases: list[Node], members: list[Bound]) -> None:
+    """A misspelt name under `not_tools` would pass for ever. Tools that only a run can list are not checked."""
+    if any(m.config.mcp.mcpServers or m.function or "tools" in specs.functions_in(m.plan) for m in members):
+        return
+    known = {tool.name for member in members for tool in member.tools}
+    known |= {f"agent_{name.value}" for member in members for name in specs.reachable(member.plan)}
+    plain = set(map(plain_name, known))
+    named = [
+        (next(iter(n.fields), n.value), n) for key in ("tools", "not_tools") for n in _entries(cases, key)
+    ]
+    if unknown := [(name, node) for name, node in named if plain_name(name) not in plain]:
+        raise ConfigError(
+            n.problem(f"no agent here has a tool {name!r}; {suggest(name, known)}") for name, n in unknown
+        )
+
+
+def _entries(cases: list[Node], key: str) -> Iterator[Node]:
+    return (node for case in cases for node in case.get(key).items or [case.get(key)] if node.value)
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]

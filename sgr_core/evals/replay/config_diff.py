@@ -1,0 +1,153 @@
+"""How today's definition differs from the one that a run pinned, and where each change was made."""
+
+import contextlib
+import functools
+import inspect
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from sgr_core._text import one_line
+from sgr_core.builder import specs
+from sgr_core.builder.agent import Bound
+from sgr_core.config.snapshot import Unpin
+from sgr_core.config.tree import DEFAULT, Node
+from sgr_core.events import RunStarted
+
+Keys = tuple[str, ...]
+Kind = Literal[
+    "prompt",
+    "schema",
+    "setting",
+    "tool",
+    "denied",
+    "approval",
+    "limit",
+    "processor",
+    "step",
+    "result",
+    "config",
+]
+_SECRET = "(a secret)"  # it was never stored, so it equals anything
+_ADDRESSES = ("base_url", "tavily_api_base_url", "api_base_url")  # where a request goes, not what it says
+_FUNCTION_FOR = {"llm": "model", "prompts": "system", "tools": "tools"}
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    message: str
+    where: str
+
+
+class Changes:
+    """A path leads through mappings, and through the lists of tools and steps by their names."""
+
+    def __init__(self, started: RunStarted, agent: Bound, unresolved: Node) -> None:
+        self._started, self._plan, self._functions = started, agent.plan, specs.functions_in(unresolved)
+        self.then, self.now = _comparable(started.definition), _comparable(agent.pinned)
+        self.paths = list(_changed(self.then, self.now, ()))
+
+    def under(self, *prefixes: Keys) -> list[Keys]:
+        return [path for path in self.paths if any(path[: len(keys)] == keys for keys in prefixes)]
+
+    def undone(self, paths: list[Keys]) -> Node:
+        """Today's plan, with the values at these paths as they were."""
+        plan = self._plan
+        for *above, key in paths:
+            old, block = self._pinned.get(*above), plan.get(*above)
+            block = block.with_fields(**{key: old.get(key)}) if key in old.fields else block.without(key)
+            plan = plan.with_value(above, block)
+        return plan
+
+    @functools.cached_property
+    def _pinned(self) -> Node:
+        return Unpin(self._started.run_id, None)(self._started.definition, [self._plan])
+
+    def where(self, *path: str) -> str:
+        """The line that sets a value. For one that is gone, the line of the block that would hold it."""
+        node, origin = self._plan, self._plan.get("name").origin
+        for key in path:
+            named = (item for item in node.items if key in (item.get("name").value, item.get("id").value))
+            node = next(named, node.get(key))
+            if node.origin is specs.RUN and (function := self._functions.get(_FUNCTION_FOR.get(path[0], ""))):
+                return str(function.origin)
+            origin = origin if node.origin is DEFAULT else node.origin
+        return str(origin)
+
+    def finding(self, kind: Kind, path: Keys, effect: str = "") -> Finding:
+        old, new = (functools.reduce(_below, path, tree) for tree in (self.then, self.now))
+        if path[0] == "prompts" and isinstance(old, str) and isinstance(new, str):
+            file = self._plan.get("prompts", path[1].replace("_str", "_file")).value
+            line, told = _first_edit(old, new)
+            name = f"{file}:{line}" if file else f"line {line} of {'.'.join(path)}"
+            told = f"{name} {told}" if file or "\n" in (old + new).strip() else f"{'.'.join(path)} {told}"
+        else:
+            told = f"{'.'.join(path)} {was_and_is(old, new)}"
+        return Finding(kind, f"{told}, so {effect}" if effect else told, self.where(*path))
+
+
+def was_and_is(old: Any, new: Any) -> str:
+    """Two values, from a little before the first character in which they differ."""
+    texts = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in (old, new)]
+    start = max(len(os.path.commonprefix(texts)) - 20, 0) if max(map(len, texts)) > 80 else 0  # noqa: RUF071
+
+    def shown(value: Any, text: str) -> str:
+        part = "…" * bool(start) + one_line(text[start:].replace("\n", "\\n"), 80)
+        return "not set" if value is None else f'"{part}"' if isinstance(value, str) else part
+
+    return f"was {shown(old, texts[0])}, and is now {shown(new, texts[1])}"
+
+
+def first_change(old: Any, new: Any) -> str:
+    """Of two JSON values that differ."""
+    path = next(_changed(old, new, ()), ())
+    return f"{'.'.join(path)} {was_and_is(*(functools.reduce(_below, path, v) for v in (old, new)))}".strip()
+
+
+def source_of(code: Any) -> str | None:
+    """The file and line of a user's function or class."""
+    with contextlib.suppress(TypeError, OSError):
+        code = inspect.unwrap(getattr(code, "func", code))
+        file, (_, line) = Path(inspect.getfile(code)), inspect.getsourcelines(code)
+        return f"{file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file}:{line}"
+    return None
+
+
+def _below(tree: Any, key: str) -> Any:
+    return tree.get(key) if isinstance(tree, dict) else None
+
+
+def _first_edit(old: str, new: str) -> tuple[int, str]:
+    pairs = itertools.zip_longest(old.split("\n"), new.split("\n"), fillvalue="")
+    edits = ((line, was_and_is(*pair)) for line, pair in enumerate(pairs, 1) if pair[0] != pair[1])
+    return next(edits, (1, was_and_is(old, new)))
+
+
+def _comparable(pinned: Any, path: Keys = ()) -> Any:
+    """Without what differs from one machine to the next: folders, addresses and secrets."""
+    if isinstance(pinned, list):
+        key = "name" if path == ("tools",) else "id" if path[-1] in ("steps", "parallel", "else") else ""
+        if key and all(isinstance(item, dict) and isinstance(item.get(key), str) for item in pinned):
+            return {item[key]: _comparable(item, (*path, item[key])) for item in pinned}
+        return [_comparable(item, path) for item in pinned]
+    if not isinstance(pinned, dict):
+        is_file = path == ("llm", "model") and str(pinned).startswith("local:/")
+        return f"local:{Path(pinned).name}" if is_file else pinned
+    if "$secret" in pinned:
+        return pinned["$secret"] if path == ("llm", "model") or path[0] == "prompts" else _SECRET
+    if "$name" in pinned or "$code" in pinned:
+        return pinned.get("$name") or pinned["$code"]
+    return {key: _comparable(item, (*path, key)) for key, item in pinned.items() if key not in _ADDRESSES}
+
+
+def _changed(old: Any, new: Any, path: Keys) -> Iterator[Keys]:
+    if path[-1:] == ("policy",):  # the whole block may have come or gone
+        old, new = old or {}, new or {}
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changed(old.get(key), new.get(key), (*path, key))
+    elif old != new and _SECRET not in (old, new):
+        yield path

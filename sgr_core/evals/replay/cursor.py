@@ -1,0 +1,79 @@
+"""One run's events, in the order in which the loop will want them again."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from typing import Any
+
+from sgr_core import events as ev
+from sgr_core.evals.replay.explain import limit_in
+from sgr_core.state import State
+
+_CUT = re.compile(r"\n\[(\d{1,8}) more characters were cut\]\Z")
+ForCall = ev.ToolStarted | ev.ToolAsked | ev.ToolFinished
+ForModel = ev.ToolsOffered | ev.ModelSwitched | ev.Compacted | ev.ModelReplied | ev.RunFailed
+
+
+class Tape:
+    """Calls that run at once finish in any order, so each has a track of its own."""
+
+    def __init__(self, events: list[ev.Event]) -> None:
+        self.events, self.end = events, State.of(events[:1])
+        self.started = started = self.end.started
+        self.seconds: dict[int, float] = {}  # by position: the working time until then
+        self.began: dict[str, float] = {}  # by call id: the same at its last start
+        for event in events[1:]:
+            self.end.apply(event)
+            self.seconds[event.seq] = self.end.seconds
+            if isinstance(event, ev.ToolStarted):
+                self.began[event.call_id] = self.end.seconds
+        # A fork's copied steps were made by another run, on another definition.
+        self.given = [e for e in events if e is started or (started.forked_from and e.at == started.at)]
+        rest = events[len(self.given) :]
+        self.model: deque[ForModel] = deque(event for event in rest if isinstance(event, ForModel))
+        self.calls: dict[str, deque[ForCall]] = defaultdict(deque)
+        self.earlier_tries = Counter[str]()
+        for event in rest:
+            if isinstance(event, ForCall):
+                self.calls[event.call_id].append(event)
+            if isinstance(event, ev.ToolFinished) and event is not self.end.results.get(event.call_id):
+                # A workflow's step failed, and a resume tried it again. Only the last try is played.
+                tried = self.calls.pop(event.call_id)
+                self.earlier_tries[event.call_id] += sum(isinstance(e, ev.ToolStarted) for e in tried)
+
+    @property
+    def failure(self) -> ev.RunFailed | None:
+        return self.end.last if isinstance(self.end.last, ev.RunFailed) else None
+
+    @property
+    def was_stopped_at_input(self) -> bool:
+        return bool(
+            self.failure
+            and self.failure.final
+            and self.failure.seq == 2
+            and self.failure.at == self.started.at
+        )
+
+    @property
+    def breaks_off(self) -> bool:
+        """Whether something other than its definition stopped the run, so that it may end anywhere."""
+        if not (failure := self.failure):
+            return self.end.status in ("running", "cancelled")
+        is_outage = self.started.kind == "agent" and not (
+            failure.final or failure.error.startswith("the guard")
+        )
+        return limit_in(failure.error) == "max_seconds" or (is_outage and not limit_in(failure.error))
+
+    def next_for(self, call_id: str) -> ForCall | None:
+        return next(iter(self.calls.get(call_id, ())), None)
+
+    def first_calls(self) -> dict[str, int]:
+        """By tool, the step that first called it."""
+        return {call.tool: turn.step for turn in reversed(self.end.turns) for call in turn.calls}
+
+
+def uncut(content: str, limits: Iterable[Any]) -> str:
+    """A result that was cut at one of the limits, filled up to its first length, for today's limit to cut."""
+    cut = _CUT.search(content[-60:])
+    kept = len(content) - len(cut[0]) if cut else None
+    return content[:kept] + " " * int(cut[1]) if cut and kept in limits else content

@@ -1,0 +1,236 @@
+"""A run that is driven by the real loop on today's definition, and fed from its own record.
+
+It compares each event that the loop records with the one that was stored, and stores nothing.
+"""
+
+import copy
+from collections.abc import AsyncIterator, Iterable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sgr_core import events as ev
+from sgr_core import hooks
+from sgr_core._text import text_of
+from sgr_core.agents.transcript import cut_due
+from sgr_core.builder.agent import Bound
+from sgr_core.errors import SgrError, ToolError
+from sgr_core.evals.replay.config_diff import Changes, Finding, first_change, was_and_is
+from sgr_core.evals.replay.cursor import Tape, uncut
+from sgr_core.evals.replay.explain import Causes
+from sgr_core.evals.replay.request_diff import Requests, other_strategy, other_tools
+from sgr_core.journal import Lease
+from sgr_core.loop.context_state import SharedContext
+from sgr_core.loop.model_call import processed
+from sgr_core.loop.run import Run
+from sgr_core.loop.tool_call import pending_id
+from sgr_core.loop.tool_result import Outcome, value_of
+from sgr_core.tools import AgentContext, AgentStatesEnum
+
+if TYPE_CHECKING:
+    from sgr_core.evals.replay.engine import Player
+
+
+class Differs(BaseException):
+    """Unwinds the loop at a difference. Neither the loop nor a user's workflow catches it."""
+
+
+class RecordEnds(BaseException):
+    """The loop wants a reply or a result that the run never got."""
+
+
+class Played(Run):
+    engine: "Player"
+
+    def __init__(
+        self, engine: "Player", agent: Bound, changes: Changes, tape: Tape, parent: "Played | None"
+    ) -> None:
+        super().__init__(engine, copy.copy(agent), Lease(tape.started.run_id, 0, 0), [*tape.given], parent)
+        self.tape, self.changes = tape, changes
+        self.state.attempts.update(tape.earlier_tries)
+        named = list(zip(changes.now["processors"], agent.processors, strict=True))
+        self._old = [hook for name, hook in named if name in changes.then["processors"]]
+        self._new = [hook for name, hook in named if name not in changes.then["processors"]]
+        self.agent.processors = [self._old_processors] * bool(self._old) + self._new
+        self.agent.scorers = []
+        self.causes: Causes = Causes(self, changes, parent.causes if parent else None, self._new)
+        self._requests: Requests | None = None
+        self._fed: set[str] = set()
+
+    def stop_at(self, findings: Iterable[Finding], call_id: str | None = None) -> None:
+        """Report the findings that are not ignored, and then go no further."""
+        if found := [finding for finding in findings if finding.kind not in self.engine.ignored]:
+            turns, is_workflow = self.state.turns, self.agent.is_workflow
+            step = (
+                call_id or None if is_workflow else turns[-1].step if call_id and turns else self.state.step
+            )
+            self.engine.note(self.tape.started, step, found)
+            raise Differs
+
+    def differ(self, finding: Finding, call_id: str | None = None) -> NoReturn:
+        """The same where the loop has left the record, so that it cannot go on even if the kind is ignored."""
+        self.stop_at(
+            [finding._replace(kind="result") if finding.kind in self.engine.ignored else finding], call_id
+        )
+        raise Differs
+
+    async def commit(self) -> None:
+        pass
+
+    def take(self, event: ev.Event) -> None:
+        """Add an event without comparing it."""
+        super().record(event.model_copy())
+
+    def record(self, event: ev.Event) -> None:
+        if isinstance(event, ev.ToolStarted):
+            self._started(event)
+        elif isinstance(event, ev.ToolReturned):
+            self._returned(event)
+        else:
+            self.take(event)
+
+    def _started(self, new: ev.ToolStarted) -> None:
+        old, key = self.tape.next_for(new.call_id), new.call_id
+        approval = pending_id(self, ev.Call(id=key, tool=new.tool), "approval")
+        if approval in self.tape.end.asked and approval not in self.state.asked:
+            self.differ(self.causes.approval(new.tool, key, f"{new.tool} no longer needs approval"), key)
+        if not old and self.tape.breaks_off:
+            raise RecordEnds
+        if isinstance(old, ev.ToolFinished) and self._failed_a_servers_schema(old):
+            raise ToolError(old.content)
+        if not isinstance(old, ev.ToolStarted):
+            self.differ(self.causes.now_runs(new, old), key)
+        self.stop_at(self.causes.other_call(old, new), key)
+        self.take(self.tape.calls[key].popleft())
+
+    def _returned(self, new: ev.ToolAsked | ev.ToolFinished) -> None:
+        old, key = self.tape.next_for(new.call_id), new.call_id
+        was_run = key in self.state.in_flight or key in self.state.questions
+        if not old and (self.tape.breaks_off or was_run):
+            raise RecordEnds
+        if not isinstance(old, ev.ToolAsked | ev.ToolFinished):
+            self.differ(self.causes.now_refused(new), key)
+        if not (
+            _alike(old, new) or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
+        ):
+            self.stop_at([self.causes.other_result(old, new, was_run)], key)
+        self._check_time(old, key)
+        self.tape.calls[key].popleft()
+        self.take(old.model_copy(update={"usage": new.usage}) if isinstance(new, ev.ToolFinished) else old)
+        if old.changes or old.sources:  # a guard may read them
+            vars(self.shared.live).update(vars(SharedContext(self.events, self.state, None).live))
+
+    def _failed_a_servers_schema(self, event: ev.Event) -> bool:
+        """The record has an MCP tool's schema only as the model saw it, so the first verdict stands."""
+        if not (isinstance(event, ev.ToolFinished) and event.content.startswith("wrong arguments")):
+            return False
+        tool = self.tools.find(event.tool)
+        return event.call_id not in self.state.in_flight and bool(tool.server if tool else self.agent.picks)
+
+    def _check_time(self, event: ev.Event, call_id: str | None = None) -> None:
+        """By the recorded clock, since a replay takes no time."""
+        limit, spent = self.config.execution.max_seconds, self.tape.seconds[event.seq]
+        if limit and spent > limit and self.changes.under(path := ("execution", "max_seconds")):
+            self.differ(
+                self.changes.finding("limit", path, f"the run, at {spent:.3g} s, is out of time"), call_id
+            )
+
+    def result_of(self, call: ev.Call, context: AgentContext) -> Outcome:
+        """What the tool gave. Crashes and timeouts on the way to it are taken as they were."""
+        track, tries = self.tape.calls[call.id], 1
+        while track and isinstance(track[0], ev.ToolStarted):
+            self.take(track.popleft())
+            tries += 1
+        old = track[0] if track else None
+        end = self.tape.end
+        in_doubt = pending_id(self, call, "in_doubt") in end.asked or call.id in end.unknown
+        was_cut = tries > 1 or in_doubt or (isinstance(old, ev.ToolFinished) and _timed_out(old))
+        seconds = self.tape.seconds[old.seq] - self.tape.began[call.id] if old else 0
+        self.stop_at(self.causes.other_handling(call.tool, seconds, was_cut), call.id)
+        if not isinstance(old, ev.ToolReturned):
+            raise RecordEnds
+        limits = self.changes.then["execution"]
+        self._fed.add(text := uncut(old.content, (limits["max_result_chars"], limits["mcp_context_limit"])))
+        if not isinstance(old, ev.ToolFinished):
+            context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
+            return Outcome(text)
+        if old.ends_run:
+            context.state = AgentStatesEnum(old.ends_run)
+        return Outcome(value_of(old) if old.ends_run else text, old.outcome)
+
+    async def reply(self) -> ev.ModelReplied:
+        """What the model said. Its outages, and what the run did about them, are taken as they were."""
+        self._requests = requests = self._requests or Requests(self, self.changes)
+        track = self.tape.model
+        while True:
+            while track and isinstance(track[0], ev.ToolsOffered):
+                self.take(track.popleft())
+            if not track and self.tape.end.status in ("running", "cancelled"):
+                raise RecordEnds
+            await self._compare_request(requests)
+            if not track or isinstance(track[0], ev.RunFailed):
+                raise RecordEnds
+            if isinstance(old := track.popleft(), ev.ModelReplied):
+                break
+            if isinstance(old, ev.ModelSwitched) and old.index >= len(self.agent.endpoints):
+                message = f"the run fell back to {old.model}, which is gone"
+                self.differ(Finding("setting", message, self.changes.where("llm", "fallbacks")))
+            self.take(old)
+        self._check_time(old)
+        usage = old.usage.model_copy(update={"cost": self.endpoint.cost(old.usage)})
+        return await self._processed(old.model_copy(update={"usage": usage}))
+
+    async def _compare_request(self, requests: Requests) -> None:
+        found = [*other_strategy(self, self.changes)]
+        if self.state.offered is not None and not (found and "setting" not in self.engine.ignored):
+            found += other_tools(self, self.changes, self.state.offered, self.tape.first_calls())
+        self.stop_at([*found, *[finding async for finding in requests.differences()]])
+        if self.changes.under(path := ("execution", "max_context_chars")) and (
+            (now := bool(cut_due(requests.now))) != bool(cut_due(requests.then))
+        ):
+            self.differ(
+                self.changes.finding("limit", path, f"old steps are {'now' if now else 'not'} compacted")
+            )
+
+    async def other_processors(self) -> AsyncIterator[Finding]:
+        """What a person wrote was stored as processed, so a processor that is gone cannot be undone."""
+        for name in self.changes.then["processors"]:
+            if name not in self.changes.now["processors"]:
+                yield self.causes.processor(f"{name} is gone, and the run holds only the text that it left")
+        started, decisions = self.tape.started, self.tape.end.decisions.values()
+        texts = [text_of(message.get("content")) for message in started.messages]
+        for old in (started.input, *texts, *(event.text for event in decisions)):
+            try:
+                if (new := await hooks.process(self._new, old, "input", self.context())) != old:
+                    yield self.causes.processor(f"the input {was_and_is(old, new)}")
+            except SgrError as error:
+                yield self.causes.processor(f"a new processor stops the input: {error}")
+
+    async def _processed(self, old: ev.ModelReplied) -> ev.ModelReplied:
+        if self._new:
+            try:
+                new = await processed(self, old.model_copy(deep=True))
+            except SgrError as error:
+                self.differ(self.causes.processor(f"a new processor stops the reply: {error}"))
+            if _said(old) != _said(new):
+                self.differ(self.causes.processor(f"in the reply, {first_change(_said(old), _said(new))}"))
+        return old
+
+    async def _old_processors(self, text: str, stage: hooks.Stage, context: AgentContext, tool: Any) -> Any:
+        """The record holds what they made. They see only text that the loop has made anew."""
+        is_new = text not in self._fed if stage == "tool_result" else self.agent.is_workflow
+        return await hooks.process(self._old, text, stage, context, tool) if is_new else None
+
+
+def _said(reply: ev.ModelReplied) -> dict[str, Any]:
+    calls = {f"{call.tool}[{index}]": call.arguments for index, call in enumerate(reply.calls)}
+    return calls | {"reasoning": reply.thought, "text": reply.text}
+
+
+def _timed_out(result: ev.ToolFinished) -> bool:
+    return result.outcome != "ok" and "timed out after" in result.content
+
+
+def _alike(old: ev.ToolReturned, new: ev.ToolReturned) -> bool:
+    if isinstance(old, ev.ToolFinished) and isinstance(new, ev.ToolFinished):
+        is_same = old.content == new.content or value_of(old) == value_of(new)
+        return is_same and (old.outcome, old.ends_run) == (new.outcome, new.ends_run)
+    return type(old) is type(new) and old.content == new.content

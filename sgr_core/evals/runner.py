@@ -1,0 +1,175 @@
+"""Running a file's cases. Each trial is an ordinary run whose id follows from what it is, so an eval can resume."""
+
+import asyncio
+import contextlib
+import os
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sgr_core import events as ev
+from sgr_core._text import file_name, plain_name, text_of
+from sgr_core.config.tree import Node
+from sgr_core.config.validate import build
+from sgr_core.errors import NotFound, UsageError
+from sgr_core.evals.cases import Case, Suite, each, read_suite
+from sgr_core.evals.judge import DOOR, judge_agent, verdict
+from sgr_core.evals.preflight import Target, check_tool_names, digest, scorers_of, team, teams_of
+from sgr_core.evals.recording import Recording
+from sgr_core.evals.report import Outcome, Report, Trial
+from sgr_core.evals.scoring import built_in_checks, own_check
+from sgr_core.loop.run import context_of
+from sgr_core.runtime import Runtime
+from sgr_core.runtime.runtime import engine_of
+from sgr_core.state import RunResult
+
+_OWN_FAULT = re.compile(r"execution\.max_|the agent gave up")  # a second chance would flatter the agent
+
+
+async def evaluate(
+    runtime: Runtime,
+    file: str | os.PathLike[str],
+    *,
+    agents: Sequence[str] = (),
+    workflows: Sequence[str] = (),
+    models: Sequence[str] = (),
+    repeats: int | None = None,
+    threshold: float | None = None,
+    judge_model: str | None = None,
+    concurrency: int = 4,
+    resume: bool = False,
+    on_progress: Callable[[int, int, Trial | None], None] = lambda *_: None,
+) -> Report:
+    """Run each case on each agent and model. What is given here replaces the file's own settings.
+
+    `resume` goes on with the file's latest eval. `on_progress` is told how many trials of how many are done.
+    """
+    tree = read_suite(path := Path(file).expanduser())
+    given: dict[str, Any] = {"models": models or None, "repeats": repeats, "threshold": threshold}
+    given |= {"agents": agents, "workflows": workflows} if agents or workflows else {}
+    tree = tree.with_fields(**{key: Node.of(value) for key, value in given.items() if value is not None})
+    if judge_model:
+        tree = tree.with_value(("judge_llm", "model"), Node.of(judge_model))
+    if concurrency < 1:
+        raise UsageError("concurrency should be at least 1")
+    session = _Eval(runtime, tree, await _eval_id(runtime, path, resume))
+    suite, targets = session.suite, list(session.versions)
+    # The targets take turns, so that an eval that is stopped early has compared them all.
+    todo = [(t, i, n) for n in range(1, suite.repeats + 1) for i in range(len(suite.cases)) for t in targets]
+    done: dict[tuple[Target, int, int], Trial] = {}
+    queue = iter(todo)
+
+    async def work() -> None:
+        for job in queue:
+            done[job] = await session.trial(*job)
+            on_progress(len(done), len(todo), done[job])
+
+    on_progress(0, len(todo), None)
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in todo[:concurrency]:
+                group.create_task(work())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    todo.sort(key=lambda job: job[1:])
+    outcomes = [Outcome.of(t.name, t.model, [done[job] for job in todo if job[0] == t]) for t in targets]
+    passed = all(outcome.pass_rate >= suite.threshold for outcome in outcomes)
+    return Report(passed=passed, threshold=suite.threshold, repeats=suite.repeats, targets=outcomes)
+
+
+async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
+    stem = f"eval.{file_name(path.name)[:60]}."
+    latest = await engine_of(runtime).journal.runs(20, text=stem) if resume else []
+    earlier = (run.run_id.rpartition(".")[0] for run in latest if run.run_id.startswith(stem))
+    return next(earlier, stem + uuid.uuid4().hex[:6])
+
+
+class _Eval:
+    def __init__(self, runtime: Runtime, tree: Node, eval_id: str) -> None:
+        self.runtime, self.id, binder = runtime, eval_id, engine_of(runtime).binder
+        self.suite, self.nodes = build(tree.without("judge_llm"), Suite), tree.get("cases").items
+        teams = teams_of(binder, self.suite)
+        check_tool_names(self.nodes, [member for members in teams.values() for member in members])
+        self.scorers, self.judge = scorers_of(self.nodes, runtime.config), judge_agent(tree.get("judge_llm"))
+        # The definitions are part of a trial's id, so that a resume keeps no result of earlier ones.
+        self.versions = {target: digest([member.pinned for member in teams[target]]) for target in teams}
+        if any(case.judge for case in self.suite.cases):
+            self.judged_by = team(binder, binder.plan("agent", DOOR, self.judge))[0].pinned
+
+    async def trial(self, target: Target, index: int, repeat: int) -> Trial:
+        case = self.suite.cases[index]
+        task = [case.id, case.input, case.context, case.approve, case.answers]
+        run_id = f"{self.id}.{digest(self.versions[target], target.model, task, repeat)}"
+        where = str(self.nodes[index].origin)
+        trial = Trial(
+            case=case.id, repeat=repeat, where=where, metadata=case.metadata, run_id=run_id, status="failed"
+        )
+        try:
+            result = await self._run(target, case, run_id)
+        except UsageError as error:
+            trial.error = str(error)
+            return trial
+        recording = await Recording.of(self.runtime, run_id)
+        state, calls = recording.state, recording.calls()
+        trial.status, trial.answer, trial.scores = result.status, result.answer, result.scores
+        trial.usage, trial.seconds = result.usage, round(state.seconds, 3)
+        trial.tools = [c.tool for c in calls if plain_name(c.tool) not in ("finalanswer", "reasoning")]
+        if result.answer is None:
+            trial.error = _without_answer(result)
+            return trial
+        trial.checks = list(built_in_checks(case, result, calls))
+        messages = state.started.messages
+        offered = {
+            "answer": result.answer,
+            "question": text_of(messages[-1].get("content")) if messages else case.input,
+            "context": context_of(state.started),
+            "expected": case.expected,
+            "output": result.answer if result.output is None else result.output,
+            "calls": calls,
+            "metadata": case.metadata,
+        }
+        trial.checks += [await own_check(self.scorers[name], **offered) for name in each(case.scorers)]
+        for criterion in each(case.judge):
+            material = {"task": case.input, "answer": result.answer, "reference": case.expected}
+            judging = f"{self.id}.{digest(run_id, self.judged_by, material, criterion)}"
+            check, usage = await verdict(self.runtime, self.judge, judging, **material, criterion=criterion)
+            trial.checks.append(check)
+            trial.judge_usage += usage
+        trial.passed = all(check.passed for check in trial.checks)
+        return trial
+
+    async def _run(self, target: Target, case: Case, run_id: str) -> RunResult:
+        """Start the run or go on with it, and answer for the person that it waits for."""
+        with contextlib.suppress(NotFound):
+            if _OWN_FAULT.search((stored := await self.runtime.result(run_id)).error or ""):
+                return stored
+        options: dict[str, Any] = {"run_id": run_id, "context": case.context}
+        if target.kind == "workflow":
+            result = await self.runtime.run_workflow(target.name, case.input, **options)
+        else:
+            options |= {"prompt" if isinstance(case.input, str) else "messages": case.input}
+            result = await self.runtime.run(target.name, model=target.model, **options)
+        while result.pending:
+            events = await self.runtime.events(run_id)
+            used = sum(isinstance(event, ev.Decided) and event.text is not None for event in events)
+            questions = [item.id for item in result.pending if item.kind == "clarification"]
+            answers = dict(zip(questions, each(case.answers)[used:], strict=False))
+            asks = [item.id for item in result.pending if item.kind == "approval"]
+            approvals = {} if case.approve is None else dict.fromkeys(asks, case.approve)
+            if not (answers or approvals):
+                break
+            result = await self.runtime.resume(run_id, approvals=approvals, answers=answers)
+        return result
+
+
+def _without_answer(result: RunResult) -> str:
+    if not result.pending:
+        return result.error or f"the run was {result.status}"
+    item = result.pending[0]
+    return {
+        "approval": f"it waits for approval of {item.tool or repr(item.question)}; give the case `approve`",
+        "clarification": f"it asks {item.question!r}; give the case `answers`",
+        "in_doubt": f"its call of {item.tool} is in doubt; settle it with `sgr runs`, then resume the eval",
+    }[item.kind]

@@ -1,0 +1,147 @@
+"""Calling users' guards, processors and scorers."""
+
+import asyncio
+import functools
+import inspect
+import logging
+import math
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any, Literal
+
+from sgr_core._concurrency import invoke
+from sgr_core._text import Json, well_formed
+from sgr_core.config.snapshot import code_name
+from sgr_core.errors import SgrError, Stop, describe
+from sgr_core.tools.context import AgentContext
+
+Hook = Callable[..., Any]
+Stage = Literal["input", "tool_result", "reasoning", "output"]
+Verdict = Literal["allow", "deny", "ask"]
+logger = logging.getLogger("sgr_core.run")
+_OTHER_NAMES = {
+    "ctx": "context",
+    "args": "arguments",
+    "tool_name": "tool",
+    **dict.fromkeys(("input", "prompt", "query"), "question"),
+    **dict.fromkeys(("output", "response"), "answer"),
+    **dict.fromkeys(("reference", "target"), "expected"),
+}
+
+
+class Exited(SgrError):
+    """A user's code tried to end the process, or let out the cancellation of a task of its own."""
+
+
+async def contained(work: Awaitable[Any]) -> Any:
+    """Await a user's code, so that whatever goes wrong in it is an ordinary exception."""
+    try:
+        return await work
+    except (SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise Exited(describe(error)) from error
+
+
+async def call_hook(hook: Hook, /, **offered: Any) -> Any:
+    """A parameter gets the value that it names; any other gets the first value that is left."""
+    parameters = inspect.signature(hook).parameters.values()
+    named = {p.name: name for p in parameters if (name := _value_named(p, offered))}
+    left = {name: value for name, value in offered.items() if name not in named.values()}
+    args: list[Any] = []
+    kwargs: Json = {}
+    for parameter in parameters:
+        name = named.get(parameter.name)
+        if parameter.kind is parameter.VAR_KEYWORD:
+            kwargs |= left
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            args += left.values()
+            left = {}
+        elif parameter.kind is parameter.KEYWORD_ONLY:
+            if name:
+                kwargs[parameter.name] = offered[name]
+        elif name:
+            args.append(offered[name])
+        elif parameter.default is not parameter.empty:
+            args.append(parameter.default)
+        elif left:
+            args.append(left.pop(next(iter(left))))
+    return await contained(invoke(hook, *args, **kwargs))
+
+
+def _value_named(parameter: inspect.Parameter, offered: Collection[str]) -> str | None:
+    """The value that a parameter asks for: by its name, its annotation, or a usual other name."""
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return None
+    by_type = "context" if parameter.annotation in (AgentContext, "AgentContext") else None
+    names = (parameter.name, by_type, _OTHER_NAMES.get(parameter.name))
+    return next((name for name in names if name in offered), None)
+
+
+def hook_name(hook: Hook) -> str:
+    return code_name(hook.func if isinstance(hook, functools.partial) else hook).rpartition(".")[2]
+
+
+async def judge(guard: Hook, tool: str, arguments: Json, context: AgentContext) -> tuple[Verdict, str]:
+    """A guard that breaks, or answers unclearly, fails the run: it never lets a call through."""
+    try:
+        said = await call_hook(guard, tool=tool, arguments=arguments, context=context)
+    except Stop:
+        raise
+    except Exception as error:
+        raise SgrError(f"the guard {hook_name(guard)} failed: {describe(error)}") from error
+    match said:
+        case None | True | "allow":
+            return "allow", ""
+        case False:
+            return "deny", ""
+        case "deny" | "ask":
+            return said, ""
+        case ("allow" | "deny" | "ask" as verdict, str(reason)):
+            return verdict, reason
+    raise SgrError(
+        f'the guard {hook_name(guard)} returned {said!r}, not "allow", "deny", "ask" or ("deny", why)'
+    )
+
+
+async def process(
+    processors: Sequence[Hook], value: Any, stage: Stage, context: AgentContext, tool: str | None = None
+) -> Any:
+    """A JSON value with each of its texts put through the processors, in order."""
+    if not processors:
+        return value
+    if isinstance(value, dict):
+        return {key: await process(processors, item, stage, context, tool) for key, item in value.items()}
+    if isinstance(value, list):
+        return [await process(processors, item, stage, context, tool) for item in value]
+    if isinstance(value, str) and value:
+        for processor in processors:
+            value = await _rewritten(processor, value, stage=stage, context=context, tool=tool)
+    return value
+
+
+async def _rewritten(processor: Hook, text: str, **offered: Any) -> str:
+    try:
+        changed = await call_hook(processor, text=text, **offered)
+    except Stop:
+        raise
+    except Exception as error:  # its own words may quote what it was to remove
+        logger.debug("the processor %s failed", hook_name(processor), exc_info=True)
+        raise SgrError(f"the processor {hook_name(processor)} raised {type(error).__name__}") from error
+    if not isinstance(changed, str | None):
+        raise SgrError(f"the processor {hook_name(processor)} should return text or None")
+    return text if changed is None else str(well_formed(changed))
+
+
+async def score(
+    scorers: Sequence[Hook], answer: str, question: str, context: AgentContext
+) -> dict[str, float | None]:
+    """A scorer that breaks costs its score, not the answer."""
+    scores: dict[str, float | None] = {}
+    for scorer in scorers:
+        try:
+            value = float(await call_hook(scorer, answer=answer, question=question, context=context))
+        except Exception as error:
+            logger.warning("the scorer %s failed: %s", hook_name(scorer), describe(error))
+            value = math.nan
+        scores[hook_name(scorer)] = value if math.isfinite(value) else None
+    return scores

@@ -1,0 +1,113 @@
+"""What a server's error means: try again, shrink the context, correct the model, or give up."""
+
+import email.utils
+import json
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from sgr_core._text import one_line
+from sgr_core.errors import SgrError
+
+Kind = Literal["passing", "overflow", "bad_output", "lasting"]
+
+_OVERFLOW = re.compile(
+    "exceeds the context window|context_length_exceeded|maximum context length|prompt is too long"
+    "|input token count|reduce the length|available context size|greater than the context length"
+    "|exceed_context_size|context size has been exceeded|maximum prompt length|input is too long"
+    "|exceeded model token limit|context window exceeds|exceeds? (the )?context (limit|length)"
+    "|longer than the (model's context|maximum model) length|`inputs` tokens|context length of only"
+)
+_SPENT = re.compile(
+    "insufficient[_ ](quota|balance|credits)|credit balance|billing_hard_limit|exceeded_current_quota"
+)
+_BAD_KEY = re.compile("invalid_api_key|authentication_error|(incorrect|invalid) api key|api key not valid")
+_BAD_OUTPUT = re.compile(
+    "tool_use_failed|json_validate_failed|output_parse_failed|error parsing tool call|failed to parse tool call"
+    "|tool call validation failed|failed to generate (a valid )?tool.call"
+)
+_ADVICE = {
+    "tool.choice.*requires --enable-auto": "start vLLM with those flags, or set base_class: SGRAgent",
+    "max_completion_tokens.*instead|unsupported parameter: .?max_tokens": (
+        "set llm.quirks.token_limit_field: max_completion_tokens"
+    ),
+    "max_completion_tokens": "lower llm.max_tokens, or set llm.quirks.token_limit_field: max_tokens",
+    "max_tokens": "lower llm.max_tokens, or set llm.quirks.token_limit_field: max_completion_tokens",
+    "reasoning_effort": "change llm.reasoning_effort (some models need `none` beside tools)",
+    "temperature|top_p|_penalty": "set llm.quirks.sampling: false",
+    "tool.?choice": "set llm.quirks.tool_choice to auto or omit",
+    "stream_options|include_usage": "set llm.quirks.stream_usage: false",
+    "strict|invalid schema": "set llm.quirks.strict: false",
+    "response_format|json_schema": "set llm.quirks.response_format to json_object or omit",
+    "tool.?call.?id": "set llm.quirks.short_call_ids: true",
+    "support (tool|function)|tools? .*not supported|jinja": "set base_class: SGRAgent, which needs no tool calling",
+    r"\bstream": "set llm.quirks.stream: false",
+}
+
+
+class Fault(SgrError):
+    """One model call that gave no reply."""
+
+    def __init__(self, message: str, kind: Kind = "passing", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.retry_after = kind, retry_after
+
+
+def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> Fault:
+    """The fault for an error status, or for an error that came inside a 200."""
+    words, everything = one_line(_words(body), 600), json.dumps(body, default=str).lower()
+    status = status or _inner_status(body)
+    said = f"HTTP {status}: {words}" if status else words
+    if status == 402 or _SPENT.search(everything):
+        return Fault(f"{said} (the account's quota is spent)", "lasting")
+    if status == 407:
+        return Fault(f"{said} (check the user and password in llm.proxy)", "lasting")
+    if status in (401, 403) or _BAD_KEY.search(everything):
+        return Fault(f"{said} (check llm.api_key)", "lasting")
+    if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
+        return Fault(said, "overflow")
+    if _BAD_OUTPUT.search(everything):
+        return Fault(words, "bad_output")
+    passing = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
+    if passing and (headers or {}).get("x-should-retry") != "false":
+        return Fault(said, "passing", _retry_after(headers or {}))
+    advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
+    advice = advice or (
+        "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
+    )
+    return Fault(f"{said} ({advice})" if advice else said, "lasting")
+
+
+def _words(body: Any) -> str:
+    """The provider's own sentence, from whichever of the known wrappings it came in."""
+    if isinstance(body, list) and body:
+        return _words(body[0])
+    if isinstance(body, dict):
+        if isinstance(more := body.get("metadata"), dict) and more.get("raw"):  # OpenRouter's upstream
+            return f"{body.get('message')}: {_words(more['raw'])}"
+        if "msg" in body and isinstance(body.get("loc"), list):  # a validation error names its field apart
+            return f"{'.'.join(map(str, body['loc']))}: {body['msg']}"
+        keys = ("message", "error", "detail", "msg", "error_message")
+        inner = next((body[key] for key in keys if body.get(key)), None)
+        return json.dumps(body, ensure_ascii=False) if inner is None else _words(inner)
+    return str(body or "no explanation")
+
+
+def _inner_status(body: Any) -> int | None:
+    if isinstance(body, list) and body:
+        return _inner_status(body[0])
+    if not isinstance(body, dict):
+        return None
+    codes = [str(body.get(key)) for key in ("code", "status", "status_code", "statusCode")]
+    return next(
+        (int(c) for c in codes if re.fullmatch("[45][0-9][0-9]", c)), _inner_status(body.get("error"))
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
+    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None

@@ -1,0 +1,94 @@
+"""A model with no key: llama.cpp inside this process, on loopback."""
+
+import importlib.util
+import os
+import re
+import secrets
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from sgr_core._text import file_name, one_line
+from sgr_core.config.sections.llm import LOCAL
+from sgr_core.errors import SgrError, describe
+from sgr_core.llm.errors import Fault
+
+DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+CONTEXT_TOKENS = 8192
+PROMPT_CACHE_MIB = 1024  # for conversations that take turns
+INSTALL = (
+    'a local model needs the `local` extra: add `--extra local` to `uv run`, or install "sgr-core[local]"'
+)
+
+_lock = threading.Lock()
+_servers: dict[str, tuple[Any, str]] = {}  # they live as long as the process
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("xllamacpp") is not None
+
+
+def serve(model: str) -> tuple[str, str]:
+    """The base URL and key of a server for `local:NAME`, which is started on first use."""
+    with _lock:
+        if model not in _servers:
+            if not is_installed():
+                raise Fault(INSTALL, "lasting")
+            try:
+                _servers[model] = _start(
+                    _weights(model.removeprefix(LOCAL) or DEFAULT_MODEL.removeprefix(LOCAL))
+                )
+            except Exception as error:
+                why = str(error) if isinstance(error, SgrError) else describe(error)
+                raise Fault(f"cannot start {model}: {one_line(why, 400)}", "lasting") from None
+        server, key = _servers[model]
+    return f"{server.listening_address}/v1", key
+
+
+def _weights(name: str) -> Path:
+    """A GGUF file, `owner/repo`, or `owner/repo:PART` where PART picks one of the repo's GGUF files."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    repo = name.partition(":")[0]
+    if repo.lower().endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo):
+        raise SgrError(f"there is no file {path}; name a GGUF file, or a Hugging Face repo as owner/repo")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgr-core"
+    if not (target := cache / f"{file_name(name)}.gguf").exists():
+        from sgr_core.llm.local.download import fetch
+
+        print(f"Fetching {name}. This happens once; it is kept in {cache}.", file=sys.stderr)
+        cache.mkdir(parents=True, exist_ok=True)
+        fetch(name, target)
+    return target
+
+
+def _start(weights: Path) -> tuple[Any, str]:
+    import xllamacpp
+
+    with weights.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise SgrError(f"{weights} is not a GGUF file")
+    key = secrets.token_hex(16)  # other users of this machine can reach the port
+    params = xllamacpp.CommonParams()
+    params.model.path, params.hostnames, params.port, params.api_keys = str(weights), ["127.0.0.1"], 0, [key]
+    params.n_ctx, params.n_parallel, params.ui, params.verbosity = CONTEXT_TOKENS, 1, False, 0
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
+    # A step's JSON mostly repeats earlier text, so the next tokens are guessed from it and checked in one pass.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
+    try:
+        return xllamacpp.Server(params), key
+    except RuntimeError:
+        raise SgrError(
+            f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again"
+        ) from None
+
+
+def _threads() -> int:
+    """llama.cpp's threads spin while they wait for each other, so one too many costs far more than one too few."""
+    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
+        return int(chosen)
+    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)

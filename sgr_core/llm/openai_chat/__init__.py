@@ -1,0 +1,1 @@
+"""The adapter for OpenAI's chat completions API, and for the servers that imitate it."""

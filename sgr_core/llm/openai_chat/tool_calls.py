@@ -1,0 +1,149 @@
+"""Putting tool calls together from their pieces. No one field of a piece can be relied on."""
+
+import contextlib
+import json
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from sgr_core._text import Json, well_formed
+from sgr_core.llm import lenient_json
+from sgr_core.llm.sse import loads
+
+_SENT_BACK = frozenset({"extra_content", "provider_specific_fields", "thought_signature"})
+_NAME_IN_ID = re.compile(r"functions\.(.+):\d+")
+
+
+@dataclass
+class RawCall:
+    name: str
+    arguments: Json
+    problem: str | None = None  # why the arguments cannot be read
+    id: str | None = None
+    echo: Json = field(default_factory=dict)
+    raw: str = ""  # the arguments that cannot be read
+
+
+@dataclass
+class Draft:
+    """A tool call that is still arriving."""
+
+    index: Any
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    echo: Json = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.pieces) and loads("".join(self.pieces)) is not None
+
+
+def add_piece(drafts: list[Draft], delta: Json, follows_another: bool = False) -> None:
+    function = delta.get("function")
+    function = function if isinstance(function, dict) else delta
+    index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
+    piece = function["arguments"] if "arguments" in function else function.get("parameters")
+    piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
+    if not name:
+        draft = _continued(drafts, index, call_id, piece)
+    else:
+        draft = None if follows_another and index is None else _named(drafts, index, call_id, name, piece)
+    if draft is None:
+        drafts.append(draft := Draft(index))
+    draft.id = draft.id or call_id
+    if name and name != draft.name:
+        draft.name = name if name.startswith(draft.name) else draft.name + name
+    if piece:
+        draft.pieces.append(piece)
+    if not _SENT_BACK.isdisjoint(delta):
+        draft.echo |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
+
+
+def _continued(drafts: list[Draft], index: Any, call_id: str, piece: str) -> Draft | None:
+    """The call that a piece without a name belongs to, or None if it starts one."""
+    if not drafts:
+        return None
+    if drafts[-1].index == index and call_id in ("", drafts[-1].id):
+        return drafts[-1]
+    same_id = [d for d in drafts if call_id and d.id == call_id]
+    same_index = [d for d in same_id or drafts if index is None or d.index == index]
+    if same_id:
+        return (same_index or same_id)[-1]
+    last = (same_index or drafts)[-1]
+    starts = piece.lstrip().startswith("{") if piece else bool(call_id)
+    is_elsewhere = bool(call_id) or not same_index
+    return None if starts and is_elsewhere and (last.is_whole or (call_id and not same_index)) else last
+
+
+def _named(drafts: list[Draft], index: Any, call_id: str, name: str, piece: str) -> Draft | None:
+    """The same for a piece with a name, which some servers repeat, or send late or in parts."""
+    same_call = [d for d in drafts if call_id and (d.id, d.name) == (call_id, name)]
+    same_index = [d for d in drafts if index is None or d.index in (index, None)]
+    if not same_index:
+        return same_call[-1] if same_call and piece and not same_call[-1].is_whole else None
+    draft = next((d for d in reversed(same_call) if d in same_index), same_index[-1])
+    other_id = call_id not in ("", draft.id) and draft.id != ""
+    if not draft.name:
+        return None if other_id and not draft.pieces else draft
+    if name != draft.name:
+        return None if other_id or draft.pieces else draft
+    return None if other_id and (draft.is_whole if draft.pieces else not piece) else draft
+
+
+def finished(drafts: list[Draft], cut_off: bool) -> list[RawCall]:
+    """The calls, without those that a server sent twice."""
+    calls: list[RawCall] = []
+    for position, draft in enumerate(drafts):
+        is_echo = not draft.pieces and any(
+            other.name == draft.name and other.pieces and (other.index == draft.index or other.id == draft.id)
+            for other in drafts[:position]
+        )
+        if (draft.name or draft.pieces) and not is_echo:
+            calls += [call for call in _calls(draft, cut_off) if not any(_same(call, c) for c in calls)]
+        elif calls:  # a signature can come in a piece of its own
+            calls[-1].echo = well_formed(draft.echo) | calls[-1].echo
+    return calls
+
+
+def _same(call: RawCall, other: RawCall) -> bool:
+    return bool(call.id) and (call.id, call.name, call.arguments) == (other.id, other.name, other.arguments)
+
+
+def _calls(draft: Draft, cut_off: bool) -> list[RawCall]:
+    name = draft.name.strip() or "".join(_NAME_IN_ID.findall(draft.id))
+    name, call_id, echo = well_formed([name, draft.id or None, draft.echo])
+    try:
+        if cut_off and not draft.pieces:
+            raise ValueError("they are missing")
+        first, *more = _arguments(draft.pieces)
+    except ValueError as error:
+        return [RawCall(name, {}, str(error), call_id, echo, well_formed("".join(draft.pieces)))]
+    return [RawCall(name, first, None, call_id, echo), *(RawCall(name, arguments) for arguments in more)]
+
+
+def _arguments(pieces: list[str]) -> list[Json]:
+    """Usually one object. Servers also send none, encode it twice, resend it, or run two calls together."""
+    whole = well_formed("".join(pieces))
+    try:
+        value = lenient_json.parse(whole) if whole.strip() else None
+        value = lenient_json.parse(value) if isinstance(value, str) and value.strip() else value
+    except ValueError:
+        so_far = "".join("".join(pieces[:-1]).split())
+        if is_cumulative(pieces) or (so_far and "".join(pieces[-1].split()).startswith(so_far)):
+            return _arguments(pieces[-1:])
+        with contextlib.suppress(ValueError):
+            if whole.lstrip().startswith("{") and (found := list(lenient_json.objects_in(whole))):
+                return [o for position, o in enumerate(found) if o and o not in found[:position]] or [{}]
+        raise
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if value and not isinstance(value, dict):
+        raise ValueError("they must be one JSON object")
+    return [value or {}]
+
+
+def is_cumulative(pieces: list[str]) -> bool:
+    """Whether each piece is all of the text so far."""
+    return len(pieces) > 2 and pieces[0] != pieces[-1] and all(b.startswith(a) for a, b in pairwise(pieces))

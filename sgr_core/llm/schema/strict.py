@@ -1,0 +1,145 @@
+"""A simplified schema in the forms that models need, strict or as a line of a prompt, and their values back."""
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from sgr_core._text import Json
+from sgr_core.llm import lenient_json
+from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, union
+
+_MAX_ENUM = 250
+_WRAPPERS = [{key} for key in ("arguments", "args", "parameters", "properties", "input", "kwargs")]
+_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+_ANY_NOTE = "Write an object or an array as JSON text."
+
+
+def strict_schema(schema: Json) -> Json:
+    """A simplified schema under OpenAI's strict rules. `restore` undoes what this does to values."""
+    default = f"Default: {json.dumps(schema['default'])}." if schema.get("default") is not None else ""
+    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE * is_any(schema)]))
+    out: Json = {"description": note} if note else {}
+    if is_any(schema):
+        return out | {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
+    if "anyOf" in schema:
+        return out | {"anyOf": [strict_schema(branch) for branch in schema["anyOf"]]}
+    if _is_map(schema):
+        pair = closed({"key": {"type": "string"}, "value": strict_schema(schema["additionalProperties"])})
+        return out | {"type": "array", "items": pair}
+    if "properties" in schema:
+        fields = {name: strict_schema(field) for name, field in schema["properties"].items()}
+        return out | closed({n: f if n in schema["required"] else _or_null(f) for n, f in fields.items()})
+    out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
+    if "const" in schema:
+        out["enum"] = [schema["const"]]
+    if "type" not in out:
+        kinds = sorted({_json_type(value) for value in out["enum"]})
+        out["type"] = kinds[0] if len(kinds) == 1 else kinds
+    if len(out.get("enum", ())) > _MAX_ENUM:
+        out["description"] = f"{note} One of: {json.dumps(out.pop('enum'), ensure_ascii=False)}".strip()
+    if "items" in schema:
+        out["items"] = strict_schema(schema["items"])
+    if schema.get("format") in _FORMATS:
+        out["format"] = schema["format"]
+    if "pattern" in schema and not re.search(r"\(\?<?[=!]|\\[pP1-9]", schema["pattern"]):
+        out["pattern"] = schema["pattern"]
+    return out
+
+
+def closed(fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def restore_arguments(arguments: Json, schema: Json) -> Json:
+    """The same for a call's arguments, which models also wrap, or pad with a nameless one."""
+    fields = schema["properties"]
+    if fields.keys().isdisjoint(arguments) and arguments.keys() - {"name", "type"} in _WRAPPERS:
+        inner = next(value for key, value in arguments.items() if key not in ("name", "type"))
+        inner = restore(inner, {"type": "object"})
+        arguments = inner if isinstance(inner, dict) else arguments
+    return dict(restore({name: value for name, value in arguments.items() if name}, schema))
+
+
+def restore(value: Any, schema: Json) -> Any:
+    """A model's value as the tool expects it: null for "not given" dropped, pairs as a dict, JSON text read."""
+    if schema.get("type") == "string" or not isinstance(value, str | list | dict):
+        return value
+    branches = schema.get("anyOf", [schema])
+    if isinstance(value, str) and _is_json_text(value, branches):
+        with contextlib.suppress(ValueError):
+            value = lenient_json.parse(value)
+    if isinstance(value, list):
+        arrays = [branch["items"] for branch in branches if "items" in branch]
+        are_pairs = all(isinstance(item, dict) and item.keys() == {"key", "value"} for item in value)
+        is_list = any(not value or "key" in items.get("properties", ()) for items in arrays)
+        if not (are_pairs and any(map(_is_map, branches))) or is_list:
+            return [restore(item, union(arrays)) for item in value] if arrays else value
+        value = {str(item["key"]): item["value"] for item in value}
+        branches = [branch for branch in branches if _is_map(branch)]
+    objects = [branch for branch in branches if branch.get("type") == "object"]
+    if not (isinstance(value, dict) and objects):
+        return value
+    best = max(objects, key=lambda branch: _fit(value, branch)) if objects[1:] else objects[0]
+    fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
+    restored = {name: restore(item, fields.get(name, other)) for name, item in value.items()}
+    return {
+        name: item
+        for name, item in restored.items()
+        if item is not None or name not in fields or name in best["required"] or _means_null(fields[name])
+    }
+
+
+def _is_json_text(text: str, branches: list[Json]) -> bool:
+    """Whether text stands for another value. A chat template that writes arguments as XML gives only text."""
+    if any(b.get("type") == "string" or text in choices(b) for b in branches):
+        return False
+    return text.lstrip()[:1] in ("{", "[", "`") or not any(map(is_any, branches))
+
+
+def signature(schema: Json) -> str:
+    """An object's fields in a few tokens: `city: string, days?: integer`."""
+    return ", ".join(
+        f"{name}{'?' * (name not in schema['required'])}: {_type_name(field)}"
+        + (f" ({field['description']})" if field.get("description") else "")
+        for name, field in schema.get("properties", {}).items()
+    )
+
+
+def _type_name(schema: Json) -> str:
+    if "anyOf" in schema:
+        return " | ".join(map(_type_name, schema["anyOf"]))
+    if "enum" in schema or "const" in schema:
+        return " | ".join(
+            json.dumps(v, ensure_ascii=False) for v in schema.get("enum") or [schema.get("const")]
+        )
+    if _is_map(schema):
+        return f"{{[key]: {_type_name(schema['additionalProperties'])}}}"
+    if "properties" in schema:
+        return f"{{{signature(schema)}}}"
+    return f"[{_type_name(schema['items'])}]" if "items" in schema else str(schema.get("type", "any"))
+
+
+def _is_map(schema: Json) -> bool:
+    return "additionalProperties" in schema and not schema.get("properties")
+
+
+def _or_null(schema: Json) -> Json:
+    note = {key: schema[key] for key in ("description",) if key in schema}
+    branches = schema.get("anyOf", [{key: value for key, value in schema.items() if key not in note}])
+    return note | {"anyOf": branches + [{"type": "null"}] * ({"type": "null"} not in branches)}
+
+
+def _means_null(schema: Json) -> bool:
+    """Whether null, for an optional field, is a value rather than "not given"."""
+    return {"type": "null"} in schema.get("anyOf", [])
+
+
+def _fit(value: Json, branch: Json) -> tuple[int, int]:
+    fields = branch.get("properties", {})
+    tags = sum(name in value and value[name] in choices(field) for name, field in fields.items())
+    return tags, -len(value.keys() ^ fields.keys())
+
+
+def _json_type(value: Any) -> str:
+    return {str: "string", bool: "boolean", int: "integer", float: "number"}.get(type(value), "null")

@@ -1,0 +1,1 @@
+"""One run's steps: model calls, tool calls and limits."""

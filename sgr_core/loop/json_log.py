@@ -1,0 +1,66 @@
+"""The JSON file that a run leaves in `execution.logs_dir`."""
+
+import asyncio
+import logging
+from datetime import datetime
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from sgr_core import events as ev
+from sgr_core._text import Json, file_name
+from sgr_core.loop.run import Run
+
+logger = logging.getLogger("sgr_core.run")
+
+
+def steps_of(events: list[ev.Event]) -> list[Json]:
+    entries: list[Json] = []
+    arguments: dict[str, Json] = {}
+    step = 0
+    for event in events:
+        entry: Json = {}
+        if isinstance(event, ev.ModelReplied):
+            step = event.step
+            arguments |= {call.id: call.arguments for call in event.calls}
+            entry = {"step_type": "reasoning", "agent_reasoning": event.thought} if event.thought else {}
+        elif isinstance(event, ev.ToolStarted) and event.arguments is not None:
+            step, arguments[event.call_id] = step + 1, event.arguments
+        elif isinstance(event, ev.ToolFinished):
+            entry = {
+                "step_type": "tool_execution",
+                "tool_name": event.tool,
+                "agent_tool_context": arguments.get(event.call_id, {}),
+                "agent_tool_execution_result": event.content,
+            }
+        if entry:
+            entries.append(
+                {"step_number": step, "timestamp": datetime.fromtimestamp(event.at).isoformat()} | entry
+            )
+    return entries
+
+
+async def write_log(run: Run, ending: ev.Ending) -> None:
+    """The journal has it all, so a log that cannot be written costs only a warning."""
+    if not (folder := run.config.execution.logs_dir) or isinstance(ending, ev.RunWaiting):
+        return
+    started = run.state.started
+    log = {
+        "id": run.id,
+        "model_config": run.config.llm.model_dump(include={"max_tokens", "temperature"})
+        | {"model": run.endpoint.model},
+        "task_messages": started.messages,
+        "toolkit": [tool.name for tool in run.tools],
+        "log": steps_of(run.events),
+        "status": ev.status_after(ending),
+    } | ending.model_dump(include={"answer", "error", "usage"})
+    path = Path(folder, f"{datetime.now():%Y%m%d-%H%M%S}-{file_name(run.id)}-log.json")
+
+    def write() -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(to_json(log, indent=2))
+
+    try:
+        await asyncio.to_thread(write)
+    except OSError as error:
+        logger.warning("cannot write the log of run %s; check execution.logs_dir: %s", run.id, error)

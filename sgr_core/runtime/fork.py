@@ -1,0 +1,104 @@
+"""A fork is a new run that starts with a copy of another's first steps."""
+
+import time
+
+from sgr_core import events as ev
+from sgr_core.builder.specs import options_layer
+from sgr_core.config.snapshot import pin
+from sgr_core.config.tree import Node, merge
+from sgr_core.errors import Conflict, UsageError
+from sgr_core.loop.run import context_of
+from sgr_core.runtime.commands import Position, launch, root_state, whole
+from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.run_request import check_id, new_id, pin_team
+from sgr_core.state import State
+
+
+@whole
+async def fork(
+    engine: Engine,
+    run_id: str,
+    step: int | None = None,
+    *,
+    new_run_id: str | None = None,
+    model: str | None = None,
+    current_config: bool = False,
+    resource_id: str | None = None,
+    door: str | None = None,
+) -> Position:
+    check_id("run_id", new_run_id)
+    state, events = await root_state(engine, run_id, resource_id)
+    old, options = state.started, options_layer(model=model)
+    if _was_stopped_at_input(events):
+        raise UsageError(f"run {run_id} was stopped at its input, so there is nothing to fork")
+    if model and old.kind == "workflow":
+        raise UsageError(
+            "a workflow has no model of its own; change its agents and fork onto the current config"
+        )
+    started = old.model_copy(update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": door})
+    context = context_of(started)
+    if current_config:
+        started.options, started.overrides = {}, pin(engine.binder.config.overrides)
+        plan, team = engine.binder.plan(old.kind, old.name), {}
+    else:
+        plan, team = await engine.binder.stored_plan(old, context), old.team
+    started.options = pin(merge(Node.of(started.options), options))
+    agent = await engine.binder.ready(merge(plan, options), context)
+    pin_team(engine, started, agent, team)
+    started.team |= team
+    started.thread_id = None  # its history stays; the thread must not get a second answer to one question
+    copies = [started, *(event.model_copy() for event in _kept(state, events, step))]
+    now = time.time()
+    for seq, event in enumerate(copies, 1):
+        event.run_id, event.seq, event.at = started.run_id, seq, now
+    if not await launch(engine, agent, copies):
+        raise Conflict(f"run {started.run_id} exists; give the fork another id")
+    return Position(started.run_id)
+
+
+def _was_stopped_at_input(events: list[ev.Event]) -> bool:
+    """Such a run is stored in one write, with its failure and without its input."""
+    first, last = events[0], events[-1]
+    return isinstance(last, ev.RunFailed) and last.seq == 2 and last.at == first.at
+
+
+def step_count(state: State) -> int:
+    """The most steps that a fork can keep. Of a workflow, those that went well are counted."""
+    if state.started.kind == "workflow":
+        return sum(result.outcome == "ok" for result in state.results.values())
+    return state.turns[-1].step if state.turns else 0
+
+
+def default_step(state: State) -> int:
+    """All but the last. The last step of a workflow that did not complete is one that is not counted."""
+    if state.started.kind == "workflow" and state.status != "completed":
+        return step_count(state)
+    return max(step_count(state) - 1, 0)
+
+
+def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Event]:
+    """The events of the first `step` steps."""
+    step, steps = default_step(state) if step is None else step, step_count(state)
+    if not (isinstance(step, int) and 0 <= step <= steps):
+        raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
+    if state.started.kind == "agent":
+        turns = [turn for turn in state.turns if turn.step <= step]
+        calls = {call.id for turn in turns for call in turn.calls}
+        if calls & state.in_flight:  # under the fork's keys, neither `recover` nor an approval would hold
+            raise UsageError(
+                f"step {step} has a call that was started and has no result; keep {step - 1} steps"
+            )
+    else:
+        turns, calls = [], _workflow_steps(state, step)
+    results = [state.results[call_id] for call_id in calls if call_id in state.results]
+    tries = [e for e in events if isinstance(e, ev.ToolStarted | ev.ToolAsked) and e.call_id in calls]
+    kept: list[ev.Event] = [*turns, *tries, *results]
+    return sorted(kept, key=lambda event: event.seq)
+
+
+def _workflow_steps(state: State, step: int) -> set[str]:
+    """A failure between the kept steps stays one, unless the run ended on it."""
+    counted = [result for result in state.results.values() if result.outcome == "ok"]
+    until = counted[step - 1].seq if step else 0
+    failed = state.last.steps if isinstance(state.last, ev.RunFailed) else []
+    return {key for key, result in state.results.items() if result.seq <= until and key not in failed}

@@ -1,0 +1,194 @@
+"""From a request to the first event of its run."""
+
+import hashlib
+import json
+import logging
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic_core import to_jsonable_python
+
+from sgr_core import events as ev
+from sgr_core import hooks
+from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, well_formed
+from sgr_core.agents.prompts import unfilled
+from sgr_core.builder.agent import Bound
+from sgr_core.config import AgentDefinition
+from sgr_core.config.sections.agent import PROMPTS
+from sgr_core.config.tree import EMPTY, Node
+from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
+from sgr_core.loop.run import context_of
+from sgr_core.loop.thread_history import recall
+from sgr_core.tools.context import AgentContext, Shared
+
+if TYPE_CHECKING:
+    from sgr_core.runtime.engine import Engine
+
+MAX_ID = 200
+MAX_INPUT_CHARS = 20_000_000
+_ROLES = ("user", "assistant", "system", "developer", "tool")
+logger = logging.getLogger("sgr_core.run")
+
+
+@dataclass(frozen=True)
+class Held:
+    """What a caller holds in memory for a run, and the config does not."""
+
+    definition: AgentDefinition | None = None
+    shared: Shared | None = None
+
+
+NOTHING_HELD = Held()
+
+
+@dataclass
+class Request:
+    kind: Literal["agent", "workflow"]
+    name: str
+    input: Any = None  # a prompt or messages for an agent, any JSON value for a workflow
+    run_id: str | None = None
+    thread_id: str | None = None
+    resource_id: str | None = None
+    context: Mapping[str, Any] | None = None
+    options: Node = EMPTY
+    door: str | None = None
+    held: Held = NOTHING_HELD
+
+    def draft(self) -> ev.RunStarted:
+        """The event as far as the request alone gives it. Raises `UsageError` for a malformed one."""
+        for key in ("run_id", "thread_id", "resource_id"):
+            check_id(key, getattr(self, key))
+        if not isinstance(self.context, Mapping | None):
+            raise UsageError("context should be a mapping")
+        given = _as_json(self.input, "the input")
+        messages = _messages(given) if self.kind == "agent" and given is not None else []
+        asked = json.dumps(
+            [self.kind, self.name, messages or given, self.thread_id, self.resource_id], sort_keys=True
+        )
+        if len(asked) > MAX_INPUT_CHARS:
+            raise UsageError(f"the input is over the limit of {MAX_INPUT_CHARS:,} characters")
+        return ev.RunStarted(
+            run_id=self.run_id or new_id(),
+            seq=1,
+            kind=self.kind,
+            name=self.name,
+            fingerprint=hashlib.sha256(asked.encode()).hexdigest()[:32],
+            clock=f"{datetime.now():%Y-%m-%d %H:%M:%S}",
+            messages=messages,
+            input=given if self.kind == "workflow" else None,
+            context=_as_json(dict(self.context or {}), "context"),
+            thread_id=self.thread_id,
+            resource_id=self.resource_id,
+            door=self.door,
+        )
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:20]
+
+
+def check_id(key: str, value: Any) -> None:
+    if value is None:
+        return
+    if not (isinstance(value, str) and 0 < len(value) <= MAX_ID and value.isprintable()):
+        raise UsageError(f"{key} should be printable text of 1 to {MAX_ID} characters")
+    if key == "run_id" and ("/" in value or ev.CHILD_MARK in value or not value.strip(". ")):
+        raise UsageError(f"run_id may not hold / or {ev.CHILD_MARK}, or be only dots")
+
+
+def check_owner(started: ev.RunStarted, resource_id: str | None) -> None:
+    if resource_id is not None and started.resource_id != resource_id:
+        raise NotFound(f"no run {started.run_id!r}")
+
+
+def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
+    """A request that gives no input, context or thread means the stored ones."""
+    check_owner(stored, draft.resource_id)
+    if draft.messages or draft.input is not None:
+        same = stored.fingerprint == draft.fingerprint
+    else:
+        same = (stored.kind, stored.name) == (draft.kind, draft.name)
+    same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
+    if not same or stored.resource_id != draft.resource_id:
+        raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
+
+
+def _as_json(value: Any, what: str) -> Any:
+    try:
+        if nested_too_deep(data := to_jsonable_python(well_formed(value), inf_nan_mode="null")):
+            raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
+        return data
+    except (ValueError, TypeError, RecursionError) as error:
+        raise UsageError(f"{what} is stored with the run, so it should be JSON data: {error}") from None
+
+
+def _messages(given: Any) -> list[Json]:
+    messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    if not isinstance(messages, list) or not messages:
+        raise UsageError("give a prompt, or a list of messages")
+    for position, message in enumerate(messages):
+        if not (isinstance(message, dict) and message.get("role") in _ROLES):
+            raise UsageError(f"message {position} should have a role: {', '.join(_ROLES)}")
+        if not _has_valid_content(message):
+            raise UsageError(f"the content of message {position} should be text or a list of parts")
+    contents = [message.get("content") for message in messages]
+    if not any(content.strip() if isinstance(content, str) else content for content in contents):
+        raise UsageError("the prompt is empty")
+    return messages
+
+
+def _has_valid_content(message: Json) -> bool:
+    content = message.get("content")
+    if isinstance(content, list):
+        return all(isinstance(part, dict) for part in content)
+    return isinstance(content, str) or (content is None and message["role"] == "assistant")
+
+
+async def opening(
+    engine: "Engine", started: ev.RunStarted, plan: Node, pinned: Mapping[str, Json]
+) -> tuple[Bound, list[ev.Event]]:
+    """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
+    if started.kind == "agent" and not started.messages:
+        raise UsageError("give a prompt, or a list of messages")
+    context = context_of(started)
+    agent = await engine.binder.ready(plan, context)
+    pin_team(engine, started, agent, pinned)
+    if not agent.is_workflow:
+        prompts = "\n".join(getattr(agent.config.prompts, f"{name}_str") or "" for name in PROMPTS)
+        if missing := ", ".join(dict.fromkeys(unfilled(prompts, started))):
+            logger.warning(
+                "the prompts of %s keep %s as typed: the context has no value", started.name, missing
+            )
+    if started.thread_id:
+        started.history = await recall(engine.memory_for(agent), started, agent.config.memory.window)
+    try:
+        started.input = await hooks.process(agent.processors, started.input, "input", context)
+        if agent.processors:
+            started.messages = [await _processed(agent, message, context) for message in started.messages]
+    except Stop as stop:
+        started.input, started.messages, started.at = None, [], time.time()
+        failed = ev.RunFailed(run_id=started.run_id, seq=2, at=started.at, error=describe(stop), final=True)
+        return agent, [started, failed]
+    started.at = time.time()
+    return agent, [started]
+
+
+def pin_team(engine: "Engine", started: ev.RunStarted, agent: Bound, pinned: Mapping[str, Json]) -> None:
+    team = engine.binder.team(agent, pinned)
+    if lacks := [problem for member in team.values() for problem in member.lacks]:
+        raise ConfigError(lacks)
+    started.definition, started.team = agent.pinned, {name: member.pinned for name, member in team.items()}
+
+
+async def _processed(agent: Bound, message: Json, context: AgentContext) -> Json:
+    async def clean(text: Any) -> Any:
+        return await hooks.process(agent.processors, text, "input", context)
+
+    if isinstance(content := message.get("content"), list):
+        parts = [part | {"text": await clean(part["text"])} if "text" in part else part for part in content]
+        return message | {"content": parts}
+    return message | {"content": await clean(content)}

@@ -1,0 +1,82 @@
+"""Noticing edited files, and taking the new config only if all of it is sound."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from sgr_core._concurrency import in_thread
+from sgr_core.config import Config
+from sgr_core.diagnostics.check import check
+from sgr_core.errors import ConfigError, Problem, SgrError, describe
+from sgr_core.server.auth import Access
+
+POLL_SECONDS = 0.2
+logger = logging.getLogger("sgr_core.server")
+
+
+class Reloader:
+    """`error` says why the files on disk are not the config in use. It is None while they are."""
+
+    def __init__(self, files: Callable[[], Iterable[Path]], load: Callable[[], Config]) -> None:
+        self._files, self._load = files, load
+        self._loaded = self._contents()
+        self.error: str | None = None
+
+    def _contents(self) -> dict[Path, bytes | None]:
+        return {file: _bytes(file) for file in self._files()}
+
+    async def watch(self, adopt: Callable[[Config], None]) -> None:
+        seen = self._loaded
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            before, seen = seen, self._contents()
+            if seen == before != self._loaded:  # a file that is still changing may be half written
+                self._loaded = seen
+                await self._reload(adopt)
+
+    async def _reload(self, adopt: Callable[[Config], None]) -> None:
+        try:
+            config = await in_thread(lambda: vetted(self._load()))
+            if self._contents() != self._loaded:
+                self._loaded = {}  # edited again meanwhile, so what was read may be a mix
+                return
+            adopt(config)
+        except Exception as error:
+            self.error = describe(error)
+            told = "the edit was not loaded, and the last good config stays in use:\n%s"
+            logger.error(told, self.error, exc_info=not isinstance(error, SgrError))
+        else:
+            self.error = None
+            logger.info("reloaded the config")
+
+
+def vetted(config: Config) -> Config:
+    """Raises `ConfigError` with every mistake that can be found without running anything."""
+    problems = check(config)
+    if errors := [problem for problem in problems if not problem.warning]:
+        raise ConfigError(errors)
+    Access(config)
+    for problem in problems:
+        logger.warning("%s: %s", problem.where, problem.message)
+    return config
+
+
+def objections(old: Config, new: Config, needs_keys: bool) -> list[Problem]:
+    """What a running server cannot change to."""
+    problems = [
+        new.tree().get(section).problem(f"`{section}` cannot change while the server runs; restart it")
+        for section in ("storage", "cluster")
+        if getattr(old, section).model_dump() != getattr(new, section).model_dump()
+    ]
+    if needs_keys and not new.server.api_keys:
+        advice = "server.api_keys cannot be removed while the server listens beyond this machine"
+        problems.append(old.tree().get("server", "api_keys").problem(advice))
+    return problems
+
+
+def _bytes(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes()
+    except OSError:
+        return None

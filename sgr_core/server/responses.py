@@ -1,0 +1,116 @@
+"""The two kinds of reply that every route shares: an error, and a stream."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncGenerator, Mapping
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.types import Send
+
+from sgr_core._text import Json, one_line, well_formed
+from sgr_core.errors import Conflict, NotFound, SgrError, UsageError
+from sgr_core.server.auth import Refused
+
+SSE = "text/event-stream"
+_STATUS = ((NotFound, 404), (Conflict, 409), (UsageError, 400), (SgrError, 503))
+_CODES = {413: "too_large", 422: "invalid_request"}  # Python's phrases for these differ by version
+logger = logging.getLogger("sgr_core.server")
+
+
+def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), status, headers, "application/json")
+
+
+def run_headers(run_id: str, name: str | None = None) -> dict[str, str]:
+    told = {"X-Run-ID": run_id, "X-Agent-ID": run_id} | ({"X-Agent-Model": name} if name else {})
+    return {header: quote(text, safe=":=") for header, text in told.items()}
+
+
+def error_reply(error: Exception) -> Response:
+    """One shape for all: OpenAI's clients read `error`, and FastAPI's read `detail`."""
+    status, message, headers = 500, "the server has a fault; its log says more", {}
+    if isinstance(error, Refused):
+        status, message = error.status, str(error)
+    elif isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+    elif isinstance(error, RequestValidationError):
+        status, message = 422, _invalid(error)
+    elif isinstance(error, SgrError):
+        status, message = next(code for kind, code in _STATUS if isinstance(error, kind)), str(error)
+        if status == 503:
+            logger.error("%s", error)
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    code = _CODES.get(status) or HTTPStatus(status).phrase.lower().replace(" ", "_")
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    told = {"message": message, "type": kind, "code": code}
+    return failure_reply(status, told, headers, isinstance(error, Refused) and error.retry)
+
+
+def failure_reply(status: int, error: Json, headers: Mapping[str, str], retry: bool = False) -> Response:
+    """A client may repeat a request by itself only if it is certain that nothing was started."""
+    advice = {"Retry-After": "1", "x-should-retry": "true"} if retry else {"x-should-retry": "false"}
+    return json_reply(
+        well_formed({"error": error, "detail": error["message"]}), status, {**headers, **advice}
+    )
+
+
+def _invalid(error: RequestValidationError) -> str:
+    if isinstance(error.body, bytes):
+        return "send the body as JSON, with the header `Content-Type: application/json`"
+    problems = []
+    for item in error.errors()[:10]:
+        if item["type"] == "json_invalid":
+            return f"the body is not valid JSON: {item['ctx']['error']}, at character {item['loc'][-1]}"
+        where = ".".join(map(str, item["loc"][1:] or item["loc"]))
+        problems.append(one_line(f"{where}: {item['msg'].removeprefix('Value error, ')}", 300))
+    return "; ".join(problems)
+
+
+class Stream(StreamingResponse):
+    """Sends no faster than the reader reads, and keeps a silent event stream open with comments."""
+
+    def __init__(
+        self,
+        pieces: AsyncGenerator[str],
+        keep_alive: float,
+        headers: Mapping[str, str],
+        media_type: str = SSE,
+    ) -> None:
+        super().__init__(
+            pieces, 200, {"Cache-Control": "no-cache", "X-Accel-Buffering": "no", **headers}, media_type
+        )
+        self._pieces, self._keep_alive, self._silent = pieces, keep_alive, True
+
+    async def stream_response(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        beating = asyncio.create_task(self._beat(send))
+        try:
+            async with contextlib.aclosing(self._pieces):
+                async for piece in self._pieces:
+                    if piece:
+                        self._silent = False
+                        await _write(send, piece)
+        finally:
+            beating.cancel()
+        await send({"type": "http.response.body"})
+
+    async def _beat(self, send: Send) -> None:
+        with contextlib.suppress(OSError):  # the reader has gone
+            while self.media_type == SSE:
+                self._silent = True
+                await asyncio.sleep(self._keep_alive / 2)
+                if self._silent:
+                    await _write(send, ": keep-alive\n\n")
+
+
+async def _write(send: Send, text: str) -> None:
+    await send({"type": "http.response.body", "body": text.encode(errors="replace"), "more_body": True})

@@ -1,0 +1,157 @@
+"""Every agent as an OpenAI model."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Sequence
+
+from fastapi import APIRouter, Request, Response
+
+from sgr_core import events as ev
+from sgr_core._text import Json
+from sgr_core.builder.specs import agents_of, find_agent
+from sgr_core.errors import Conflict, NotFound, SgrError
+from sgr_core.runtime.commands import Position
+from sgr_core.runtime.runtime import RunOptions, agent_request
+from sgr_core.server.auth import Caller
+from sgr_core.server.middleware import KEYED, Calling, Serving
+from sgr_core.server.responses import SSE, Stream, failure_reply, json_reply, run_headers
+from sgr_core.server.routes.chat_history import Question, cleaned, question_in
+from sgr_core.server.routes.open_webui_tasks import do_chore, looks_like_chore
+from sgr_core.server.schemas import STREAMS, ChatBody, IdempotencyKey
+from sgr_core.server.service import Service
+from sgr_core.state import State
+from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
+from sgr_core.streaming.openai_chunks import Turn, error_json, steps_text
+from sgr_core.streaming.pending import waiting_text
+
+router = APIRouter(prefix="/v1", tags=["openai"], dependencies=KEYED)
+_OLDER_DEFAULT = "sgr_tool_calling_agent"
+
+
+@router.get("/models")
+async def list_models(service: Serving) -> Json:
+    return {"object": "list", "data": [await get_model(name, service) for name in agents_of(service.config)]}
+
+
+@router.get("/models/{name:path}")
+async def get_model(name: str, service: Serving) -> Json:
+    about = find_agent(service.config, name).tree(service.config).get("description").value or ""
+    return {
+        "id": name,
+        "object": "model",
+        "created": service.since,
+        "owned_by": "sgr-core",
+        "description": about,
+    }
+
+
+@router.post("/chat/completions", responses=STREAMS)
+async def chat_completion(
+    body: ChatBody, http: Request, service: Serving, caller: Calling, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Run the agent that `model` names, or answer the question that its last reply asked."""
+    agents = agents_of(service.config)
+    name = body.model or (_OLDER_DEFAULT if _OLDER_DEFAULT in agents else next(iter(agents)))
+    # OpenAI's clients always name a model, and leave `stream` out to mean no. sgr-agent-core's meant yes.
+    streams = (
+        (not body.model or SSE in http.headers.get("accept", "")) if body.stream is None else body.stream
+    )
+    turn = Turn(name, bool((body.stream_options or {}).get("include_usage")), caller.may_approve)
+    # A chore quotes the chat, run ids included, but answers nothing in it.
+    may_be_chore = not streams and looks_like_chore(body.messages, http.headers)
+    if not may_be_chore and (question := await _question(service, caller, name, body, idempotency_key)):
+        return await reply_to(service, caller, question, body.messages, turn, streams)
+    options = RunOptions(messages=cleaned(body.messages), run_id=idempotency_key, thread_id=body.thread_id)
+    options |= RunOptions(resource_id=body.resource_id, context=body.context)
+    options |= RunOptions(temperature=body.temperature, top_p=body.top_p)
+    request, _ = agent_request(name, None, options)
+    if may_be_chore and (done := await do_chore(service, caller, request)):
+        return json_reply(_completion([done], turn))
+    return await _reply(service, await service.start(caller, request), turn, streams)
+
+
+async def _question(
+    service: Service, caller: Caller, name: str, body: ChatBody, key: str | None
+) -> Question | None:
+    if name not in agents_of(service.config):
+        with contextlib.suppress(NotFound):
+            return Question.open_in(await service.state(caller, name))
+        find_agent(service.config, name)
+    if question := await question_in(service, caller, name, body.messages):
+        return question
+    if body.thread_id:
+        owner = caller.owner(body.resource_id)
+        for latest in await service.engine.journal.runs(1, thread_id=body.thread_id, resource_id=owner):
+            is_retry = key and latest.run_id == caller.run_id(key)
+            if (latest.status, latest.name, latest.resource_id) == ("waiting", name, owner) and not is_retry:
+                with contextlib.suppress(Conflict):
+                    return Question.open_in(await service.state(caller, latest.run_id))
+    return None
+
+
+async def reply_to(
+    service: Service, caller: Caller, question: Question, messages: list[Json], turn: Turn, streams: bool
+) -> Response:
+    turn.model, turn.spent, turn.sources = (
+        question.state.started.name,
+        question.halt.usage,
+        question.state.sources,
+    )
+    return await _reply(service, await question.answer(service, caller, messages), turn, streams)
+
+
+async def _reply(service: Service, position: Position, turn: Turn, streams: bool) -> Response:
+    engine, run_id = service.engine, position.run_id
+    headers = run_headers(run_id, turn.model)
+    if streams:
+        started, agent = await engine.recalled(run_id)
+        if isinstance(generator := agent.generator(), OpenAIStreamingGenerator):
+            generator.turn = turn
+        pieces = _rendered(service, position, started, generator)
+        return Stream(pieces, service.config.server.keep_alive_seconds, headers, generator.media_type)
+    events = await service.halted(run_id)
+    if isinstance(halt := events[-1], ev.RunFailed | ev.RunCancelled):
+        status = 409 if isinstance(halt, ev.RunCancelled) else 422 if halt.final else 502
+        return failure_reply(status, error_json(halt), headers)
+    turn.sources = State.of(events).sources
+    return json_reply(
+        _completion([e for e in events if e.seq > position.after or e is halt], turn), 200, headers
+    )
+
+
+async def _rendered(
+    service: Service, position: Position, started: ev.RunStarted, generator: BaseStreamingGenerator
+) -> AsyncGenerator[str]:
+    yield "".join(generator.render(started))
+    try:
+        after_start = Position(position.run_id, max(position.after, 1))
+        async with contextlib.aclosing(service.follow(after_start)) as events:
+            async for event in events:
+                yield "".join(generator.render(event))
+                if getattr(generator, "is_over", False):
+                    return
+    except SgrError as error:
+        yield "".join(generator.render(ev.RunFailed(run_id=position.run_id, error=service.why_lost(error))))
+
+
+def _completion(events: Sequence[ev.Event], turn: Turn) -> Json:
+    halt, message = events[-1], Json(role="assistant")
+    assert isinstance(halt, ev.RunCompleted | ev.RunWaiting)
+    if isinstance(halt, ev.RunWaiting):
+        message["content"] = waiting_text(halt, turn.may_approve)
+    else:
+        message |= {"content": halt.answer} | turn.citations(halt.answer)
+    if steps := "".join(_thought(event) + steps_text(event) for event in events):
+        message["reasoning_content"] = steps
+    return {
+        "id": halt.run_id,
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": turn.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        "usage": turn.usage(halt.usage),
+    }
+
+
+def _thought(event: ev.Event) -> str:
+    return f"{event.thought}\n" if isinstance(event, ev.ModelReplied) and event.thought else ""

@@ -1,0 +1,116 @@
+"""Reading a chat's history: what a model should see of it, and which waiting run its last message answers."""
+
+import contextlib
+import re
+from dataclasses import dataclass
+
+from sgr_core import events as ev
+from sgr_core._text import Json, text_of
+from sgr_core.errors import Conflict, NotFound, UsageError
+from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.server.auth import Caller
+from sgr_core.server.service import Service
+from sgr_core.state import State
+from sgr_core.streaming.open_webui import without_blocks
+from sgr_core.streaming.pending import asked_in, marked_halt, without_marks
+from sgr_core.streaming.plain_text import pending_text
+
+_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_YES = re.compile(r"(y|yes|yes,? please|ok|okay|approved?|да|evet)[.!]*", re.IGNORECASE)
+_NO = re.compile(r"(?:n|no|deny|denied|нет|hayır)(?:[\s.,:;!]+(.*))?", re.IGNORECASE | re.DOTALL)
+_RUN_ID = re.compile(r"\b[0-9a-f]{20}\b")
+
+
+def cleaned(messages: list[Json]) -> list[Json]:
+    """Without what we added for show, or a client added to our reply: providers refuse unknown fields."""
+    kept = [
+        {key: message[key] for key in _FIELDS if message.get(key) not in (None, [])} for message in messages
+    ]
+    for message in kept:
+        if message.get("role") == "assistant" and (text := text_of(message.get("content"))):
+            message["content"] = without_marks(without_blocks(text))
+    return kept
+
+
+@dataclass
+class Question:
+    """A halt of a run, which may since have gone on."""
+
+    state: State
+    halt: ev.RunWaiting
+
+    @classmethod
+    def open_in(cls, state: State) -> "Question":
+        if not isinstance(state.last, ev.RunWaiting):
+            raise Conflict(f"run {state.started.run_id} is {state.status}, and waits for no answer")
+        return cls(state, state.last)
+
+    @property
+    def is_about_calls(self) -> bool:
+        return asked_in(self.halt)[0].kind != "clarification"
+
+    def decisions(self, said: str) -> Decisions:
+        """Only a plain yes approves. Text that is neither yes nor no decides nothing."""
+        ids = [item.id for item in asked_in(self.halt)]
+        if not self.is_about_calls:
+            return Decisions(answers=dict.fromkeys(ids, said))
+        if no := _NO.fullmatch(said):
+            return Decisions(dict.fromkeys(ids, False), dict.fromkeys(ids, no[1]) if no[1] else {})
+        return Decisions(dict.fromkeys(ids, True) if _YES.fullmatch(said) else {})
+
+    def contradicts(self, said: str) -> bool:
+        """Whether it was already settled in another way."""
+        given, made = self.decisions(said), self.state.decisions
+        if self.is_about_calls:
+            return any(key in made and made[key].approved != yes for key, yes in given.approvals.items())
+        return any(key in made and made[key].text != said for key in given.answers)
+
+    async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> Position:
+        """The decisions name this halt's items, so a repeated message cannot settle a later one."""
+        said, run_id = _said(messages), self.halt.run_id
+        if messages[-1].get("role") != "user":
+            raise UsageError(f"run {run_id} waits for an answer, so the last message should be the user's")
+        if self.contradicts(said):
+            raise Conflict(f"that was already decided the other way in run {run_id}")
+        position = await service.resume(caller, run_id, self.decisions(said))
+        return Position(run_id, min(position.after, self.halt.seq))
+
+
+async def question_in(service: Service, caller: Caller, agent: str, messages: list[Json]) -> Question | None:
+    """The question that the assistant's last message put, or that of a waiting run whose id is quoted."""
+    if messages[-1].get("role") != "user":
+        return None
+    shown = (
+        text_of(messages[-2].get("content"))
+        if messages[1:] and messages[-2].get("role") == "assistant"
+        else ""
+    )
+    if mark := marked_halt(shown):
+        with contextlib.suppress(NotFound):
+            return await _marked(service, caller, agent, mark, shown, _said(messages))
+    quoted = _RUN_ID.findall(f"{shown}\n{_said(messages)}") if not mark else []
+    for run_id in list(dict.fromkeys(quoted))[:5]:
+        with contextlib.suppress(NotFound, Conflict):
+            question = Question.open_in(await service.state(caller, run_id))
+            if question.state.started.name == agent and not question.is_about_calls:
+                return question
+    return None
+
+
+async def _marked(
+    service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, said: str
+) -> Question | None:
+    run_id, seq = (await service.started(caller, mark[0])).run_id, mark[1]
+    state = State.of(events := await service.engine.journal.read(run_id))
+    halt = events[seq - 1] if 0 < seq <= len(events) else None
+    if not isinstance(halt, ev.RunWaiting) or state.started.name != agent or state.status == "cancelled":
+        return None
+    question = Question(state, halt)
+    if not question.is_about_calls:  # an edited answer is another branch of the chat, and so a new run
+        return None if question.contradicts(said) else question
+    # A model can write a mark too. A yes counts only for calls that the person was shown.
+    return question if all(pending_text(item) in shown for item in asked_in(halt)) else None
+
+
+def _said(messages: list[Json]) -> str:
+    return text_of(messages[-1].get("content")).strip()

@@ -1,0 +1,151 @@
+"""Every agent as an MCP tool."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from pydantic import ValidationError
+
+from sgr_core import events as ev
+from sgr_core._text import suggest
+from sgr_core.builder.specs import agents_of
+from sgr_core.errors import NotFound, SgrError, UsageError
+from sgr_core.runtime.commands import Position
+from sgr_core.runtime.runtime import agent_request
+from sgr_core.server.app import guarded_app
+from sgr_core.server.auth import OPERATOR, Caller
+from sgr_core.server.routes.chat_history import Question
+from sgr_core.server.schemas import Body, Id
+from sgr_core.server.service import Service
+from sgr_core.state import RunResult, State
+from sgr_core.streaming.pending import asked_in
+from sgr_core.streaming.plain_text import lines, pending_text
+from sgr_core.tools.toolbox import wire_name
+
+Context = ServerRequestContext[Any, Any]
+_UNHEARD = "\n\n(This is the result of the earlier task. For a new one, leave run_id out.)"
+
+
+class Task(Body):
+    prompt: str
+    """The task, with everything that the agent needs to know. With `run_id`, the answer to its question."""
+    thread_id: Id | None = None
+    """Any name. Calls with the same one are one conversation."""
+    run_id: Id | None = None
+    """Only to go on with a run that is waiting."""
+
+
+class AgentTools:
+    """The caller is a model, so it may answer a question but never approve a call."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self.server = Server(
+            "sgr-core", version=version("sgr-core"), on_list_tools=self._list, on_call_tool=self._call
+        )
+
+    def _agents(self) -> dict[str, str]:
+        """Agents' names by their tools'."""
+        names: dict[str, str] = {}
+        for name in agents_of(self._service.config):
+            tool = wire_name(name)
+            names[f"{tool[:58]}_{len(names) + 1}" if tool in names else tool] = name
+        return names
+
+    async def _list(self, context: Context, _: Any) -> types.ListToolsResult:
+        config, tools = self._service.config, []
+        for tool, name in self._agents().items():
+            about = agents_of(config)[name].tree(config).get("description").value or f"Ask the agent {name}."
+            tools.append(types.Tool(name=tool, description=about, input_schema=Task.model_json_schema()))
+        return types.ListToolsResult(tools=tools)
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        caller = context.request.scope["sgr.caller"] if context.request else OPERATOR
+        try:
+            task = Task.model_validate(params.arguments or {})
+            position, is_heard = await self._begin(caller, params.name, task)
+            await self._report(context, position)
+            state = State.of(await self._service.halted(position.run_id))
+        except ValidationError as error:
+            return _text(
+                "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()), True
+            )
+        except SgrError as error:
+            return _text(str(error), True)
+        told = _told(state) + _UNHEARD * bool(state.over and task.prompt.strip() and not is_heard)
+        return _text(told, state.status in ("failed", "cancelled"), state.result())
+
+    async def _begin(self, caller: Caller, tool: str, task: Task) -> tuple[Position, bool]:
+        """Also says whether the run gets the prompt."""
+        service, agents = self._service, self._agents()
+        if tool not in agents:
+            raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
+        if not task.run_id:
+            request = agent_request(agents[tool], task.prompt, {"thread_id": task.thread_id})
+            return await service.start(caller, *request), True
+        state = await service.state(caller, task.run_id)
+        if state.started.name != agents[tool]:
+            raise UsageError(f"run {task.run_id} is not one of {tool}'s")
+        if state.pending and not (question := Question.open_in(state)).is_about_calls:
+            return await service.resume(caller, task.run_id, question.decisions(task.prompt)), True
+        return await service.resume(caller, task.run_id), False
+
+    async def _report(self, context: Context, position: Position) -> None:
+        done = 0
+        async with contextlib.aclosing(self._service.follow(position, deltas=False)) as events:
+            async for event in events:
+                for kind, text in lines(event):
+                    await context.session.report_progress(done := done + 1, message=f"{kind}: {text}")
+
+
+def _told(state: State) -> str:
+    result, halt = state.result(), state.last
+    if not isinstance(halt, ev.RunWaiting):
+        if result.answer is None:
+            return f"run {result.run_id} {result.status}: {result.error}".removesuffix(": None")
+        return "\n".join([result.answer, *([""] if result.sources else []), *map(str, result.sources)])
+    again = f"call this tool again with run_id {result.run_id!r}"
+    if Question(state, halt).is_about_calls:
+        advice = f"A person has to decide that, in Studio or with `sgr runs approve`. After that, {again}."
+    else:
+        advice = f"To answer, {again} and the answer as the prompt."
+    return "\n\n".join([*map(pending_text, asked_in(halt)), advice])
+
+
+def _text(text: str, is_error: bool, result: RunResult | None = None) -> types.CallToolResult:
+    data = result and result.model_dump(mode="json", exclude={"sources": {"__all__": {"full_content"}}})
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)], structured_content=data, is_error=is_error
+    )
+
+
+async def serve_stdio(service: Service) -> None:
+    """Until the client closes the pipe. Runs that are still going then can be resumed."""
+    server = AgentTools(service).server
+    async with service.runtime, stdio_server() as (reading, writing):
+        service.wake()
+        await server.run(reading, writing, server.create_initialization_options())
+
+
+def mcp_app(service: Service) -> FastAPI:
+    """At /mcp, behind the same keys and checks as the other routes. It keeps no session."""
+    sessions = StreamableHTTPSessionManager(
+        AgentTools(service).server, stateless=True, max_request_body_size=2**62
+    )
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with sessions.run(), service.lifespan():
+            yield
+
+    app = guarded_app(service)
+    app.router.lifespan_context = lifespan
+    app.add_route("/mcp", StreamableHTTPASGIApp(sessions))  # type: ignore[arg-type]
+    return app

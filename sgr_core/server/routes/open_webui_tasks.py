@@ -1,0 +1,73 @@
+"""Open WebUI asks the chat's model for titles, tags and follow-ups. Running the agent on those would call tools."""
+
+import asyncio
+import itertools
+from collections.abc import Mapping
+
+from sgr_core import events as ev
+from sgr_core import hooks
+from sgr_core._text import Json, text_of
+from sgr_core.builder.agent import Bound
+from sgr_core.errors import Stop, UsageError
+from sgr_core.llm.errors import Fault
+from sgr_core.loop.model_call import retry_delay, usage_of
+from sgr_core.loop.run import context_of
+from sgr_core.runtime.run_request import Request
+from sgr_core.server.auth import Caller, Refused
+from sgr_core.server.service import Service
+from sgr_core.streaming import OpenWebUIStreamingGenerator
+
+TASK_HEADER = "x-openwebui-task"
+MAX_TOKENS = 2000
+
+
+def looks_like_chore(messages: list[Json], headers: Mapping[str, str]) -> bool:
+    """Open WebUI's template for a question about documents starts alike, but has a <context>."""
+    text = text_of(messages[-1].get("content"))
+    is_template = text.lstrip().startswith("### Task:") and (
+        "<chat_history>" in text or "<context>" not in text
+    )
+    is_alone = all(message.get("role") == "system" for message in messages[:-1])
+    return bool(headers.get(TASK_HEADER)) or (is_template and is_alone)
+
+
+async def do_chore(service: Service, caller: Caller, request: Request) -> ev.RunCompleted | None:
+    """One model call, between the agent's processors. None if this is a task for the agent after all."""
+    caller.require(caller.may_write, "call a model")
+    request.resource_id, request.context = caller.owner(request.resource_id), caller.trusted(request.context)
+    draft, binder = request.draft(), service.engine.binder
+    context, text = context_of(draft), text_of(draft.messages[-1].get("content"))
+    agent = await binder.ready(binder.plan("agent", request.name), context)
+    # The call has no system prompt, so a client gets it only from an agent that is set up for Open WebUI.
+    if not (
+        issubclass(agent.generator, OpenWebUIStreamingGenerator)
+        or (caller.may_override and "<chat_history>" in text)
+    ):
+        return None
+    try:
+        with service.admitted():
+            answer, usage = await _ask(
+                service, agent, await hooks.process(agent.processors, text, "input", context)
+            )
+        answer = await hooks.process(agent.processors, answer, "output", context)
+    except Stop as stop:
+        raise UsageError(f"the request was refused: {stop}") from None
+    return ev.RunCompleted(run_id=draft.run_id, answer=answer, usage=usage)
+
+
+async def _ask(service: Service, agent: Bound, text: str) -> tuple[str, ev.Usage]:
+    models, failures = service.engine.models, []
+    for endpoint in agent.endpoints:
+        limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
+        body = endpoint.body([{"role": "user", "content": text}], {}, limit)
+        for retries in itertools.count():
+            try:
+                await models.prepare(endpoint)
+                reply = await models.complete(endpoint, body)
+                return agent.scrubber.result(reply.text), usage_of(endpoint, body, reply)
+            except Fault as fault:
+                if (delay := retry_delay(fault, endpoint, retries)) is None:
+                    failures.append(f"{endpoint} failed: {agent.scrubber.error(str(fault))}")
+                    break
+                await asyncio.sleep(delay)
+    raise Refused(502, "; ".join(failures))

@@ -1,0 +1,262 @@
+"""Runs, workflows and threads as REST resources."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Response
+from pydantic_core import to_json
+
+from sgr_core import events as ev
+from sgr_core.errors import NotFound, SgrError, UsageError
+from sgr_core.journal import RunInfo
+from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.runtime.runtime import agent_request, workflow_request
+from sgr_core.runtime.subscribe import follow
+from sgr_core.server.auth import Caller
+from sgr_core.server.middleware import KEYED, Calling, Serving
+from sgr_core.server.responses import Stream, json_reply, run_headers
+from sgr_core.server.schemas import (
+    MAX_NUMBER,
+    STREAMS,
+    AgentBody,
+    Before,
+    ForkBody,
+    IdempotencyKey,
+    Limit,
+    Named,
+    Page,
+    ResumeBody,
+    Starting,
+    ThreadMessage,
+    Wait,
+    WorkflowBody,
+)
+from sgr_core.server.service import Service
+from sgr_core.state import RunResult, State
+
+router = APIRouter(dependencies=KEYED)
+_RESULT: dict[str, Any] = {"response_model": RunResult, "responses": {202: {"model": RunResult}}}
+_EVENTS: dict[str, Any] = {"response_class": Response, "responses": STREAMS}
+_DEFINITION = {"definition", "team", "tools"}  # the fields of events that show how an agent is set up
+
+
+@router.post("/agents/{name}/run", tags=["agents"], **_RESULT)
+async def run_agent(
+    name: str,
+    body: AgentBody,
+    service: Serving,
+    caller: Calling,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = True,
+) -> Response:
+    """Run an agent until it ends or waits. The result's `status` says which; a failed run is a 200 too."""
+    asked = agent_request(name, body.prompt, _options(body, idempotency_key))
+    return await _result(service, await service.start(caller, *asked), wait)
+
+
+@router.post("/agents/{name}/stream", tags=["agents"], **_EVENTS)
+async def stream_agent(
+    name: str, body: AgentBody, service: Serving, caller: Calling, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """The same run as its events, and then one event `result`."""
+    position = await service.start(caller, *agent_request(name, body.prompt, _options(body, idempotency_key)))
+    frames = _frames(service, caller, position, is_starter=True)
+    return Stream(frames, service.config.server.keep_alive_seconds, run_headers(position.run_id, name))
+
+
+@router.get("/workflows", tags=["workflows"])
+async def list_workflows(service: Serving) -> Page[Named]:
+    found = service.config.workflows.items()
+    return Page(data=[Named(name=name, description=each.description) for name, each in found])
+
+
+@router.post("/workflows/{name}/run", tags=["workflows"], **_RESULT)
+async def run_workflow(
+    name: str,
+    service: Serving,
+    caller: Calling,
+    body: WorkflowBody | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = True,
+) -> Response:
+    body = body or WorkflowBody()
+    asked = workflow_request(name, body.input, _options(body, idempotency_key))
+    return await _result(service, await service.start(caller, *asked), wait)
+
+
+@router.get("/runs", tags=["runs"])
+async def list_runs(
+    service: Serving,
+    caller: Calling,
+    name: str | None = None,
+    status: ev.Status | None = None,
+    thread_id: str | None = None,
+    resource_id: str | None = None,
+    limit: Limit = 50,
+    before: Before = None,
+) -> Page[RunInfo]:
+    """Newest first."""
+    found = await service.engine.journal.runs(
+        limit + 1,
+        before,
+        name=name,
+        status=status,
+        thread_id=thread_id,
+        resource_id=caller.owner(resource_id),
+    )
+    return page_of(found, limit)
+
+
+@router.get("/runs/{run_id}", tags=["runs"], response_model=RunResult)
+async def get_run(run_id: str, service: Serving, caller: Calling) -> Response:
+    """Where a run stands now."""
+    return json_reply((await service.state(caller, run_id)).result())
+
+
+@router.get(
+    "/runs/{run_id}/events",
+    tags=["runs"],
+    response_class=Response,
+    responses=STREAMS | {204: {"description": "The reader has had the run's last event"}},
+)
+async def follow_run(
+    run_id: str,
+    service: Serving,
+    caller: Calling,
+    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_NUMBER)] = None,
+    after: Annotated[int, Query(ge=0, le=MAX_NUMBER, description="In place of `Last-Event-ID`.")] = 0,
+) -> Response:
+    """Past events, then live ones, up to the run's next halt."""
+    run_id = (await service.started(caller, run_id)).run_id
+    if after := after if last_event_id is None else last_event_id:
+        if not (had := await service.engine.journal.read(run_id, after - 1, limit=2)):
+            raise UsageError(f"run {run_id} has no event {after}")
+        if len(had) == 1 and isinstance(had[0], ev.Halt):
+            return Response(status_code=204)  # it tells a browser's EventSource to stop reconnecting
+    frames = _frames(service, caller, Position(run_id, after), is_starter=False)
+    return Stream(frames, service.config.server.keep_alive_seconds, run_headers(run_id))
+
+
+@router.post("/runs/{run_id}/resume", tags=["runs"], **_RESULT)
+async def resume_run(
+    run_id: str, service: Serving, caller: Calling, body: ResumeBody | None = None, wait: Wait = True
+) -> Response:
+    """Decide what a run waits for, or try a failed one again."""
+    body = body or ResumeBody()
+    decisions = Decisions(body.approvals or {}, body.answers or {})
+    return await _result(service, await service.resume(caller, run_id, decisions, body.take_over), wait)
+
+
+@router.post("/runs/{run_id}/cancel", tags=["runs"], response_model=RunResult)
+async def cancel_run(run_id: str, service: Serving, caller: Calling) -> Response:
+    return json_reply((await service.cancel(caller, run_id)).result())
+
+
+@router.post("/runs/{run_id}/fork", tags=["runs"], **_RESULT)
+async def fork_run(
+    run_id: str,
+    service: Serving,
+    caller: Calling,
+    body: ForkBody | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = True,
+) -> Response:
+    """A new run that keeps the first steps of this one."""
+    body = body or ForkBody()
+    options: dict[str, Any] = dict(body) | {"new_run_id": _one_name(body.new_run_id, idempotency_key)}
+    return await _result(service, await service.fork(caller, run_id, **options), wait)
+
+
+@router.get("/threads", tags=["threads"])
+async def list_threads(
+    service: Serving,
+    caller: Calling,
+    resource_id: str | None = None,
+    limit: Limit = 50,
+    before: Before = None,
+) -> Page[RunInfo]:
+    """The latest run of each thread, newest first."""
+    return page_of(await service.engine.journal.threads(caller.owner(resource_id), limit + 1, before), limit)
+
+
+@router.get("/threads/{thread_id:path}/messages", tags=["threads"])
+async def read_thread(
+    thread_id: str,
+    service: Serving,
+    caller: Calling,
+    resource_id: str | None = None,
+    limit: Limit = 50,
+    before: Before = None,
+) -> Page[ThreadMessage]:
+    """The messages of a thread's latest `limit` runs, oldest first. The next page has earlier ones."""
+    await get_thread(thread_id, service, caller, resource_id)
+    journal, owner, messages = service.engine.journal, caller.owner(resource_id), list[ThreadMessage]()
+    page = page_of(await journal.runs(limit + 1, before, thread_id=thread_id, resource_id=owner), limit)
+    for info in reversed(page.data):
+        state = State.of(await journal.read(info.run_id))
+        said = [(message["role"], message.get("content")) for message in state.started.messages]
+        said += [("assistant", state.last.answer)] if isinstance(state.last, ev.RunCompleted) else []
+        messages += [
+            ThreadMessage(run_id=info.run_id, resource_id=info.resource_id, role=role, content=content)
+            for role, content in said
+        ]
+    return Page(data=messages, next=page.next)
+
+
+@router.get("/threads/{thread_id:path}", tags=["threads"])
+async def get_thread(
+    thread_id: str, service: Serving, caller: Calling, resource_id: str | None = None
+) -> RunInfo:
+    """The thread's latest run."""
+    if found := await service.engine.journal.runs(
+        1, thread_id=thread_id, resource_id=caller.owner(resource_id)
+    ):
+        return found[0]
+    raise NotFound(f"no thread {thread_id!r}")
+
+
+def page_of(found: list[RunInfo], limit: int) -> Page[RunInfo]:
+    """From one row more than the page holds."""
+    return Page(data=found[:limit], next=found[limit - 1].num if found[limit:] else None)
+
+
+def _options(body: Starting, key: str | None) -> Any:
+    options = {name: value for name, value in body if name not in ("prompt", "input")}
+    return options | {"run_id": _one_name(body.run_id, key)}
+
+
+def _one_name(run_id: str | None, key: str | None) -> str | None:
+    if run_id and key and run_id != key:
+        raise UsageError("the body and Idempotency-Key both name the run; give one of them")
+    return run_id or key
+
+
+async def _result(service: Service, position: Position, wait: bool) -> Response:
+    run_id = position.run_id
+    state = State.of(await (service.halted(run_id) if wait else service.engine.journal.read(run_id)))
+    return json_reply(state.result(), 202 if state.status == "running" else 200, run_headers(run_id))
+
+
+async def _frames(service: Service, caller: Caller, at: Position, is_starter: bool) -> AsyncGenerator[str]:
+    """Only the run's own stored events have an id, so a reader that comes back goes on from one of those."""
+    hidden, last = None if caller.sees_definitions else _DEFINITION, at.after
+    events = service.follow(at) if is_starter else follow(service.engine, at, revive=False)
+    try:
+        async with contextlib.aclosing(events):
+            async for event in events:
+                has_id = event.seq and event.run_id == at.run_id
+                last = event.seq if has_id else last
+                yield f"id: {last}\n" * bool(has_id) + _frame(
+                    event.type, event.model_dump_json(exclude=hidden)
+                )
+        if is_starter:
+            result = State.of(await service.engine.journal.read(at.run_id, limit=last)).result()
+            yield _frame("result", to_json({"type": "result", **dict(result)}, inf_nan_mode="null").decode())
+    except SgrError as error:
+        told = {"type": "error", "run_id": at.run_id, "message": service.why_lost(error)}
+        yield _frame("error", to_json(told).decode())
+
+
+def _frame(name: str, data: str) -> str:
+    return f"event: {name}\ndata: {data}\n\n"

@@ -1,0 +1,155 @@
+"""What requests may hold, and what replies do. OpenAPI is made from these."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Header, Query
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
+
+from sgr_core._text import Json, suggest, well_formed
+from sgr_core.runtime.run_request import MAX_ID
+from sgr_core.server.auth import digest
+
+T = TypeVar("T")
+MAX_DEPTH = 64
+MAX_NUMBER = 2**53
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
+
+
+def _as_run_id(key: str | None) -> str | None:
+    """A key is the run's id, unless it cannot be one."""
+    fits = key and len(key) <= 128 and key.isascii() and key.isprintable() and key.strip(". ")
+    return None if not key else key if fits and not {"/", "~"} & set(key) else digest(key)[:32]
+
+
+IdempotencyKey = Annotated[
+    str | None,
+    AfterValidator(_as_run_id),
+    Header(description="Names the run. The same key and input return or continue it."),
+]
+Limit = Annotated[int, Query(ge=1, le=500)]
+Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="The `next` of the page before.")]
+Wait = Annotated[bool, Query(description="False replies at once, with 202 if the run is still going.")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, given: Any) -> Any:
+        level = [given]
+        for _ in range(MAX_DEPTH):
+            nested = [item for item in level if isinstance(item, dict | list)]
+            level = [
+                inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)
+            ]
+        if level:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+        if isinstance(given := well_formed(given), dict) and cls.model_config["extra"] == "forbid":
+            for key in given.keys() - cls.model_fields.keys():
+                raise ValueError(f"unknown field {key[:60]!r}; {suggest(key[:60], cls.model_fields)}")
+        return given
+
+
+class Deciding(Body):
+    approvals: dict[str, StrictBool] | None = None
+    """By pending id: allow or deny a call; repeat or give up a call in doubt."""
+    answers: dict[str, str] | None = None
+    """By pending id: the answer to a question, the reason for a denial, or the result of a call in doubt."""
+
+
+class Starting(Deciding):
+    run_id: Id | None = None
+    """Names the run, as `Idempotency-Key` does."""
+    resource_id: Id | None = None
+    """The owner of the run. A client's key sets it."""
+    context: Json | None = None
+    """Values for prompts, tools and guards."""
+
+
+class AgentBody(Starting):
+    prompt: str | None = None
+    messages: list[Json] | None = None
+    """Chat messages, in place of a prompt."""
+    thread_id: Id | None = None
+    """The conversation to remember and continue."""
+    model: str | list[str] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    system: str | None = None
+
+
+class WorkflowBody(Starting):
+    input: Any = None
+
+
+class ResumeBody(Deciding):
+    take_over: bool = False
+    """Take the run from a process that is frozen."""
+
+
+class ForkBody(Body):
+    step: Annotated[int, Field(ge=0)] | None = None
+    """How many steps to keep. By default all but the last."""
+    new_run_id: Id | None = None
+    model: str | None = None
+    current_config: bool = False
+    """Go on with today's definition, not the stored one."""
+
+
+class Messages(Body):
+    model_config = ConfigDict(extra="ignore")
+
+    messages: list[Json] = Field(min_length=1)
+
+
+class ChatBody(Messages):
+    """OpenAI's other fields, such as `tools` and `max_tokens`, are accepted and ignored: the agent has its own."""
+
+    model: str | None = None
+    """An agent's name, or the id of a run that waits for this message."""
+    stream: bool | None = None
+    stream_options: Json | None = None
+    n: Annotated[int, Field(ge=1, le=1)] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    thread_id: Id | None = None
+    """With a thread, send only the new messages."""
+    resource_id: Id | None = None
+    context: Json | None = None
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next: int | None = Field(None, description="Give it as `before` for the next page. Null on the last.")
+
+
+class Named(BaseModel):
+    name: str
+    description: str
+
+
+class ThreadMessage(BaseModel):
+    run_id: str
+    resource_id: str | None
+    role: str
+    content: Any
+
+
+class ErrorDetails(BaseModel):
+    message: str
+    type: str
+    code: str
+    run_id: str | None = None
+
+
+class Error(BaseModel):
+    error: ErrorDetails
+    detail: str
+
+
+ERRORS: dict[int | str, Json] = {
+    "4XX": {"model": Error, "description": "The request was refused"},
+    "5XX": {"model": Error, "description": "The run, the config or the journal has a fault"},
+}
+STREAMS: dict[int | str, Json] = {200: {"content": {"text/event-stream": {}}}}

@@ -1,0 +1,61 @@
+"""Two runs side by side: their rows in line, and the settings in which they differ."""
+
+import difflib
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from sgr_core import events as ev
+from sgr_core.server.studio.timeline import Row, Timeline
+from sgr_core.streaming.plain_text import call_text
+
+MAX_PAIRS = 200
+AROUND = 3  # rows that are kept at each end of a long stretch without differences
+Pair = tuple[Row | None, Row | None, bool]  # and whether they are alike
+
+
+def paired(one: Timeline, other: Timeline) -> list[Pair | int]:
+    """A number stands for that many pairs that are alike, and a negative one for those past the limit."""
+    names, other_names = [[_name(row) for row in line.rows] for line in (one, other)]
+    pairs: list[Pair] = []
+    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, names, other_names).get_opcodes():
+        for left, right in itertools.zip_longest(one.rows[a:a_end], other.rows[b:b_end]):
+            pairs.append((left, right, bool(left and right and _content(left) == _content(right))))
+    shown: list[Pair | int] = []
+    for are_alike, group in itertools.groupby(pairs, lambda pair: pair[2]):
+        stretch = list(group)
+        hidden = len(stretch) - 2 * AROUND
+        shown += [*stretch[:AROUND], hidden, *stretch[-AROUND:]] if are_alike and hidden > AROUND else stretch
+    rest = sum(each if isinstance(each, int) else 1 for each in shown[MAX_PAIRS:])
+    return shown[:MAX_PAIRS] + [-rest] * bool(rest)
+
+
+def _name(row: Row) -> str:
+    """A step is matched by its reasoning, since one more step renumbers all the later ones."""
+    return call_text(row.title, row.call.arguments) if row.call else row.text
+
+
+def _content(row: Row) -> tuple[object, ...]:
+    return _name(row), row.result, row.tone
+
+
+def other_settings(one: ev.RunStarted, other: ev.RunStarted) -> list[tuple[str, Any, Any]]:
+    """From the definitions that the runs pinned, which hold no secrets."""
+    left, right = (dict(_leaves(each.definition | {"agent": each.team}, "")) for each in (one, other))
+    return [(key, left.get(key), right.get(key)) for key in left | right if left.get(key) != right.get(key)]
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        names = [item.get("name") or item.get("id") for item in value]
+        if all(isinstance(name, str) for name in names):  # tools, or steps
+            yield path, names
+            rest = [{key: v for key, v in item.items() if key not in ("name", "id")} for item in value]
+            value = dict(zip(names, rest, strict=True))
+    if not isinstance(value, dict):
+        yield path, value
+    elif marks := [mark for mark in ("$secret", "$name", "$code") if mark in value]:
+        yield path, value[marks[0]]
+    else:
+        for key, inner in value.items():
+            yield from _leaves(inner, f"{path}.{key}" if path else key)

@@ -1,0 +1,83 @@
+"""Following a run for the pages that show it. The words being written are kept, so a reload loses none."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sgr_core import events as ev
+from sgr_core.errors import SgrError
+from sgr_core.runtime.commands import Position
+from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.subscribe import follow
+
+LINGER_SECONDS = 30  # how long a watch outlives its last reader
+_watches: dict[tuple[Engine, str], "Watch"] = {}
+
+
+@dataclass
+class Draft:
+    """The reply that a run's model is writing."""
+
+    texts: dict[str, str] = field(default_factory=dict)  # by the kind of delta
+    sizes: dict[str, int] = field(default_factory=dict)  # with what was written before the watch began
+    stamp: float = 0  # the time of its last change, so that a page can tell the later of two drafts
+
+    def add(self, delta: ev.Delta) -> None:
+        gap = "…" * (delta.offset > self.sizes.get(delta.kind, 0))
+        self.texts[delta.kind] = self.texts.get(delta.kind, "") + gap + delta.text
+        self.sizes[delta.kind], self.stamp = delta.offset + len(delta.text), delta.at
+
+
+class Watch:
+    """One reader of a run and its children, up to its next halt. All the pages that show them share it."""
+
+    def __init__(self, engine: Engine, at: Position) -> None:
+        self.drafts: dict[str, Draft] = {}  # by run id
+        self.events = 0  # how many stored ones it has seen
+        self.changed = asyncio.Event()  # each change sets it, and puts a new one in its place
+        self._readers = 0
+        self._task = engine.spawn(self._follow(engine, at), is_work=False)
+        self._task.add_done_callback(lambda _: _watches.pop((engine, at.run_id)))
+        self._task.add_done_callback(lambda _: self.changed.set())
+        self._expiry: asyncio.TimerHandle | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self._task.done()
+
+    async def _follow(self, engine: Engine, at: Position) -> None:
+        with contextlib.suppress(SgrError):  # the page is loaded again, and says what is wrong
+            async with contextlib.aclosing(follow(engine, at, revive=False)) as events:
+                async for event in events:
+                    if isinstance(event, ev.Delta):
+                        self.drafts.setdefault(event.run_id, Draft()).add(event)
+                    else:
+                        self.events += 1
+                        self.drafts.pop(event.run_id, None)
+                    self.changed.set()
+                    self.changed = asyncio.Event()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator["Watch"]:
+        self._readers += 1
+        if self._expiry:
+            self._expiry.cancel()
+        try:
+            yield self
+        finally:
+            self._readers -= 1
+            if not (self._readers or self.ended):
+                self._expiry = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._task.cancel)
+
+
+def watch_of(engine: Engine, at: Position) -> Watch:
+    """`at` is in a run that is nobody's child."""
+    if (engine, at.run_id) not in _watches:
+        _watches[engine, at.run_id] = Watch(engine, at)
+    return _watches[engine, at.run_id]
+
+
+def draft_of(engine: Engine, run_id: str) -> Draft:
+    watch = _watches.get((engine, run_id.partition(ev.CHILD_MARK)[0]))
+    return (watch and watch.drafts.get(run_id)) or Draft()

@@ -1,0 +1,140 @@
+"""What all pages share: who is looking, addresses, forms, errors, and the headers that confine a page."""
+
+import functools
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+
+from sgr_core.errors import UsageError
+from sgr_core.events import Event
+from sgr_core.journal import RunInfo
+from sgr_core.server.auth import Caller
+from sgr_core.server.middleware import Serving
+from sgr_core.server.responses import error_reply
+from sgr_core.server.service import Service
+from sgr_core.server.studio.render import templates
+from sgr_core.server.studio.session import caller_in
+
+MAX_COUNT = 99  # of the waiting runs, beside the word Inbox
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # with no-referrer, a form would not say its origin
+    "Cache-Control": "no-store",
+}
+logger = logging.getLogger("sgr_core.server")
+
+
+def link(request: Request, /, *parts: object, **query: object) -> str:
+    """An address in Studio, wherever the application is mounted. Empty values are left out of the query."""
+    path = "".join(f"/{quote(str(part), safe=':=')}" for part in parts)
+    given = urlencode({key: value for key, value in query.items() if value not in (None, "")}, doseq=True)
+    return f"{quote(request.scope.get('root_path', ''))}/studio{path}{'?' * bool(given)}{given}"
+
+
+def own_address(request: Request, address: str) -> str:
+    """Where a form asks to go next, unless that is outside Studio."""
+    home = link(request)
+    is_own = address.startswith((f"{home}/", f"{home}?")) and address.isascii() and address.isprintable()
+    return address if is_own else home
+
+
+def rendered(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    here = f"{quote(request.scope['path'], safe='/:=')}?{request.scope['query_string'].decode('latin-1')}"
+    shared = {"url": functools.partial(link, request), "here": here.removesuffix("?"), "caller": None}
+    page = templates().get_template(f"{template}.html").render(shared | values)
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+@dataclass
+class Visit:
+    request: Request
+    service: Service
+    caller: Caller
+
+    def url(self, /, *parts: object, **query: object) -> str:
+        return link(self.request, *parts, **query)
+
+    def redirect(self, address: str) -> Response:
+        return RedirectResponse(own_address(self.request, address), 303)
+
+    async def runs(self, limit: int, before: int | None = None, **filters: str | None) -> list[RunInfo]:
+        """Of those that the caller may see."""
+        filters["resource_id"] = self.caller.owner(filters.get("resource_id"))
+        return await self.service.engine.journal.runs(limit, before, **filters)
+
+    async def own(self, run_id: str) -> str:
+        """A run's full id. Raises `NotFound` if it is another owner's."""
+        return (await self.service.started(self.caller, run_id)).run_id
+
+    async def events(self, run_id: str) -> list[Event]:
+        return await self.service.engine.journal.read(await self.own(run_id))
+
+    async def page(self, template: str, /, **values: Any) -> Response:
+        waiting = len(await self.runs(MAX_COUNT + 1, status="waiting"))
+        values["waiting"] = f"{MAX_COUNT}+" if waiting > MAX_COUNT else waiting
+        return rendered(self.request, template, **self.frame(), **values)
+
+    def frame(self) -> dict[str, Any]:
+        """What the parts around every page need."""
+        reload_error = self.service.reload_error if self.caller.sees_definitions else None
+        return {"caller": self.caller, "has_keys": self.service.access.has_keys, "reload_error": reload_error}
+
+
+async def _visit(request: Request, service: Serving) -> Visit:
+    request.state.visit = visit = Visit(request, service, caller_in(request, service.access))
+    return visit
+
+
+async def _form(request: Request) -> defaultdict[str, str]:
+    """A field that was not sent is empty. Browsers send line ends as CRLF."""
+    try:
+        fields = parse_qsl((await request.body()).decode(errors="replace"), max_num_fields=50)
+    except ValueError:
+        raise UsageError("the form has too many fields") from None
+    return defaultdict(str, {name: value.replace("\r\n", "\n") for name, value in fields})
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+Form = Annotated[defaultdict[str, str], Depends(_form)]
+
+
+class _Page(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def confined(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except Exception as error:
+                response = _error_page(request, error)
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return confined
+
+
+def _error_page(request: Request, error: Exception) -> Response:
+    """The API's status and message, as a page."""
+    reply = error_reply(error)
+    if (status := reply.status_code) == 401:
+        return rendered(request, "sign_in", 401, back=None if request.method == "GET" else link(request))
+    if status == 500:
+        logger.error("Studio failed at %r", request.url.path, exc_info=error)
+    visit: Visit | None = getattr(request.state, "visit", None)
+    told = {"code": status, "message": json.loads(bytes(reply.body))["detail"]}
+    return rendered(request, "error", status, **told, **visit.frame() if visit else {})
+
+
+def pages() -> APIRouter:
+    return APIRouter(prefix="/studio", route_class=_Page)

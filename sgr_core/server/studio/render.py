@@ -1,0 +1,108 @@
+"""The templates, and the filters with which they show values."""
+
+import contextlib
+import functools
+import json
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from sgr_core._text import one_line, shorten, text_of
+from sgr_core.events import RunStarted
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+MAX_TASK = 20_000  # characters
+
+
+@functools.cache
+def templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader
+
+    from sgr_core.server.studio.markdown import markdown
+
+    loader = PackageLoader("sgr_core.server.studio")
+    made = Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+    )
+    figures = (ago, cost, count, duration, moment)
+    texts = (indented, markdown, one_line, pretty, said, sentence, shorten, task, visible)
+    made.filters |= {function.__name__: function for function in (*figures, *texts)}
+    return made
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {rest:02}s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours < 48 else f"{hours // 24} days"
+
+
+def ago(at: float) -> str:
+    seconds = time.time() - at
+    if seconds >= 7 * 86400:
+        return moment(at)[:10]
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"
+
+
+def moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def count(number: int) -> str:
+    return f"{number:,}" if number else "–"
+
+
+def cost(amount: float) -> str:
+    """Without a sign, since `llm.prices` may be in any currency."""
+    if 0 < amount < 0.00005:
+        return "<0.0001"
+    return f"{amount:,.{4 if amount < 10 else 2}f}" if amount else "–"
+
+
+def pretty(value: Any) -> str:
+    """Text as it is, and other values as JSON: on one line if they are short."""
+    if isinstance(value, str):
+        return value
+    line = json.dumps(value, ensure_ascii=False, default=str)
+    return line if len(line) <= 80 else json.dumps(value, ensure_ascii=False, indent=2, default=str)
+
+
+def indented(text: str) -> str:
+    """A result that is JSON, laid out for reading."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return pretty(json.loads(text)) if text.startswith(("{", "[")) else text
+    return text
+
+
+def said(content: Any) -> str:
+    """A message's text, and a note for each part that is not text."""
+    parts = content if isinstance(content, list) else []
+    others = [f"[{part.get('type')}]" for part in parts if isinstance(part, dict) and "text" not in part]
+    return "\n".join(filter(None, [text_of(content), *others]))
+
+
+def task(started: RunStarted) -> str:
+    """What a run was asked."""
+    if started.messages:
+        return shorten(said(started.messages[-1].get("content")), MAX_TASK)
+    return "(no input)" if started.input is None else shorten(pretty(started.input), MAX_TASK)
+
+
+def visible(text: str) -> str:
+    """With escapes for the characters that would hide or reorder what a person decides on."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def sentence(message: str) -> str:
+    """An error's message with a capital, unless it starts with a name such as `agents.yaml:3`."""
+    return message[0].upper() + message[1:] if message.partition(" ")[0].isalpha() else message

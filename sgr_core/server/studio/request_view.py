@@ -1,0 +1,82 @@
+"""The request that a model was sent. The journal holds none, so the run's own strategy makes it again."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from sgr_core import events as ev
+from sgr_core._text import Json
+from sgr_core.builder.agent import Bound
+from sgr_core.config.secrets import is_secret, listed, shown
+from sgr_core.config.tree import KeyPath, Node
+from sgr_core.errors import ConfigError, NotFound, SgrError
+from sgr_core.journal import Lease
+from sgr_core.loop.limits import is_last_step
+from sgr_core.loop.run import Run, context_of
+from sgr_core.runtime.engine import Engine
+from sgr_core.state import State
+from sgr_core.tools.json_schema import from_schema
+from sgr_core.tools.toolbox import BoundTool, Toolbox
+
+_CODE = ("tools", "output", "guard", "processors", "scorers", "memory")  # a request can be made without it
+
+
+def follows_request(event: ev.Event, before: State) -> bool:
+    """Whether an event tells what became of a request: a reply, a fault, or a failure when one was due."""
+    if isinstance(event, ev.RunFailed):
+        return before.offered is not None and not (before.open_calls or before.ending)
+    return isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched)
+
+
+async def request_before(engine: Engine, events: list[ev.Event], seq: int) -> Json:
+    """The body of the request that led to an event, with secrets masked. It calls no model or tool."""
+    state = State.of(earlier := events[: max(seq - 1, 1)])
+    if not (1 < seq <= len(events) and follows_request(events[seq - 1], state)):
+        raise NotFound(f"event {seq} of run {state.started.run_id} follows no request to a model")
+    if state.offered is None and state.started.forked_from:
+        return await _in_origin(engine, state.started.forked_from, len(state.turns))
+    agent = await _agent(engine, state.started)
+    # It holds no lease, and has an id of its own so that nothing takes it for the live run.
+    run = Run(engine, agent, Lease(f"{state.started.run_id}/request", 0, 0), earlier)
+    run.tools = Toolbox(_as_offered(tool, agent.tools) for tool in state.offered or ())
+    request = await agent.strategy.for_run(run).request(run, is_last_step(state, run.config))
+    return run.endpoint.body(request.messages, request.fields, state.compacted.reply_limit)
+
+
+async def _in_origin(engine: Engine, run_id: str, turn: int) -> Json:
+    """A fork has copies of its first replies. The requests for them were made by the run that it came from."""
+    try:
+        events = await engine.journal.read(run_id)
+    except NotFound:
+        raise NotFound(f"this step was copied from run {run_id}, which has been deleted") from None
+    return await request_before(engine, events, State.of(events).turns[turn].seq)
+
+
+async def _agent(engine: Engine, started: ev.RunStarted) -> Bound:
+    plan = _without_secrets(await engine.binder.stored_plan(started, context_of(started)), ())
+    try:
+        return Bound(plan, engine.binder.config)
+    except ConfigError:  # some of its code is gone by now
+        return Bound(plan.without(*_CODE), engine.binder.config)
+
+
+def _without_secrets(node: Node, path: KeyPath) -> Node:
+    """In the two sections that a body is made from."""
+    if path[:1] not in ((), ("llm",), ("prompts",)):
+        return node
+    if node.fields:
+        return replace(node, value={k: _without_secrets(n, (*path, k)) for k, n in node.fields.items()})
+    if node.items:
+        return replace(node, value=[_without_secrets(item, at) for at, item in listed(node, path)])
+    return replace(node, value=shown(path, node)) if is_secret(path, node) else node
+
+
+def _as_offered(offered: Json, today: Toolbox) -> BoundTool:
+    """Today's tool if the model would see no difference, else a stand-in made from the record."""
+    name, description, schema = offered["name"], offered["description"], offered["schema"]
+    if offered in today.described and (tool := today.find(name)):
+        return tool
+    return BoundTool(name, from_schema(name, description, schema, _never))
+
+
+def _never(arguments: Json) -> NoReturn:
+    raise SgrError("rebuilding a request calls no tool")

@@ -1,0 +1,70 @@
+"""Events as short plain lines, for logs, terminals and reasoning panes."""
+
+import json
+from collections.abc import Iterator
+
+from sgr_core import events as ev
+from sgr_core._text import Json, is_final_answer, one_line
+
+
+def call_text(tool: str | None, arguments: Json | None) -> str:
+    given = ", ".join(
+        f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (arguments or {}).items()
+    )
+    return f"{tool}({given})"
+
+
+def pending_text(item: ev.Pending) -> str:
+    """What a person is asked. Nothing is cut: they decide on all of it."""
+    if item.question is not None:
+        return item.question
+    call = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in call_text(item.tool, item.arguments))
+    return (
+        f"Approve {call}?"
+        if item.kind == "approval"
+        else f"{call} was interrupted, and may have taken effect."
+    )
+
+
+def lines(event: ev.Event) -> Iterator[tuple[str, str]]:
+    """(what kind of thing happened, one line about it), for each thing that a person would want to see."""
+    for kind, text in _told(event):
+        yield kind, one_line(text, 300)
+
+
+def _told(event: ev.Event) -> Iterator[tuple[str, str]]:
+    match event:
+        case ev.RunStarted():
+            yield "start", f"{event.name}, run {event.run_id}"
+        case ev.RunResumed():
+            yield "resume", f"run {event.run_id}"
+        case ev.ModelReplied():
+            if event.thought:
+                yield "think", event.thought
+            if event.problem:
+                yield "reject", event.problem
+            for call in event.calls:
+                if not is_final_answer(call.tool):
+                    yield "call", call_text(call.tool, call.arguments)
+        case ev.ToolStarted() if event.arguments is not None:
+            yield "step", f"{event.call_id}: {call_text(event.tool, event.arguments)}"
+        case ev.ToolFinished() if not (event.ends_run and is_final_answer(event.tool)):
+            yield "result" if event.outcome == "ok" else event.outcome, f"{event.tool}: {event.content}"
+        case ev.ModelRetried():
+            yield "retry", f"in {event.delay:.1f} s: {event.reason}"
+        case ev.ModelSwitched():
+            yield "switch", f"to {event.model}: {event.reason}"
+        case ev.Compacted():
+            yield "compact", f"{event.shortened} old turns shortened, {event.dropped} of them left out"
+        case ev.Decided():
+            yield "decide", f"{event.pending_id}: {event.text or ('yes' if event.approved else 'no')}"
+        case ev.RunWaiting():
+            for item in event.pending:
+                yield "wait", f"{item.kind} {item.id}: {pending_text(item)}"
+        case ev.RunCompleted():
+            cost = f", cost {event.usage.cost:.4f}" if event.usage.cost else ""
+            yield "done", f"{event.usage.model_calls} model calls, {event.usage.total_tokens} tokens{cost}"
+        case ev.RunFailed():
+            yield "fail", event.error
+        case ev.RunCancelled():
+            yield "cancel", f"run {event.run_id}"

@@ -1,0 +1,1 @@
+"""The built-in tools and toolsets, a file or folder for each."""

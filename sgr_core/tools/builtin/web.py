@@ -1,0 +1,109 @@
+"""Searching the web and reading pages."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from sgr_core._concurrency import in_thread
+from sgr_core._text import Json, one_line
+from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.fields import HeaderText, Url
+from sgr_core.config.sections.tools import SearchConfig
+from sgr_core.errors import OutcomeUnknown, ToolError, describe
+from sgr_core.tools.base import BaseTool
+from sgr_core.tools.builtin.control import Lines, Unasked
+from sgr_core.tools.context import AgentContext, SearchResult
+
+SNIPPET_CHARS = 500
+_TAVILY_RESULTS, _TAVILY_QUERY_CHARS, _PAGES = 20, 400, 5
+
+
+class SearchSettings(SearchConfig):
+    api_key: HeaderText | None = None
+    api_base_url: Url | None = None
+    engine: str = "tavily"
+
+    @field_validator("engine")
+    @classmethod
+    def _only_tavily(cls, engine: str) -> str:
+        if engine != "tavily":
+            raise ValueError(
+                f"is {engine}, which is not offered; use tavily, an MCP server or a tool of your own"
+            )
+        return engine
+
+
+def _client(settings: SearchSettings) -> Any:
+    """Importing the package and loading certificates are slow, so this runs off the event loop."""
+    from tavily import AsyncTavilyClient
+
+    key = settings.api_key or settings.tavily_api_key or ""  # with none, Tavily's keyless mode
+    return AsyncTavilyClient(key, api_base_url=settings.api_base_url or settings.tavily_api_base_url)
+
+
+class TavilyTool(BaseTool, register=False):
+    """Its kwargs start from the agent's `search` section."""
+
+    config_model = SearchSettings
+    idempotent = True
+
+    reasoning: Unasked[str] = ""
+
+    @staticmethod
+    async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
+        try:
+            async with await in_thread(_client, settings) as api:
+                return dict(await getattr(api, method)(*args, **options))
+        except Exception as error:  # the package's errors share no base class
+            advice = " (check search.tavily_api_key)" if "Key" in type(error).__name__ else ""
+            said = f"the search service failed: {one_line(describe(error), 300)}{advice}"
+            is_passing = type(error).__module__.startswith("httpx")  # no connection, or a 5xx
+            raise (OutcomeUnknown if is_passing else ToolError)(said) from None
+
+
+class WebSearchTool(TavilyTool):
+    """Search the web. Gives numbered sources, which an answer cites as [1]."""
+
+    tool_name = "web_search"
+
+    query: str
+    max_results: int = 5
+    offset: int = Field(0, ge=0, description="results to skip")
+
+    async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
+        settings = SearchSettings(**kwargs)
+        count = min(max(1, min(self.max_results, settings.max_results)) + self.offset, _TAVILY_RESULTS)
+        found = await self._ask(settings, "search", self.query[:_TAVILY_QUERY_CHARS], max_results=count)
+        sources = [
+            context.add_source(
+                hit["url"], title=hit.get("title"), snippet=(hit.get("content") or "")[:SNIPPET_CHARS]
+            )
+            for hit in (found.get("results") or [])[self.offset : count]
+            if hit.get("url")
+        ]
+        context.searches.append(SearchResult(query=self.query, citations=sources))
+        context.searches_used += 1
+        return "\n\n".join(f"{source}\n{source.snippet}" for source in sources) or "Nothing was found."
+
+
+class ExtractPageContentTool(TavilyTool):
+    """Read up to five web pages."""
+
+    tool_name = "extract_page_content"
+
+    urls: Lines = Field(min_length=1)
+
+    async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
+        settings = SearchSettings(**kwargs)
+        found = await self._ask(settings, "extract", self.urls[:_PAGES])
+        parts = []
+        for page in found.get("results") or []:
+            text = (page.get("raw_content") or "")[: settings.content_limit]
+            parts.append(
+                f"{context.add_source(page['url'], full_content=text, char_count=len(text))}\n{text}"
+            )
+        parts += [
+            f"Could not read {f.get('url')}: {f.get('error')}" for f in found.get("failed_results") or []
+        ]
+        parts += [f"Not read, being over the limit of {_PAGES} pages: {url}" for url in self.urls[_PAGES:]]
+        return "\n\n".join(parts) or "Nothing could be read."

@@ -1,0 +1,1 @@
+"""Workflows: fixed steps, written in Python or YAML."""
