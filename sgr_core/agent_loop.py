@@ -23,14 +23,14 @@ from sgr_core.builder.agent import NO_KEY
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import SgrError, UsageError, describe
 from sgr_core.llm.endpoint import endpoints
-from sgr_core.llm.errors import Fault
+from sgr_core.llm.errors import ModelError
 from sgr_core.llm.openai_chat.model import Models
 from sgr_core.llm.openai_chat.stream import Assembler
 from sgr_core.loop.tool_result import as_content
 from sgr_core.runtime import Runtime
 from sgr_core.tools import BaseTool
 from sgr_core.tools.json_schema import from_schema
-from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
+from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 
 __all__ = [
     "SYSTEM_PROMPT",
@@ -86,7 +86,7 @@ def call_llm(messages: list[Json], tools: Tools = ()) -> Json:
     config = GlobalConfig()
     endpoint = endpoints(config.llm, config.variable)[0]
     if endpoint.lacks_key:
-        raise Fault(NO_KEY, "lasting")
+        raise ModelError(NO_KEY, "fatal")
     functions = [
         {"name": wire_name(tool.name), "description": tool.description, "parameters": _schema(tool)}
         for tool in _listed(tools)
@@ -118,7 +118,7 @@ def parse_tool_call(message: Json | str) -> ToolCall | None:
     assembler.add({"choices": [{"message": _as_message(message), "finish_reason": "stop"}]})
     try:
         reply = assembler.finish()
-    except Fault:  # the message is empty, or a refusal
+    except ModelError:  # the message is empty, or a refusal
         return None
     call = next(iter(reply.calls or calls_in(visible(reply.text)).calls), None)
     if call and call.problem:
@@ -132,7 +132,7 @@ def execute_tool(tool_name: str, arguments: Json, tools: Tools) -> str:
     if not (tool := by_name.get(tool_name)):
         return f"Error: there is no tool {tool_name!r}; {suggest(tool_name, by_name)}"
     try:
-        instance = BoundTool(tool.name, _as_class(tool)).instance(arguments)
+        instance = BuiltTool(tool.name, _as_class(tool)).instance(arguments)
         return as_content(wait_for(asyncio.wait_for(instance(None, None), tool.timeout)))[0]
     except TimeoutError:
         return f"Error: {tool.name} timed out"

@@ -191,32 +191,32 @@ class Decided(BaseEvent):
     text: str | None = None  # an answer, the known result of a call in doubt, or why it was denied
 
 
-class Halt(BaseEvent):
+class RunStopped(BaseEvent):
     """Nobody drives the run after this event."""
 
     usage: Usage = Field(default_factory=Usage)  # of the run and its children
 
 
-class RunWaiting(Halt):
+class RunWaiting(RunStopped):
     type: Literal["run_waiting"] = "run_waiting"
     pending: list[Pending]
 
 
-class RunCompleted(Halt):
+class RunCompleted(RunStopped):
     type: Literal["run_completed"] = "run_completed"
     answer: str
     output: Any = None
     scores: dict[str, float | None] = {}  # None where the scorer failed
 
 
-class RunFailed(Halt):
+class RunFailed(RunStopped):
     type: Literal["run_failed"] = "run_failed"
     error: str
     final: bool = False  # resuming would not help
     steps: list[str] = []  # the workflow steps to try again on a resume
 
 
-class RunCancelled(Halt):
+class RunCancelled(RunStopped):
     type: Literal["run_cancelled"] = "run_cancelled"
 
 
@@ -238,7 +238,7 @@ Event = (
     | RunFailed
     | RunCancelled
 )
-Ending = RunWaiting | RunCompleted | RunFailed | RunCancelled
+RunOutcome = RunWaiting | RunCompleted | RunFailed | RunCancelled
 
 _STATUS: dict[str, Status] = {
     "run_waiting": "waiting",

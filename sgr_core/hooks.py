@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, well_formed
-from sgr_core.config.snapshot import code_name
+from sgr_core.config.tree import code_name
 from sgr_core.errors import SgrError, Stop, describe
 from sgr_core.tools.context import AgentContext
 

@@ -151,7 +151,7 @@ class State:
         return errors
 
     def result(self) -> RunResult:
-        ending = self.last.__dict__ if isinstance(self.last, ev.Halt) else {"usage": self.usage}
+        ending = self.last.__dict__ if isinstance(self.last, ev.RunStopped) else {"usage": self.usage}
         told = {name: value for name, value in ending.items() if name in RunResult.model_fields}
         told |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
         return RunResult.model_validate(told)

@@ -63,7 +63,7 @@ class Strategy(ABC):
             AgentRegistry.register(cls, vars(cls).get("name"))
 
     @classmethod
-    def objection(cls) -> str | None:
+    def configuration_problem(cls) -> str | None:
         """Why the class cannot do what its author meant. It is reported as a mistake in the config."""
         hooks = (
             "_prepare_context",

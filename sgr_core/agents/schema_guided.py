@@ -6,7 +6,7 @@ from sgr_core._text import Json, is_final_answer
 from sgr_core.agents.base import Move, Request, RunView, Strategy
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model import prompt
-from sgr_core.agents.small_model.validators import objection
+from sgr_core.agents.small_model.validators import retry_prompt
 from sgr_core.agents.text_calls import read_text, text_at, unfinished, visible
 from sgr_core.events import ModelReplied
 from sgr_core.llm.openai_chat.stream import Assembler, Reply
@@ -43,7 +43,7 @@ class SGRAgent(Strategy):
         kind, strict = self.response_format(run), bool(run.endpoint.quirks.strict)
         is_coached = prompt.is_on(run)
         fields = prompt.sampling(run) if is_coached else {}
-        self._watched = run if is_coached and prompt.can_afford_an_objection(run) else None
+        self._watched = run if is_coached and prompt.can_afford_a_retry(run) else None
         names, reasoning = prompt.steering(run) if is_coached else ([], None)
         if kind == "json_object":
             fields["response_format"] = {"type": kind}
@@ -55,7 +55,7 @@ class SGRAgent(Strategy):
 
     def read(self, request: Request, reply: Reply) -> Move:
         move = self._move(request, reply)
-        if self._watched and len(move.calls) == 1 and (problem := objection(self._watched, move.calls[0])):
+        if self._watched and len(move.calls) == 1 and (problem := retry_prompt(self._watched, move.calls[0])):
             return Move(problem=problem)
         return move
 

@@ -10,11 +10,11 @@ from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.importer import load
 from sgr_core.builder.specs import functions_in
-from sgr_core.builder.tools import McpPick, bind_tool, with_output
+from sgr_core.builder.tools import McpPick, build_tool, with_output
 from sgr_core.config import Config
 from sgr_core.config.secrets import Scrubber
 from sgr_core.config.sections.agent import AgentConfig
-from sgr_core.config.snapshot import pin
+from sgr_core.config.snapshot import snapshot_of
 from sgr_core.config.tree import DEFAULT, Node, unset_values
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, Problem
@@ -25,7 +25,7 @@ from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
 from sgr_core.streaming import BaseStreamingGenerator
 from sgr_core.tools import FinalAnswerTool
 from sgr_core.tools.builtin.web import TavilyTool
-from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
+from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "TAVILY_API_KEY")
 URL_VARIABLE = "OPENAI_BASE_URL"
@@ -39,33 +39,33 @@ OTHER_URL = (
 )
 
 
-class Bound:
+class BuiltAgent:
     """An agent or a workflow with its code loaded. All the runs of one plan share it."""
 
-    def __init__(self, plan: Node, config: Config) -> None:
-        self.plan, self._folder = plan, config.config_dir
+    def __init__(self, spec: Node, config: Config) -> None:
+        self.spec, self._folder = spec, config.config_dir
         self._problems: list[Problem] = []
-        self.config = build(plan, AgentConfig)
+        self.config = build(spec, AgentConfig)
         self.endpoints = endpoints(self.config.llm, config.variable)
         self._usual_url = config.variable(URL_VARIABLE)
         self.scrubber = Scrubber(
-            plan.with_fields(**{key: Node.of(config.variable(key)) for key in KEY_VARIABLES})
+            spec.with_fields(**{key: Node.of(config.variable(key)) for key in KEY_VARIABLES})
         )
-        self.strategy: type[Strategy] = self._class(plan.get("base_class"), Strategy, AgentRegistry)
-        generator = plan.get("execution", "streaming_generator")
+        self.strategy: type[Strategy] = self._class(spec.get("base_class"), Strategy, AgentRegistry)
+        generator = spec.get("execution", "streaming_generator")
         self.generator: type[BaseStreamingGenerator] = self._class(
             generator, BaseStreamingGenerator, StreamingGeneratorRegistry
         )
-        self.guard = self._function(plan.get("guard"))
-        self.function = self._function(plan.get("workflow", "function"))
-        self.memory = self._function(plan.get("memory", "base_class"))
-        self.processors = self._functions(plan.get("processors").items)
-        self.scorers = self._functions(plan.get("scorers").items)
-        self._functions(list(functions_in(plan).values()))
+        self.guard = self._function(spec.get("guard"))
+        self.function = self._function(spec.get("workflow", "function"))
+        self.memory = self._function(spec.get("memory", "base_class"))
+        self.processors = self._functions(spec.get("processors").items)
+        self.scorers = self._functions(spec.get("scorers").items)
+        self._functions(list(functions_in(spec).values()))
         self.output: Any = None
         self.picks: list[McpPick] = []
-        self.by_entry: dict[str, BoundTool] = {}
-        self._bind_tools(config)
+        self.by_entry: dict[str, BuiltTool] = {}
+        self._build_tools(config)
         self.tools = Toolbox(self.by_entry.values())
         self._problems += self._contradictions()
         if self._problems:
@@ -73,21 +73,21 @@ class Bound:
 
     @property
     def is_workflow(self) -> bool:
-        return "workflow" in self.plan.fields
+        return "workflow" in self.spec.fields
 
     @functools.cached_property
-    def pinned(self) -> Json:
-        return dict(pin(self.plan))
+    def snapshot(self) -> Json:
+        return dict(snapshot_of(self.spec))
 
     @functools.cached_property
-    def lacks(self) -> list[Problem]:
+    def missing_credentials(self) -> list[Problem]:
         """The keys and variables that a run would need, and that are not there."""
         searches = any(issubclass(tool.cls, TavilyTool) for tool in self.tools)
         unneeded = ["llm"] * (self.is_workflow or all(endpoint.is_local for endpoint in self.endpoints))
         unneeded += ["search"] * (not searches) + ["mcp"] * (self.is_workflow and not self.picks)
-        problems = unset_values(self.plan.without(*unneeded)) + unset_values(self.plan.get("llm", "model"))
+        problems = unset_values(self.spec.without(*unneeded)) + unset_values(self.spec.get("llm", "model"))
         first, where = self.endpoints[0], f"agent {self.config.name}"
-        if not (problems or self.is_workflow or "model" in functions_in(self.plan)):
+        if not (problems or self.is_workflow or "model" in functions_in(self.spec)):
             why = OTHER_URL if self._is_misdirected() else NO_KEY * first.lacks_key
             problems += [Problem(where, why)] * bool(why)
         return problems + [Problem(where, local.INSTALL)] * (
@@ -96,7 +96,7 @@ class Bound:
 
     def _is_misdirected(self) -> bool:
         """Whether the variables are set up for another server, as the `openai` package would read them."""
-        first, is_default = self.endpoints[0], self.plan.get("llm", "base_url").origin == DEFAULT
+        first, is_default = self.endpoints[0], self.spec.get("llm", "base_url").origin == DEFAULT
         is_elsewhere = bool(self._usual_url) and not is_openai(str(self._usual_url))
         return is_elsewhere and is_default and not (first.is_local or first.llm.api_key or first.llm.client)
 
@@ -111,7 +111,7 @@ class Bound:
         with self._noting():
             cls = load(node, self._folder, registry)
             is_kind = isinstance(cls, type) and issubclass(cls, base)
-            if why := cls.objection() if is_kind else f"should be a subclass of {base.__name__}":
+            if why := cls.configuration_problem() if is_kind else f"should be a subclass of {base.__name__}":
                 raise ConfigError([node.problem(f"{getattr(cls, '__name__', node.value)} {why}")])
             return cls
         return base
@@ -127,21 +127,21 @@ class Bound:
     def _functions(self, nodes: list[Node]) -> list[Hook]:
         return [function for node in nodes if (function := self._function(node))]
 
-    def _bind_tools(self, config: Config) -> None:
-        for entry in self.plan.get("tools").items:
+    def _build_tools(self, config: Config) -> None:
+        for entry in self.spec.get("tools").items:
             self._add(entry, config)
-        node, final = self.plan.get("output"), Toolbox(self.by_entry.values()).final
+        node, final = self.spec.get("output"), Toolbox(self.by_entry.values()).final
         if node.value is not None:
             with self._noting():
                 self.output = node.plain() if isinstance(node.value, dict) else load(node, self._folder)
                 # While `tools` is a function there is no final answer tool, but `output` can be checked.
-                typed = with_output(final or BoundTool("", FinalAnswerTool), self.output, node)
+                typed = with_output(final or BuiltTool("", FinalAnswerTool), self.output, node)
                 self.by_entry = {key: typed if tool is final else tool for key, tool in self.by_entry.items()}
 
     def _add(self, entry: Node, config: Config) -> None:
         name = entry.get("name").value
         with self._noting():
-            tool = bind_tool(entry, self.config, config)
+            tool = build_tool(entry, self.config, config)
             if isinstance(tool, McpPick):
                 self.picks.append(tool)
                 return
@@ -153,13 +153,13 @@ class Bound:
     def _contradictions(self) -> Iterator[Problem]:
         names = [hook_name(scorer) for scorer in self.scorers]
         if twice := next((name for name in names if names.count(name) > 1), None):
-            yield self.plan.get("scorers").problem(f"two scorers are called {twice!r}; rename one")
+            yield self.spec.get("scorers").problem(f"two scorers are called {twice!r}; rename one")
         if self.config.execution.max_cost and not self.is_workflow:
-            yield from self.unpriced(self.plan.get("execution", "max_cost"))
+            yield from self.unpriced(self.spec.get("execution", "max_cost"))
 
     def unpriced(self, limit: Node) -> Iterator[Problem]:
         """A limit on money cannot hold for a model that has no price."""
-        for endpoint in () if "model" in functions_in(self.plan) else self.endpoints:
+        for endpoint in () if "model" in functions_in(self.spec) else self.endpoints:
             if endpoint.model not in endpoint.llm.prices and not endpoint.is_local:
                 advice = (
                     f"add `llm.prices: {{{endpoint.model}: {{input: ..., output: ...}}}}`, per million tokens"

@@ -8,7 +8,7 @@ from typing import Any
 from sgr_core._text import Json, suggest
 from sgr_core.agents.prompts import as_text
 from sgr_core.builder.importer import import_named, load, peek
-from sgr_core.builder.tool_specs import Listed, look_up, tool_table
+from sgr_core.builder.tool_specs import ToolReference, look_up, tool_table
 from sgr_core.config import AgentDefinition, Config, WorkflowDefinition
 from sgr_core.config.layers import agent_defaults, effective, inherited, prompt_texts
 from sgr_core.config.sections.agent import AgentConfig
@@ -88,22 +88,22 @@ def _options_layer(options: tuple[tuple[str, Any], ...]) -> Node:
     return layer
 
 
-def agent_plan(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
+def agent_spec(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
     tree = definition.tree(config, options)
     import_named(config)
-    return _plan(config, tree, _agent_tools(config, tree, tree.get("tools")))
+    return _spec(config, tree, _agent_tools(config, tree, tree.get("tools")))
 
 
-def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[Listed, ...]:
+def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[ToolReference, ...]:
     return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree)
 
 
-def workflow_plan(config: Config, definition: WorkflowDefinition) -> Node:
+def workflow_spec(config: Config, definition: WorkflowDefinition) -> Node:
     """A workflow is planned like an agent, whose tools are those of its steps."""
     own = definition.tree(config)
     base = effective((agent_defaults(), *map(inherited, config.layers), _as_agent(own)), config.variable)
     import_named(config)
-    return _plan(config, base, look_up(config, step_values(own, "tool"), base))
+    return _spec(config, base, look_up(config, step_values(own, "tool"), base))
 
 
 @functools.lru_cache(256)
@@ -119,9 +119,9 @@ def step_values(block: Node, key: str) -> list[Node]:
     return [node for step in steps for node in (step.get(key), *step_values(step, key)) if node.value]
 
 
-def reachable(plan: Node) -> list[Node]:
+def reachable(spec: Node) -> list[Node]:
     """The names of the agents that a plan can run."""
-    return [*plan.get("agents").items, *step_values(plan.get("workflow"), "agent")]
+    return [*spec.get("agents").items, *step_values(spec.get("workflow"), "agent")]
 
 
 def _sub_agents(config: Config, tree: Node) -> list[Node]:
@@ -136,7 +136,7 @@ def _sub_agent(name: Node, description: str) -> Node:
     return Node.of({"name": f"agent_{name.value}", **about}, name.origin)
 
 
-def _plan(config: Config, tree: Node, tools: tuple[Listed, ...]) -> Node:
+def _spec(config: Config, tree: Node, tools: tuple[ToolReference, ...]) -> Node:
     """The same ingredients give the same node. Code is one of them, so a class that is defined anew is seen."""
     code = (
         peek(tree.get("base_class"), config.config_dir, AgentRegistry),
@@ -149,53 +149,53 @@ def _plan(config: Config, tree: Node, tools: tuple[Listed, ...]) -> Node:
 @functools.lru_cache(4096)
 def _completed(
     tree: Node,
-    tools: tuple[Listed, ...],
+    tools: tuple[ToolReference, ...],
     texts: tuple[tuple[str, str], ...],
     shared_processors: tuple[Node, ...],
     code: tuple[Any, ...],
 ) -> Node:
     own = tree.get("processors")
-    plan = tree if is_dynamic(tree.get("tools")) else _with_tools(tree, tools)
-    plan = plan.with_fields(processors=replace(own, value=[*shared_processors, *own.items]))
+    spec = tree if is_dynamic(tree.get("tools")) else _with_tools(tree, tools)
+    spec = spec.with_fields(processors=replace(own, value=[*shared_processors, *own.items]))
     for name, text in texts:
         if (file := tree.get("prompts", f"{name}_file")).value:
-            plan = plan.with_value(("prompts", f"{name}_str"), Node(text, file.origin))
-    return _anchored(plan)
+            spec = spec.with_value(("prompts", f"{name}_str"), Node(text, file.origin))
+    return _anchored(spec)
 
 
 @functools.lru_cache(4096)
-def _with_tools(tree: Node, tools: tuple[Listed, ...]) -> Node:
+def _with_tools(tree: Node, tools: tuple[ToolReference, ...]) -> Node:
     return tree.with_fields(tools=Node(tool_table(tools, tree.get("search")), tree.get("tools").origin))
 
 
-def _anchored(plan: Node) -> Node:
+def _anchored(spec: Node) -> Node:
     """With the paths that are relative to a YAML file made absolute."""
-    for name, server in plan.get("mcp", "mcpServers").fields.items():
+    for name, server in spec.get("mcp", "mcpServers").fields.items():
         if (folder := server.get("command").origin.folder) and "command" in server.fields:
             cwd = replace(server.get("cwd"), value=str(folder / (server.get("cwd").value or "")))
-            plan = plan.with_value(("mcp", "mcpServers", name, "cwd"), cwd)
-    model = plan.get("llm", "model")
+            spec = spec.with_value(("mcp", "mcpServers", name, "cwd"), cwd)
+    model = spec.get("llm", "model")
     if isinstance(model.value, str) and model.value.startswith(LOCAL) and model.origin.folder:
         file = model.origin.folder / model.value.removeprefix(LOCAL)
         if os.path.isfile(file):  # noqa: PTH113 (it never raises)
-            plan = plan.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
-    return plan
+            spec = spec.with_value(("llm", "model"), replace(model, value=f"{LOCAL}{file}"))
+    return spec
 
 
 def is_dynamic(node: Node) -> bool:
     return callable(node.value) or "function" in node.fields
 
 
-def functions_in(plan: Node) -> dict[str, Node]:
+def functions_in(spec: Node) -> dict[str, Node]:
     """The settings that are functions of a run's context."""
-    nodes = {key: plan.get(*path) for key, path in _DYNAMIC.items()}
+    nodes = {key: spec.get(*path) for key, path in _DYNAMIC.items()}
     return {key: node.fields.get("function", node) for key, node in nodes.items() if is_dynamic(node)}
 
 
-async def resolved(config: Config, plan: Node, context: AgentContext) -> Node:
+async def resolved(config: Config, spec: Node, context: AgentContext) -> Node:
     """The plan with its functions replaced by what they give for one run."""
-    if not (functions := functions_in(plan)):
-        return plan
+    if not (functions := functions_in(spec)):
+        return spec
     values: Json = {}
     for key, node in functions.items():
         function = load(node, config.config_dir)
@@ -207,17 +207,17 @@ async def resolved(config: Config, plan: Node, context: AgentContext) -> Node:
             raise UsageError(f"the function for `{key}` ({node.origin}) returned nothing")
     if isinstance(values.get("system"), str):
         values["system"] = as_text(values["system"])
-    plan = _with_values(plan, options_layer(**values), tuple(functions))
-    return _with_tools(plan, _agent_tools(config, plan, plan.get("tools"))) if "tools" in functions else plan
+    spec = _with_values(spec, options_layer(**values), tuple(functions))
+    return _with_tools(spec, _agent_tools(config, spec, spec.get("tools"))) if "tools" in functions else spec
 
 
 @functools.lru_cache(256)
-def _with_values(plan: Node, layer: Node, keys: tuple[str, ...]) -> Node:
+def _with_values(spec: Node, layer: Node, keys: tuple[str, ...]) -> Node:
     for key in keys:
         if is_dynamic(value := layer.get(*_DYNAMIC[key])):
             raise UsageError(f"the function for `{key}` returned another function")
-        plan = plan.with_value(_DYNAMIC[key], value)
-    return plan
+        spec = spec.with_value(_DYNAMIC[key], value)
+    return spec
 
 
 def tool_entries(config: Config, items: list[Node], search: Node = EMPTY) -> list[Node]:

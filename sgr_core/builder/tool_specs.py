@@ -24,7 +24,7 @@ _FROM_SEARCH = {
 }
 
 
-class Listed(NamedTuple):
+class ToolReference(NamedTuple):
     """One item of a `tools` list, and what it refers to today."""
 
     name: str
@@ -33,7 +33,7 @@ class Listed(NamedTuple):
     code: Any  # None for a sub-agent, an MCP server's tool, and code that cannot be loaded
 
 
-def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[Listed, ...]:
+def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[ToolReference, ...]:
     """The items of the agent with that tree, followed by the tools that its strategy needs and they lack."""
     tools, strategy = [_look_up(config, item, tree) for item in items], tree.get("base_class")
     if "workflow" not in tree.fields:
@@ -43,14 +43,14 @@ def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[
     return tuple(tools)
 
 
-def _look_up(config: Config, item: Node, tree: Node) -> Listed:
+def _look_up(config: Config, item: Node, tree: Node) -> ToolReference:
     name, own = tool_entry(item)
     section = config.tools[name].tree(config) if name in config.tools else None
     source = own.fields.get("base_class") or (section or EMPTY).fields.get("base_class")
     if not source and "." in name and _may_be_remote(name, tree):
-        return Listed(name, item, section or EMPTY, None)
+        return ToolReference(name, item, section or EMPTY, None)
     code = peek(source or _named(name, item.origin), config.config_dir, ToolRegistry)
-    return Listed(name, item, section or _respelled(config, name, code), code)
+    return ToolReference(name, item, section or _respelled(config, name, code), code)
 
 
 def _may_be_remote(name: str, tree: Node) -> bool:
@@ -71,7 +71,7 @@ def _respelled(config: Config, name: str, code: Any) -> Node:
     return EMPTY
 
 
-def _serves_as(tool: Listed, name: str) -> bool:
+def _serves_as(tool: ToolReference, name: str) -> bool:
     names = [tool.name, name_of(tool.code)] if _is_class(tool.code, BaseTool) else [tool.name]
     return plain_name(name) in map(plain_name, names) or _is_class(tool.code, ToolRegistry.get(name))
 
@@ -85,7 +85,7 @@ def _named(name: str, origin: Origin) -> Node:
     return Node(name, origin)
 
 
-def tool_table(tools: Iterable[Listed], search: Node) -> list[Node]:
+def tool_table(tools: Iterable[ToolReference], search: Node) -> list[Node]:
     """One `{name, ...}` entry for each tool. A tool that is listed twice gets the kwargs of both."""
     table: dict[str, Node] = {}
     codes: dict[str, Any] = {}

@@ -22,7 +22,7 @@ from sgr_core.tools.base import name_of
 from sgr_core.tools.builtin.web import TavilyTool
 from sgr_core.tools.function import from_function
 from sgr_core.tools.output import typed_answer
-from sgr_core.tools.toolbox import BoundTool, wire_name
+from sgr_core.tools.toolbox import BuiltTool, wire_name
 
 _NOT_OFFERED = {
     "runcommand": "run_command_tool is not offered; write a tool for the commands that you mean to allow",
@@ -46,7 +46,7 @@ class McpPick:
     entry: Node
 
 
-def bind_tool(entry: Node, settings: AgentConfig, config: Config) -> BoundTool | McpPick:
+def build_tool(entry: Node, settings: AgentConfig, config: Config) -> BuiltTool | McpPick:
     """Raises `ConfigError`, and needs no key or network."""
     name, code = entry.get("name").value, entry.get("base_class")
     policy, given = build(entry.fields.get("policy", EMPTY), Policy), entry.without(*NOT_KWARGS)
@@ -54,7 +54,7 @@ def bind_tool(entry: Node, settings: AgentConfig, config: Config) -> BoundTool |
         if policy.timeout:
             raise _wrong(entry.get("policy", "timeout"), "limit a sub-agent by its own execution.max_seconds")
         about = entry.get("description").value or Delegate.description
-        return BoundTool(wire_name(name), Delegate, policy=policy, agent=name[6:], about=about)
+        return BuiltTool(wire_name(name), Delegate, policy=policy, agent=name[6:], about=about)
     server = next((server for server in settings.mcp.mcpServers if name.startswith(f"{server}.")), None)
     if server and not code.value:
         if given.fields:
@@ -69,7 +69,7 @@ def bind_tool(entry: Node, settings: AgentConfig, config: Config) -> BoundTool |
         quota = "max_searches", int(kwargs["max_searches"]) if not unset_values(given) else 0
     elif issubclass(cls, ClarificationTool):
         quota = "max_clarifications", settings.execution.max_clarifications
-    return BoundTool(wire_name(_shown_name(cls, name, bool(code.value))), cls, kwargs, policy, quota)
+    return BuiltTool(wire_name(_shown_name(cls, name, bool(code.value))), cls, kwargs, policy, quota)
 
 
 def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:
@@ -102,7 +102,7 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
         raise _wrong(node, f"{code.__name__} needs a method `__call__(self, context, config, **kwargs)`")
     try:
         cls: type[BaseTool] = code if is_tool else from_function(code, fixed)
-        BoundTool("", cls).schema  # noqa: B018 (a type that JSON cannot hold is found here)
+        BuiltTool("", cls).schema  # noqa: B018 (a type that JSON cannot hold is found here)
     except Exception as error:
         raise _wrong(
             node, f"the arguments of {name} have no JSON schema: {one_line(describe(error))}"
@@ -160,7 +160,7 @@ def _settable(cls: type[BaseTool], known: list[str]) -> list[str]:
     return known + arguments * hasattr(cls, "function")
 
 
-def with_output(tool: BoundTool, output: Any, node: Node) -> BoundTool:
+def with_output(tool: BuiltTool, output: Any, node: Node) -> BuiltTool:
     """The final answer tool for an agent that has `output:`."""
     if not issubclass(tool.cls, FinalAnswerTool):
         raise _wrong(node, f"`output` needs the built-in final answer tool, not {tool.cls.__name__}")
@@ -176,7 +176,7 @@ def with_output(tool: BoundTool, output: Any, node: Node) -> BoundTool:
 
 def mcp_tools(
     listed: Mapping[str, Mapping[str, type[BaseTool]]], picks: list[McpPick], settings: AgentConfig
-) -> list[BoundTool]:
+) -> list[BuiltTool]:
     """The picked tools of each server, or all the tools of one that has no pick."""
     tools = []
     for server, offered in listed.items():
@@ -189,7 +189,7 @@ def mcp_tools(
         for name in offered if "*" in chosen or not chosen else chosen:
             shown = f"{server}_{name}" if len(settings.mcp.mcpServers) > 1 else name
             policy = Policy.model_validate(shared | chosen.get(name, {}))
-            tool = BoundTool(wire_name(shown), offered[name], policy=policy, server=server)
+            tool = BuiltTool(wire_name(shown), offered[name], policy=policy, server=server)
             tools.append(replace(tool, result_limit=settings.execution.mcp_context_limit))
     return tools
 

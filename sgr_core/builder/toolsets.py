@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sgr_core._concurrency import in_thread
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.builder.tools import McpPick, mcp_tools
 from sgr_core.config.sections.agent import AgentConfig
-from sgr_core.tools.toolbox import BoundTool, Toolbox, wire_name
+from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 
 if TYPE_CHECKING:
     from sgr_core.tools.builtin.mcp.client import McpServer
 
 
-class Servers:
+class OpenToolsets:
     def __init__(self) -> None:
         self._servers: dict[tuple[str, str], McpServer] = {}
 
-    async def toolbox(self, agent: Bound) -> Toolbox:
+    async def toolbox(self, agent: BuiltAgent) -> Toolbox:
         """The agent's own tools, and those of its MCP servers."""
         if agent.is_workflow or not (servers := agent.config.mcp.mcpServers):
             return agent.tools
@@ -35,7 +35,7 @@ class Servers:
 
     async def tools(
         self, settings: AgentConfig, picks: list[McpPick], names: Iterable[str]
-    ) -> list[BoundTool]:
+    ) -> list[BuiltTool]:
         if not self._servers:  # the import takes a second, which other runs should not have to wait
             await in_thread(importlib.import_module, "sgr_core.tools.builtin.mcp.client")
         from sgr_core.tools.builtin.mcp.client import McpServer

@@ -225,11 +225,11 @@ def replay(
 def _from_files(files: list[Path], run_ids: list[str], name: str | None) -> "list[Recording]":
     from sgr_core.evals.recording import read_recordings
 
-    held = [recording for file in files for recording in read_recordings(file)]
+    in_memory = [recording for file in files for recording in read_recordings(file)]
     where = ", ".join(map(str, files))
-    for missing in set(run_ids) - {recording.run_id for recording in held}:
+    for missing in set(run_ids) - {recording.run_id for recording in in_memory}:
         raise UsageError(f"there is no run {missing!r} in {where}")
-    chosen = [r for r in held if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
+    chosen = [r for r in in_memory if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
     if not chosen:
         raise UsageError(f"there is no run of {name!r} in {where}")
     return chosen

@@ -75,7 +75,7 @@ def mcp(
         asyncio.run(serve_stdio(service))
 
 
-def _service(project: Project, allow_open_access: bool, door: str | None) -> "Service":
+def _service(project: Project, allow_open_access: bool, entry_point: str | None) -> "Service":
     from sgr_core.config import Config, GlobalConfig
     from sgr_core.runtime import Runtime
     from sgr_core.server.reload import Reloader, vetted
@@ -89,7 +89,7 @@ def _service(project: Project, allow_open_access: bool, door: str | None) -> "Se
         return [*config, Path(".env"), *project.agents_files]
 
     reloader = Reloader(files, lambda: project.load(Config()))
-    return Service(Runtime(vetted(project.load(GlobalConfig()))), reloader, allow_open_access, door)
+    return Service(Runtime(vetted(project.load(GlobalConfig()))), reloader, allow_open_access, entry_point)
 
 
 def _set_up_logging(file: Path | None, verbose: bool) -> None:

@@ -16,7 +16,7 @@ from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.fork import step_count
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.state import RunResult, State
 from sgr_core.streaming.plain_text import pending_text
 
@@ -64,10 +64,10 @@ class Terminal:
     def is_stranded(self, run_id: str, status: str) -> bool:
         """Whether a run that is stored as running has no process."""
 
-        async def is_driven() -> bool:
-            return await engine_of(self.runtime).journal.is_driven(run_id)
+        async def is_owned() -> bool:
+            return await engine_of(self.runtime).journal.is_owned(run_id)
 
-        return status == "running" and not self.wait(is_driven())
+        return status == "running" and not self.wait(is_owned())
 
     def carry_out(self, begin: Begin) -> RunResult:
         """Follow a run until it ends, or waits for someone who is not here."""
@@ -89,7 +89,7 @@ class Terminal:
             _, agent = await engine.recalled(position.run_id)
             generator = agent.generator()
         with new_view() if not generator else contextlib.nullcontext() as view:
-            async for event in follow(engine, position, deltas=not view or view.wants_deltas):
+            async for event in subscribe(engine, position, deltas=not view or view.wants_deltas):
                 if generator:
                     print(*generator.render(event), sep="", end="", file=self._stdout, flush=True)
                 elif view:

@@ -7,7 +7,7 @@ import threading
 import time
 
 from sgr_core import events as ev
-from sgr_core.cluster.notify import News, Relay
+from sgr_core.cluster.notify import News, Notifier
 from sgr_core.errors import JournalError, SgrError, describe
 from sgr_core.journal import Lease
 from sgr_core.loop.run import Run
@@ -18,9 +18,9 @@ _POLL_SECONDS = 0.2
 logger = logging.getLogger("sgr_core.cluster")
 
 
-class Driver:
-    def __init__(self, engine: Engine, relay: Relay, run_id: str, halts: int, is_retry: bool) -> None:
-        self._engine, self._relay, self._journal = engine, relay, engine.journal
+class SegmentRunner:
+    def __init__(self, engine: Engine, notifier: Notifier, run_id: str, halts: int, is_retry: bool) -> None:
+        self._engine, self._notifier, self._journal = engine, notifier, engine.journal
         self.run_id, self._halts, self._is_retry = run_id, halts, is_retry
         self._run: Run | None = None
         self._leaving = threading.Event()
@@ -51,13 +51,13 @@ class Driver:
         if run:
             run.leaving = self._leaving.is_set()
             return await self._relayed(run)
-        self._relay.send(News(self.run_id), urgent=True)
+        self._notifier.send(News(self.run_id), urgent=True)
         return True
 
     async def _take(self) -> Lease | None:
         """A dead owner loses the run at once. One that is still connected gets a moment to let go."""
         # Counted in tries, not by the clock: this worker may itself be frozen meanwhile.
-        patience = tries = int(self._engine.binder.config.cluster.heartbeat_timeout * 2 / 3 / _POLL_SECONDS)
+        patience = tries = int(self._engine.builder.config.cluster.heartbeat_timeout * 2 / 3 / _POLL_SECONDS)
         select, before = "SELECT offered FROM runs WHERE id = ? AND halts = ?", None
         while not self._leaving.is_set():
             if lease := await self._journal.claim(self.run_id, force=tries <= 0, halts=self._halts):
@@ -89,13 +89,13 @@ class Driver:
         with contextlib.suppress(SgrError):  # the engine has logged it
             async for event in run.read(stored[run.id], deltas=True):
                 if isinstance(event, ev.Delta):
-                    self._relay.send(News(event.run_id, stored.get(event.run_id, 0), event))
+                    self._notifier.send(News(event.run_id, stored.get(event.run_id, 0), event))
                     continue
                 stored[event.run_id], is_over = (
                     event.seq,
-                    event.run_id == run.id and isinstance(event, ev.Halt),
+                    event.run_id == run.id and isinstance(event, ev.RunStopped),
                 )
-                self._relay.send(News(event.run_id, event.seq), urgent=is_over)
+                self._notifier.send(News(event.run_id, event.seq), urgent=is_over)
                 if is_over:
                     logger.info("run %s: %s", run.id, ev.status_after(event))
                     return True

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from sgr_core import events as ev
 from sgr_core._concurrency import in_thread
-from sgr_core.cluster.notify import News, Relay
+from sgr_core.cluster.notify import News, Notifier
 from sgr_core.errors import JournalError, NotFound, SgrError
 from sgr_core.journal import Journal
-from sgr_core.journal.journal import halts_in
+from sgr_core.journal.journal import count_stops
 from sgr_core.journal.queries import ALL
 from sgr_core.loop.run import current
 from sgr_core.runtime.engine import Engine
@@ -29,22 +29,22 @@ _HEADS = """SELECT id, (SELECT max(seq) FROM events WHERE run = num), status = '
 logger = logging.getLogger("sgr_core.cluster")
 
 
-class Front:
+class TemporalDispatcher:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._relay = engine, Relay(engine.journal)
+        self._engine, self._notifier = engine, Notifier(engine.journal)
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
         self.followed: Counter[str] = Counter()
         self._warned: dict[str, float] = {}
-        engine.spawn(self._relay.serve(), is_work=False)
+        engine.spawn(self._notifier.serve(), is_work=False)
         engine.spawn(self._check(), is_work=False)
 
     def dispatch(self, events: list[ev.Event]) -> None:
         """In the background: the run is stored, so if this fails or the process dies, a worker will find it."""
-        self._engine.spawn(self._offer(events[0].run_id, halts_in(events)))
+        self._engine.spawn(self._offer(events[0].run_id, count_stops(events)))
 
     async def _offer(self, run_id: str, halts: int) -> None:
-        config = self._engine.binder.config
+        config = self._engine.builder.config
         try:
             async with self._connecting:
                 if not self._client:
@@ -61,11 +61,11 @@ class Front:
             self._warned[about] = time.time()
             logger.warning("%s", message)
 
-    async def follow(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[ev.Event]:
+    async def subscribe(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[ev.Event]:
         reader = _Reader(self._engine.journal, run_id, after)
         self.followed[run_id] += 1
         try:
-            with self._relay.listening(run_id) as inbox:
+            with self._notifier.listening(run_id) as inbox:
                 async for event in reader.begin():
                     yield event
                 while not reader.has_halted:
@@ -86,7 +86,7 @@ class Front:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             for run_id, seq in heads.items():
-                self._relay.tell(News(run_id, seq))
+                self._notifier.tell(News(run_id, seq))
             heads = dict.fromkeys(self.followed, ALL)  # one that was deleted gets an error
             try:
                 rows = await self._engine.journal.select(_HEADS, list(heads)) if heads else []
@@ -118,7 +118,7 @@ class _Reader:
         self.seen[self._run_id] = events[-1].seq
         async for event in self._with_children(current([e for e in events if e.seq > after], events[-1])):
             yield event
-        self.has_halted = isinstance(events[-1], ev.Halt)
+        self.has_halted = isinstance(events[-1], ev.RunStopped)
 
     async def up_to(self, run_id: str, seq: int) -> AsyncIterator[ev.Event]:
         after = self.seen[run_id]
@@ -127,7 +127,7 @@ class _Reader:
             fresh = [event for event in events if is_root or event.at > self._since]
             async for event in self._with_children(current(fresh, events[-1])):
                 yield event
-            self.has_halted = is_root and isinstance(events[-1], ev.Halt)
+            self.has_halted = is_root and isinstance(events[-1], ev.RunStopped)
 
     async def _with_children(self, events: list[ev.Event]) -> AsyncIterator[ev.Event]:
         for event in events:

@@ -33,7 +33,7 @@ class News(NamedTuple):
     delta: ev.Delta | None = None
 
 
-class Relay:
+class Notifier:
     """One connection for a process. It is idle while there is nothing to send and nobody listens."""
 
     def __init__(self, journal: Journal) -> None:

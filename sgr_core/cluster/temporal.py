@@ -21,7 +21,7 @@ _RETRY = RetryPolicy(timedelta(seconds=0.5), 1.5, timedelta(seconds=3))  # for e
 
 
 @workflow.defn(name="sgr_run", sandboxed=False)
-class Stretch:
+class RunSegment:
     @workflow.run
     async def run(self, run_id: str, halts: int, heartbeat_timeout: float) -> None:
         await workflow.execute_activity(
@@ -51,7 +51,7 @@ async def offer(client: Client, settings: ClusterConfig, run_id: str, halts: int
     """Temporal keeps one open workflow for an id, so a stretch that is offered twice is driven once."""
     try:
         await client.start_workflow(
-            Stretch.run,
+            RunSegment.run,
             args=[run_id, halts, settings.heartbeat_timeout],
             id=f"{settings.queue}/{run_id}/{halts}",
             task_queue=settings.queue,

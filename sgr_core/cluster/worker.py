@@ -14,10 +14,10 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from sgr_core._concurrency import in_thread
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.cluster import temporal
-from sgr_core.cluster.activity import Driver
-from sgr_core.cluster.notify import Relay
+from sgr_core.cluster.activity import SegmentRunner
+from sgr_core.cluster.notify import Notifier
 from sgr_core.config import Config
 from sgr_core.errors import NotFound, SgrError, describe
 from sgr_core.loop.thread_history import Memory
@@ -41,17 +41,17 @@ class Worker:
     def __init__(self, config: Config, *, memory: Memory | None = None) -> None:
         self._config, self._memory = config, memory
         self._journal, self._settings = journal_of(config), config.cluster
-        self._drivers: set[Driver] = set()
+        self._drivers: set[SegmentRunner] = set()
         self._stopping = False
 
     async def serve(self, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None) -> None:
         """Drive runs until `stop` is set, then hand them over."""
         self._loop, self._engine = (
             asyncio.get_running_loop(),
-            Engine(Binder(self._config), self._journal, self._memory),
+            Engine(AgentBuilder(self._config), self._journal, self._memory),
         )
-        self._relay = Relay(self._journal)
-        self._engine.spawn(self._relay.serve(), is_work=False)
+        self._notifier = Notifier(self._journal)
+        self._engine.spawn(self._notifier.serve(), is_work=False)
         polling = asyncio.ensure_future(in_thread(asyncio.run, self._poll(on_ready)))
         stopped = asyncio.ensure_future(stop.wait())
         try:
@@ -77,7 +77,7 @@ class Worker:
         worker = temporal_worker.Worker(
             client,
             task_queue=settings.queue,
-            workflows=[temporal.Stretch],
+            workflows=[temporal.RunSegment],
             activities=[self._drive],
             max_concurrent_activities=settings.concurrency,
             # Each open poll of a frozen worker swallows one task, until that times out.
@@ -102,7 +102,9 @@ class Worker:
 
     @activity.defn(name=temporal.ACTIVITY)
     async def _drive(self, run_id: str, halts: int) -> None:
-        driver = Driver(self._engine, self._relay, run_id, halts, is_retry=activity.info().attempt > 1)
+        driver = SegmentRunner(
+            self._engine, self._notifier, run_id, halts, is_retry=activity.info().attempt > 1
+        )
         self._drivers.add(driver)
         if self._stopping:
             driver.leave()
@@ -122,7 +124,7 @@ class Worker:
         if driving.cancelled() or not driving.result():
             raise ApplicationError("the worker let the run go", category=ApplicationErrorCategory.BENIGN)
 
-    async def _guarded(self, driver: Driver) -> bool:
+    async def _guarded(self, driver: SegmentRunner) -> bool:
         """Errors stay in this process's log, since only ids may enter Temporal."""
         try:
             return await self._engine.spawn(driver.drive())

@@ -18,7 +18,7 @@ from sgr_core.agents import Strategy
 from sgr_core.agents.base import RunView
 from sgr_core.compat.hooks import Hooks
 from sgr_core.compat.stream import Recorded, Stream
-from sgr_core.compat.toolkit import Listed, adopt, as_settings, entries, settings_of
+from sgr_core.compat.toolkit import ToolkitItem, adopt, as_settings, entries, settings_of
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.tree import Node
@@ -30,11 +30,11 @@ from sgr_core.loop.json_log import steps_of
 from sgr_core.loop.run import Run
 from sgr_core.runtime import Runtime, commands
 from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.run_request import Held, Request
+from sgr_core.runtime.run_request import InMemory, RunRequest
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 _runtimes: dict[tuple[int, str, Path], Runtime] = {}
 _agents: "weakref.WeakValueDictionary[str, BaseAgent]" = weakref.WeakValueDictionary()
@@ -86,15 +86,15 @@ class BaseAgent(Hooks, register=False):
         self._context = AgentContext(self.id, state=AgentStatesEnum.INITED)
         self._client, self._format = openai_client, streaming_generator
         self._own_client: Any = None
-        self._listed: list[Listed] = []  # the definition's tools
-        self._held: Held | None = None
+        self._listed: list[ToolkitItem] = []  # the definition's tools
+        self._in_memory: InMemory | None = None
         self._seen = 0  # the position of the last event that `execute` has read
         self._answered = asyncio.Event()
         self._is_cancelled = False
 
     @classmethod
     def _made(
-        cls, messages: list[Json], config: Any, settings: AgentConfig, tools: Collection[BoundTool]
+        cls, messages: list[Json], config: Any, settings: AgentConfig, tools: Collection[BuiltTool]
     ) -> Self:
         """An instance, by the arguments that the older factory gave. A subclass may take only some of them."""
         has_own_init = cls.__init__ is not BaseAgent.__init__
@@ -125,7 +125,7 @@ class BaseAgent(Hooks, register=False):
     @classmethod
     def _for_runtime(cls, run: Run) -> Self:
         """An instance for a run that was started without one, and has pinned its settings."""
-        config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.agent.plan, AgentConfig)
+        config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.agent.spec, AgentConfig)
         agent = cls._made(list(run.state.started.messages), config, run.config, list(run.tools))
         lost = {
             "overrides execute": cls.execute is not BaseAgent.execute,
@@ -195,13 +195,15 @@ class BaseAgent(Hooks, register=False):
             self._stream.end()
 
     async def _until_over(self) -> str | None:
-        held = self._held = self._held or Held(self._definition(), self._context.shared)
+        in_memory = self._in_memory = self._in_memory or InMemory(self._definition(), self._context.shared)
         _agents[self.id], engine = self, engine_of(self._runtime)
-        self._stream.format = engine.binder.bind(engine.binder.plan("agent", "", held.definition)).generator
+        self._stream.format = engine.builder.build(
+            engine.builder.spec("agent", "", in_memory.definition)
+        ).generator
         self._stream.is_over = False
         try:
             position = await commands.start(
-                engine, Request("agent", self._name, self.task_messages, self.id, held=held)
+                engine, RunRequest("agent", self._name, self.task_messages, self.id, in_memory=in_memory)
             )
             if self._is_cancelled:  # while it was starting
                 await self.cancel()
@@ -223,15 +225,15 @@ class BaseAgent(Hooks, register=False):
     async def provide_clarification(
         self, messages: list[Json] | str, replace_conversation: bool = False
     ) -> None:
-        pending = (await self._runtime.result(self.id)).pending if self._held else []
+        pending = (await self._runtime.result(self.id)).pending if self._in_memory else []
         asked = [item.id for item in pending if item.kind == "clarification"]
-        if not (asked and self._held):
+        if not (asked and self._in_memory):
             raise Conflict(f"agent {self.id} is not waiting for a clarification")
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         said = [text_of(message.get("content")) for message in given if message.get("role") == "user"]
         answers = dict.fromkeys(asked, "\n\n".join(said[-1:] if replace_conversation else said))
         at = await commands.proceed(
-            engine_of(self._runtime), self.id, Decisions({}, answers), held=self._held
+            engine_of(self._runtime), self.id, Decisions({}, answers), in_memory=self._in_memory
         )
         if self._seen <= at.after:  # else `execute` knows better
             self._context.state = AgentStatesEnum.RESEARCHING
@@ -278,7 +280,7 @@ class BaseAgent(Hooks, register=False):
 
     async def _follow(self, position: Position) -> ev.Event:
         context, stream = self._context, self._stream
-        async for event in follow(engine_of(self._runtime), position, deltas=stream.is_read):
+        async for event in subscribe(engine_of(self._runtime), position, deltas=stream.is_read):
             stream.events.put_nowait(event)
             if event.run_id == self.id and event.seq:
                 self._seen = event.seq

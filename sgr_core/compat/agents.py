@@ -6,7 +6,7 @@ from typing import Any
 from sgr_core import agents
 from sgr_core._text import Json
 from sgr_core.compat.agent import BaseAgent, runtime_for
-from sgr_core.compat.toolkit import Listed
+from sgr_core.compat.toolkit import ToolkitItem
 from sgr_core.config import AgentDefinition, GlobalConfig
 from sgr_core.config.tree import Node
 from sgr_core.runtime.runtime import engine_of
@@ -32,7 +32,7 @@ class DialogAgent(SGRToolCallingAgent, agents.DialogAgent, register=False): ...
 
 
 @functools.cache
-def _face(strategy: type[agents.Strategy]) -> Any:
+def _facade(strategy: type[agents.Strategy]) -> Any:
     if issubclass(strategy, BaseAgent):
         return strategy
     if strategy.__module__.startswith(agents.__name__) and strategy.__name__ in globals():
@@ -42,9 +42,9 @@ def _face(strategy: type[agents.Strategy]) -> Any:
 
 
 @functools.lru_cache(1024)
-def _with_face(layer: Node, face: type[BaseAgent]) -> Node:
+def _with_facade(layer: Node, facade: type[BaseAgent]) -> Node:
     """The same layer each time, so that the definition is bound once for all its runs."""
-    return layer.with_fields(base_class=Node.of(face))
+    return layer.with_fields(base_class=Node.of(facade))
 
 
 class AgentFactory:
@@ -54,15 +54,15 @@ class AgentFactory:
     ) -> BaseAgent:
         """An agent for one task. Mistakes in its definition are raised here."""
         definition = agent_def.model_copy()
-        binder = engine_of(runtime_for(definition._config or GlobalConfig())).binder
-        bound = await binder.ready(binder.plan("agent", definition.name, definition), AgentContext())
-        entries = {entry.get("name").value: entry for entry in bound.plan.get("tools").items}
+        builder = engine_of(runtime_for(definition._config or GlobalConfig())).builder
+        bound = await builder.ready(builder.spec("agent", definition.name, definition), AgentContext())
+        entries = {entry.get("name").value: entry for entry in bound.spec.get("tools").items}
         tools = {name: tool for name, tool in bound.by_entry.items() if not tool.agent}
-        if (face := _face(bound.strategy)) is not bound.strategy:
-            definition._assigned = _with_face(definition._assigned, face)
-        agent: BaseAgent = face._made(task_messages, definition, bound.config, tools.values())
+        if (facade := _facade(bound.strategy)) is not bound.strategy:
+            definition._assigned = _with_facade(definition._assigned, facade)
+        agent: BaseAgent = facade._made(task_messages, definition, bound.config, tools.values())
         agent._format = streaming_generator or agent._format
-        agent._listed = [Listed(tools.get(name), entries.get(name)) for name in entries | tools]
+        agent._listed = [ToolkitItem(tools.get(name), entries.get(name)) for name in entries | tools]
         return agent
 
     @staticmethod

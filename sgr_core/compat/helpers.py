@@ -8,7 +8,7 @@ from sgr_core.agents.prompts import DEFAULT_SYSTEM, tool_list
 from sgr_core.config.layers import prompt_texts
 from sgr_core.config.tree import Node
 from sgr_core.tools.base import BaseTool, name_of
-from sgr_core.tools.toolbox import BoundTool, Toolbox
+from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 
 class SystemBaseTool(BaseTool, register=False):
@@ -32,5 +32,5 @@ class PromptLoader:
     @staticmethod
     def get_system_prompt(available_tools: Iterable[type[BaseTool]], prompts_config: Any) -> str:
         template = prompt_texts(Node.of({"prompts": prompts_config})).get("system_prompt", DEFAULT_SYSTEM)
-        tools = Toolbox(BoundTool(name_of(tool), tool) for tool in available_tools)
+        tools = Toolbox(BuiltTool(name_of(tool), tool) for tool in available_tools)
         return template.replace("{available_tools}", tool_list(tools))

@@ -13,7 +13,7 @@ from sgr_core.errors import SgrError
 from sgr_core.loop.run import Run
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
-from sgr_core.tools.toolbox import BoundTool, Toolbox
+from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 _PHASES = ("_reasoning_phase", "_select_action_phase", "_action_phase", "_execution_step", "_execute")
 
@@ -24,7 +24,7 @@ class Hooks(Strategy, register=False):
     _context: AgentContext
 
     @classmethod
-    def objection(cls) -> str | None:
+    def configuration_problem(cls) -> str | None:
         if phase := next((phase for phase in _PHASES if hasattr(cls, phase)), None):
             instead = "use _prepare_context, _prepare_tools, a guard or a processor"
             return f"defines {phase}, but the phase hooks are not offered; {instead}"
@@ -91,7 +91,7 @@ class Hooks(Strategy, register=False):
         ]
         return [{"type": "function", "function": function} for function in functions]
 
-    def _bound(self, item: Any) -> list[BoundTool]:
+    def _bound(self, item: Any) -> list[BuiltTool]:
         """The run's tools for a class, or for a function tool in OpenAI's form."""
         given = item["function"] if isinstance(item, dict) else {"name": name_of(item)}
         exact = [t for t in self._run.tools if t.cls is item or t.name == given["name"]]

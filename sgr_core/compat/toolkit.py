@@ -6,19 +6,19 @@ from typing import Any
 
 from sgr_core._text import Json, plain_name
 from sgr_core.builder.specs import tool_entries
-from sgr_core.builder.tools import bind_tool
+from sgr_core.builder.tools import build_tool
 from sgr_core.config.tree import Node
 from sgr_core.events import ToolsOffered
 from sgr_core.loop.run import Run
 from sgr_core.tools.base import name_of
-from sgr_core.tools.toolbox import BoundTool, Toolbox
+from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 
 @dataclass
-class Listed:
+class ToolkitItem:
     """One tool of a definition. A sub-agent or an MCP tool has no class yet, and an added tool no entry."""
 
-    tool: BoundTool | None
+    tool: BuiltTool | None
     entry: Node | None
 
 
@@ -29,11 +29,11 @@ def settings_of(tool: Any, tool_configs: dict[str, Any]) -> Json:
     }
 
 
-def as_settings(tools: Iterable[BoundTool]) -> dict[str, Json]:
+def as_settings(tools: Iterable[BuiltTool]) -> dict[str, Json]:
     return {name_of(tool.cls): dict(tool.kwargs) for tool in tools}
 
 
-def entries(listed: list[Listed], toolkit: list[Any], tool_configs: dict[str, Any]) -> list[Any]:
+def entries(listed: list[ToolkitItem], toolkit: list[Any], tool_configs: dict[str, Any]) -> list[Any]:
     """A definition's `tools`, with what the object has added, removed or set anew."""
     tools = [item.tool for item in listed if item.tool]
     before, found = as_settings(tools), list[Any]()
@@ -52,7 +52,7 @@ def entries(listed: list[Listed], toolkit: list[Any], tool_configs: dict[str, An
 
 def adopt(run: Run, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
     """The same for a run that has started. The constructor makes these changes anew on each resume."""
-    before, config = as_settings(run.tools), run.engine.binder.config
+    before, config = as_settings(run.tools), run.engine.builder.config
     required = set(map(plain_name, run.agent.strategy.required_tools))
     tools = [
         replace(tool, kwargs=tool.kwargs | changed)
@@ -66,13 +66,13 @@ def adopt(run: Run, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
         for tool in toolkit
         if name_of(tool) not in before
     ]
-    bound = (bind_tool(entry, run.config, config) for entry in tool_entries(config, added))
-    tools += [tool for tool in bound if isinstance(tool, BoundTool)]
+    bound = (build_tool(entry, run.config, config) for entry in tool_entries(config, added))
+    tools += [tool for tool in bound if isinstance(tool, BuiltTool)]
     if tools != list(run.tools):
         run.tools = Toolbox(tools)
         run.record(ToolsOffered(tools=run.tools.described))
 
 
-def _changed(tool: BoundTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:
+def _changed(tool: BuiltTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:
     old = before[name_of(tool.cls)]
     return {k: v for k, v in settings_of(tool.cls, tool_configs).items() if k not in old or old[k] != v}

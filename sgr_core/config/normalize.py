@@ -51,7 +51,7 @@ def _keys(model: type[BaseModel]) -> dict[str, Any]:
     return dict.fromkeys(getattr(model, "passed_on", ()), Any) | fields
 
 
-class Tidy:
+class Normalizer:
     """Uses the models' types to read YAML as meant: `model: 4.10` is text, and an empty section is absent."""
 
     def __init__(self, problems: list[Problem], check_tool: Callable[[Node, KeyPath], Node]) -> None:

@@ -12,18 +12,17 @@ from sgr_core.config.secrets import BLOCKS, MASK, is_secret, listed, masked, sho
 from sgr_core.config.sections.agent import Inherited
 from sgr_core.config.tree import VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
 
-__all__ = ["Unpin", "code_name", "pin"]
 _FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
 _ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
 _KEYS = ("api_key", "tavily_api_key", "auth")
 
 
-def pin(node: Node, path: KeyPath = ()) -> Any:
+def snapshot_of(node: Node, path: KeyPath = ()) -> Any:
     value = node.value
     if isinstance(value, dict):
-        return {key: pin(child, (*path, key)) for key, child in value.items()}
+        return {key: snapshot_of(child, (*path, key)) for key, child in value.items()}
     if isinstance(value, list):
-        return [pin(child, at) for at, child in listed(node, path)]
+        return [snapshot_of(child, at) for at, child in listed(node, path)]
     if node.unset or is_secret(path, node):
         return {"$secret": shown(path, node)}
     if not isinstance(value, str | int | float | None):
@@ -34,7 +33,7 @@ def pin(node: Node, path: KeyPath = ()) -> Any:
     return to_jsonable_python(well_formed(value))
 
 
-class Unpin:
+class Restorer:
     """Turns a stored definition back into a tree. Today's trees, the likeliest first, fill its gaps."""
 
     def __init__(self, run_id: str, folder: Path | None) -> None:

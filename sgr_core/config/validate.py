@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import one_line
-from sgr_core.config.normalize import Tidy
+from sgr_core.config.normalize import Normalizer
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.sections.tools import ToolConfig
@@ -33,8 +33,8 @@ def checked(
     path: KeyPath = (),
 ) -> Node:
     """The layer read as its author meant it. What is wrong is added to `problems`, and left out."""
-    tidy = Tidy(problems, lambda entry, at: checked(entry, ToolConfig, lookup, problems, at))
-    layer = tidy.section(layer, model, path)
+    normalizer = Normalizer(problems, lambda entry, at: checked(entry, ToolConfig, lookup, problems, at))
+    layer = normalizer.section(layer, model, path)
     while layer.value != {}:
         try:
             build(expand(layer, lookup), model, path)

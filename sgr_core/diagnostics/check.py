@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sgr_core._text import suggest
 from sgr_core.builder import specs
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import failing_once, import_named
 from sgr_core.builder.tool_specs import look_up
-from sgr_core.builder.tools import bind_tool
+from sgr_core.builder.tools import build_tool
 from sgr_core.config import Config
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.tree import Node, unset_values
@@ -62,26 +62,26 @@ def _lost_names(file: Path, config: Config) -> Iterator[str]:
 
 def check(config: Config) -> list[Problem]:
     """What loading cannot find: mistakes in the code that the config names, and in its references."""
-    binder, agents, problems = Binder(config), specs.agents_of(config), list[Problem]()
+    builder, agents, problems = AgentBuilder(config), specs.agents_of(config), list[Problem]()
     used: set[str] = set()
 
     def check_plan(kind: str, name: str) -> None:
-        plan = binder.plan(kind, name)
-        names = [entry.get("name") for entry in plan.get("tools").items]
+        spec = builder.spec(kind, name)
+        names = [entry.get("name") for entry in spec.get("tools").items]
         used.update(tool.section.get("name").value for tool in look_up(config, names))
-        for node in specs.reachable(plan):
+        for node in specs.reachable(spec):
             if node.value not in agents and not node.unset:
                 problems.append(node.problem(f"no agent {node.value!r}; {suggest(node.value, agents)}"))
-        problems.extend(unset_values(plan, warning=True))
-        bound = binder.bind(plan)
+        problems.extend(unset_values(spec, warning=True))
+        bound = builder.build(spec)
         if bound.config.execution.max_cost:
-            binder.team(bound, {})
+            builder.team(bound, {})
 
     def check_tool(entry: Node) -> None:
         name = entry.get("name").value
         is_sub_agent = name.startswith("agent_") and name.removeprefix("agent_") in agents
         if "base_class" in entry.fields or not (is_sub_agent or "." in name):  # else an MCP server has it
-            bind_tool(entry, AgentConfig(), config)
+            build_tool(entry, AgentConfig(), config)
 
     with failing_once():
         import_named(config)

@@ -19,17 +19,17 @@ _KEY_VARIABLES = {
 
 def explained(config: Config, agent: str) -> dict[str, Json]:
     """`{"llm.model": {"value": …, "origin": …, "overrode": [{"value": …, "origin": …}]}, …}`"""
-    plan = _with_keys(config, specs.agent_plan(config, specs.find_agent(config, agent)))
-    plan = plan.with_fields(
+    spec = _with_keys(config, specs.agent_spec(config, specs.find_agent(config, agent)))
+    spec = spec.with_fields(
         **{"storage": config.tree().get("storage")} if config.tree().get("storage").fields else {}
     )
     for name in PROMPTS:
-        if (file := plan.get("prompts", f"{name}_file")).value is None and not (file.overrode or file).value:
-            plan = plan.with_fields(prompts=plan.get("prompts").without(f"{name}_file"))
-    entries = {entry.get("name").value: entry for entry in plan.get("tools").items}
-    settings = dict(_settings(plan.without("name", *["tools"] * bool(entries)), ()))
+        if (file := spec.get("prompts", f"{name}_file")).value is None and not (file.overrode or file).value:
+            spec = spec.with_fields(prompts=spec.get("prompts").without(f"{name}_file"))
+    entries = {entry.get("name").value: entry for entry in spec.get("tools").items}
+    settings = dict(_settings(spec.without("name", *["tools"] * bool(entries)), ()))
     if entries:
-        settings["tools"] = {"value": list(entries), "origin": str(plan.get("tools").origin), "overrode": []}
+        settings["tools"] = {"value": list(entries), "origin": str(spec.get("tools").origin), "overrode": []}
     for name, entry in entries.items():
         settings.update(_settings(entry.without("name"), ("tools", name)))
     return settings
@@ -37,18 +37,18 @@ def explained(config: Config, agent: str) -> dict[str, Json]:
 
 def explained_workflow(config: Config, name: str) -> dict[str, Json]:
     """The same for a workflow, without its steps. Of the shared sections, only `execution` applies to it."""
-    plan = specs.workflow_plan(config, specs.find_workflow(config, name))
-    own = {key: plan.get(key) for key in ("description", "execution", "processors")}
-    return dict(_settings(Node(own | plan.get("workflow").without("steps").fields, plan.origin), ()))
+    spec = specs.workflow_spec(config, specs.find_workflow(config, name))
+    own = {key: spec.get(key) for key in ("description", "execution", "processors")}
+    return dict(_settings(Node(own | spec.get("workflow").without("steps").fields, spec.origin), ()))
 
 
-def _with_keys(config: Config, plan: Node) -> Node:
+def _with_keys(config: Config, spec: Node) -> Node:
     """With the providers' own variables, where they serve."""
     for variable, (section, key, url) in _KEY_VARIABLES.items():
-        is_theirs = plan.get(section, url).value.rstrip("/") == agent_defaults().get(section, url).value
-        if is_theirs and not plan.get(section, key).value and config.variable(variable):
-            plan = plan.with_value((section, key), Node(config.variable(variable), Origin(variable)))
-    return plan
+        is_theirs = spec.get(section, url).value.rstrip("/") == agent_defaults().get(section, url).value
+        if is_theirs and not spec.get(section, key).value and config.variable(variable):
+            spec = spec.with_value((section, key), Node(config.variable(variable), Origin(variable)))
+    return spec
 
 
 def _settings(block: Node, path: KeyPath) -> Iterator[tuple[str, Json]]:

@@ -9,12 +9,12 @@ from sgr_core.evals.report import Check
 from sgr_core.events import Usage
 from sgr_core.runtime import Runtime
 from sgr_core.runtime.commands import Position, start
-from sgr_core.runtime.run_request import Held, Request
+from sgr_core.runtime.run_request import InMemory, RunRequest
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.state import State
 
-DOOR = "judge"
+ENTRY_POINT = "judge"
 _PROMPT = (
     "You grade one answer of an assistant. You are given a JSON object with the task, the answer, a "
     "criterion, and perhaps a reference answer. Decide only whether the answer meets the criterion. "
@@ -37,7 +37,7 @@ def judge_agent(llm: Node) -> AgentDefinition:
     """It takes the global `llm`, with these settings over it."""
     settings = Node.of(_SETTINGS)
     return AgentDefinition.from_node(
-        DOOR, settings.with_fields(llm=settings.get("llm").with_fields(**llm.fields))
+        ENTRY_POINT, settings.with_fields(llm=settings.get("llm").with_fields(**llm.fields))
     )
 
 
@@ -48,8 +48,11 @@ async def verdict(
     task = json.dumps(
         {key: value for key, value in material.items() if value is not None}, ensure_ascii=False
     )
-    await start(engine_of(runtime), Request("agent", DOOR, task, run_id, door=DOOR, held=Held(judge)))
-    events = follow(engine_of(runtime), Position(run_id), deltas=False)
+    await start(
+        engine_of(runtime),
+        RunRequest("agent", ENTRY_POINT, task, run_id, entry_point=ENTRY_POINT, in_memory=InMemory(judge)),
+    )
+    events = subscribe(engine_of(runtime), Position(run_id), deltas=False)
     result = State.of([event async for event in events]).result()
     said = result.output or {"passed": False, "reason": f"the judge failed: {result.error or result.status}"}
     return Check(

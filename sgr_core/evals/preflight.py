@@ -8,8 +8,8 @@ from typing import Any
 
 from sgr_core._text import plain_name, suggest
 from sgr_core.builder import specs
-from sgr_core.builder.agent import Bound
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import load
 from sgr_core.config import Config
 from sgr_core.config.tree import Node
@@ -25,25 +25,25 @@ class Target:
     model: str | None
 
 
-def teams_of(binder: Binder, suite: Suite) -> dict[Target, list[Bound]]:
+def teams_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[BuiltAgent]]:
     """What the cases are to be run on, each with the agents that it can reach."""
     agents, workflows, models = map(each, (suite.agents, suite.workflows, suite.models))
     if workflows and models:
         raise UsageError("a workflow has no model of its own; compare models on its agents")
-    if not (agents or workflows) and len(agents := list(specs.agents_of(binder.config))) > 1:
+    if not (agents or workflows) and len(agents := list(specs.agents_of(builder.config))) > 1:
         raise UsageError(f"name an agent, with --agent or `agents:` in the file: {', '.join(agents)}")
     targets = [Target("agent", name, model) for name in agents for model in models or [None]]
     targets += [Target("workflow", name, None) for name in workflows]
     return {
-        t: team(binder, binder.plan(t.kind, t.name, None, specs.options_layer(model=t.model)))
+        t: team(builder, builder.spec(t.kind, t.name, None, specs.options_layer(model=t.model)))
         for t in targets
     }
 
 
-def team(binder: Binder, plan: Node) -> list[Bound]:
-    members = [leader := binder.bind(plan), *binder.team(leader, {}).values()]
-    if lacks := [problem for member in members for problem in member.lacks]:
-        raise ConfigError(lacks)
+def team(builder: AgentBuilder, spec: Node) -> list[BuiltAgent]:
+    members = [leader := builder.build(spec), *builder.team(leader, {}).values()]
+    if missing_credentials := [problem for member in members for problem in member.missing_credentials]:
+        raise ConfigError(missing_credentials)
     return members
 
 
@@ -60,12 +60,12 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
     return scorers
 
 
-def check_tool_names(cases: list[Node], members: list[Bound]) -> None:
+def check_tool_names(cases: list[Node], members: list[BuiltAgent]) -> None:
     """A misspelt name under `not_tools` would pass for ever. Tools that only a run can list are not checked."""
-    if any(m.config.mcp.mcpServers or m.function or "tools" in specs.functions_in(m.plan) for m in members):
+    if any(m.config.mcp.mcpServers or m.function or "tools" in specs.functions_in(m.spec) for m in members):
         return
     known = {tool.name for member in members for tool in member.tools}
-    known |= {f"agent_{name.value}" for member in members for name in specs.reachable(member.plan)}
+    known |= {f"agent_{name.value}" for member in members for name in specs.reachable(member.spec)}
     plain = set(map(plain_name, known))
     named = [
         (next(iter(n.fields), n.value), n) for key in ("tools", "not_tools") for n in _entries(cases, key)

@@ -43,7 +43,7 @@ class Trial(Data):
         return self.error or "; ".join(f"{c.name}: {c.reason}" for c in self.checks if not c.passed)
 
 
-class Outcome(Data):
+class TargetReport(Data):
     """How one agent or workflow did on one model. Usage and seconds are sums over its trials."""
 
     label: str
@@ -58,7 +58,7 @@ class Outcome(Data):
     trials: list[Trial]
 
     @classmethod
-    def of(cls, name: str, model: str | None, trials: list[Trial]) -> "Outcome":
+    def of(cls, name: str, model: str | None, trials: list[Trial]) -> "TargetReport":
         passed = sum(trial.passed for trial in trials)
         return cls(
             label=f"{name} on {model}" if model else name,
@@ -80,7 +80,7 @@ class Report(Data):
     passed: bool
     threshold: float
     repeats: int
-    targets: list[Outcome]
+    targets: list[TargetReport]
 
     def junit(self) -> str:
         """JUnit XML: a suite for each target, and a test for each trial."""

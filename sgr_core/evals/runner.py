@@ -15,10 +15,10 @@ from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import NotFound, UsageError
 from sgr_core.evals.cases import Case, Suite, each, read_suite
-from sgr_core.evals.judge import DOOR, judge_agent, verdict
+from sgr_core.evals.judge import ENTRY_POINT, judge_agent, verdict
 from sgr_core.evals.preflight import Target, check_tool_names, digest, scorers_of, team, teams_of
 from sgr_core.evals.recording import Recording
-from sgr_core.evals.report import Outcome, Report, Trial
+from sgr_core.evals.report import Report, TargetReport, Trial
 from sgr_core.evals.scoring import built_in_checks, own_check
 from sgr_core.loop.run import context_of
 from sgr_core.runtime import Runtime
@@ -74,9 +74,9 @@ async def evaluate(
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     todo.sort(key=lambda job: job[1:])
-    outcomes = [Outcome.of(t.name, t.model, [done[job] for job in todo if job[0] == t]) for t in targets]
-    passed = all(outcome.pass_rate >= suite.threshold for outcome in outcomes)
-    return Report(passed=passed, threshold=suite.threshold, repeats=suite.repeats, targets=outcomes)
+    reports = [TargetReport.of(t.name, t.model, [done[job] for job in todo if job[0] == t]) for t in targets]
+    passed = all(outcome.pass_rate >= suite.threshold for outcome in reports)
+    return Report(passed=passed, threshold=suite.threshold, repeats=suite.repeats, targets=reports)
 
 
 async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
@@ -88,15 +88,15 @@ async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
 
 class _Eval:
     def __init__(self, runtime: Runtime, tree: Node, eval_id: str) -> None:
-        self.runtime, self.id, binder = runtime, eval_id, engine_of(runtime).binder
+        self.runtime, self.id, builder = runtime, eval_id, engine_of(runtime).builder
         self.suite, self.nodes = build(tree.without("judge_llm"), Suite), tree.get("cases").items
-        teams = teams_of(binder, self.suite)
+        teams = teams_of(builder, self.suite)
         check_tool_names(self.nodes, [member for members in teams.values() for member in members])
         self.scorers, self.judge = scorers_of(self.nodes, runtime.config), judge_agent(tree.get("judge_llm"))
         # The definitions are part of a trial's id, so that a resume keeps no result of earlier ones.
-        self.versions = {target: digest([member.pinned for member in teams[target]]) for target in teams}
+        self.versions = {target: digest([member.snapshot for member in teams[target]]) for target in teams}
         if any(case.judge for case in self.suite.cases):
-            self.judged_by = team(binder, binder.plan("agent", DOOR, self.judge))[0].pinned
+            self.judged_by = team(builder, builder.spec("agent", ENTRY_POINT, self.judge))[0].snapshot
 
     async def trial(self, target: Target, index: int, repeat: int) -> Trial:
         case = self.suite.cases[index]

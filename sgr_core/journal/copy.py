@@ -43,8 +43,8 @@ async def copy_runs(source: Journal, target: Journal) -> Copied:
 def _load(run_id: str, db: Connection) -> list[_Run] | None:
     select = f"SELECT num, is_alive(owner), {_COLUMNS} FROM runs WHERE id = ? OR root_id = ? ORDER BY num"
     family = []
-    for num, is_driven, *values in db.execute(select, [run_id, run_id]).fetchall():
-        if is_driven:
+    for num, is_owned, *values in db.execute(select, [run_id, run_id]).fetchall():
+        if is_owned:
             return None
         events = db.execute("SELECT seq, data FROM events WHERE run = ? ORDER BY seq", [num]).fetchall()
         family.append((dict(zip(_COLUMNS.split(", "), values, strict=True)), events))

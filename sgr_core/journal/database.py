@@ -56,7 +56,7 @@ class _Job:
     error: Exception | None = None
 
 
-class Worker:
+class ConnectionThread:
     """One connection on one thread. All the jobs that queued up during a commit share the next one.
 
     A job may refuse with `UsageError` or `Superseded` only before it has changed anything.

@@ -13,7 +13,7 @@ from sgr_core._text import one_line, text_of, well_formed
 from sgr_core.errors import JournalError, Superseded
 from sgr_core.events import CHILD_MARK, Event
 from sgr_core.journal.database import Connection
-from sgr_core.journal.queries import Reading, no_run, storable
+from sgr_core.journal.queries import JournalReader, no_run, storable
 
 _INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
@@ -30,7 +30,7 @@ class Lease:
     epoch: int
 
 
-class Journal(Reading):
+class Journal(JournalReader):
     """Usable from any event loop. Every write is on disk when it returns."""
 
     async def create(self, events: Sequence[Event], parent: Lease | None = None) -> Lease | None:
@@ -49,7 +49,7 @@ class Journal(Reading):
             "status": ev.status_after(last),
             "created": first.at,
             "updated": last.at,
-            "halts": halts_in(events),
+            "halts": count_stops(events),
         } | {key: getattr(first, key) for key in ("kind", "name", "thread_id", "resource_id", "door")}
         stored = [(event.seq, _encoded(event)) for event in events]
 
@@ -93,9 +93,9 @@ class Journal(Reading):
         last = events[-1]
         rows = [(lease.num, event.seq, _encoded(event)) for event in events]
         changes: dict[str, Any] = {"updated = ?": last.at}
-        if any(isinstance(event, ev.Halt | ev.RunResumed) for event in events):
-            changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": halts_in(events)}
-        if isinstance(last, ev.Halt):
+        if any(isinstance(event, ev.RunStopped | ev.RunResumed) for event in events):
+            changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": count_stops(events)}
+        if isinstance(last, ev.RunStopped):
             changes |= {"owner = ?": None, "tokens = ?": last.usage.total_tokens, "cost = ?": last.usage.cost}
         update = f"UPDATE runs SET {', '.join(changes)} WHERE {_HELD}"
 
@@ -126,7 +126,7 @@ class Journal(Reading):
         rows = await self.select(select, self.database.owner, writing=self.database.is_remote)
         return {Lease(*row) for row in rows}
 
-    async def is_driven(self, run_id: str) -> bool:
+    async def is_owned(self, run_id: str) -> bool:
         """Whether a living owner holds the run."""
         select = f"SELECT 1 FROM runs WHERE id = ? AND {_DRIVEN}"
         return bool(await self.select(select, run_id, self.database.owner))
@@ -159,9 +159,9 @@ class Journal(Reading):
         return await self.submit(job, writing=True)
 
 
-def halts_in(events: Sequence[Event]) -> int:
+def count_stops(events: Sequence[Event]) -> int:
     """How often a run has halted. That names the stretch of work that comes next."""
-    return sum(isinstance(event, ev.Halt) for event in events)
+    return sum(isinstance(event, ev.RunStopped) for event in events)
 
 
 def insert_run(db: Connection, row: Mapping[str, Any], events: Sequence[tuple[int, str]]) -> int | None:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from sgr_core import events as ev
 from sgr_core.errors import JournalError, NotFound
 from sgr_core.events import Event, Status
-from sgr_core.journal.database import Connection, Database, Worker
+from sgr_core.journal.database import Connection, ConnectionThread, Database
 
 T = TypeVar("T")
 ALL = 2**62
@@ -40,21 +40,21 @@ class RunInfo(ev.Data):
 _INFO = ", ".join(RunInfo.model_fields).replace("run_id", "id")
 
 
-class Reading:
+class JournalReader:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._workers: dict[bool, Worker] = {}
+        self._threads: dict[bool, ConnectionThread] = {}
         self._lock = threading.Lock()
-        weakref.finalize(self, _close, database, self._workers, os.getpid())
+        weakref.finalize(self, _close, database, self._threads, os.getpid())
 
     def submit(
         self, job: Callable[[Connection], T], writing: bool = False, insists: bool = False
     ) -> "asyncio.Future[T]":
         writing = writing or not self.database.has_readers
         with self._lock:
-            if writing not in self._workers:
-                self._workers[writing] = Worker(self.database, writing)
-            return self._workers[writing].submit(job, insists)
+            if writing not in self._threads:
+                self._threads[writing] = ConnectionThread(self.database, writing)
+            return self._threads[writing].submit(job, insists)
 
     async def select(self, sql: str, *parameters: Any, writing: bool = False) -> list[Any]:
         values = [storable(value) for value in parameters]
@@ -63,7 +63,7 @@ class Reading:
     def close(self) -> None:
         """Finish the writes under way and give up every run. The next use opens it again."""
         with self._lock:
-            _close(self.database, self._workers, os.getpid())
+            _close(self.database, self._threads, os.getpid())
 
     async def read(self, run_id: str, after: int = 0, limit: int = ALL) -> list[Event]:
         after, limit = storable(after), storable(limit)
@@ -144,10 +144,10 @@ class Reading:
         ]
 
 
-def _close(database: Database, workers: dict[bool, Worker], pid: int) -> None:
+def _close(database: Database, threads: dict[bool, ConnectionThread], pid: int) -> None:
     if pid == os.getpid():  # a forked child must not give up its parent's runs
-        while workers:
-            workers.popitem()[1].stop()
+        while threads:
+            threads.popitem()[1].stop()
         database.close()
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from sgr_core._text import one_line
 from sgr_core.errors import SgrError
 
-Kind = Literal["passing", "overflow", "bad_output", "lasting"]
+Kind = Literal["retryable", "overflow", "bad_output", "fatal"]
 
 _OVERFLOW = re.compile(
     "exceeds the context window|context_length_exceeded|maximum context length|prompt is too long"
@@ -46,37 +46,37 @@ _ADVICE = {
 }
 
 
-class Fault(SgrError):
+class ModelError(SgrError):
     """One model call that gave no reply."""
 
-    def __init__(self, message: str, kind: Kind = "passing", retry_after: float | None = None) -> None:
+    def __init__(self, message: str, kind: Kind = "retryable", retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind, self.retry_after = kind, retry_after
 
 
-def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> Fault:
+def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
     """The fault for an error status, or for an error that came inside a 200."""
     words, everything = one_line(_words(body), 600), json.dumps(body, default=str).lower()
     status = status or _inner_status(body)
     said = f"HTTP {status}: {words}" if status else words
     if status == 402 or _SPENT.search(everything):
-        return Fault(f"{said} (the account's quota is spent)", "lasting")
+        return ModelError(f"{said} (the account's quota is spent)", "fatal")
     if status == 407:
-        return Fault(f"{said} (check the user and password in llm.proxy)", "lasting")
+        return ModelError(f"{said} (check the user and password in llm.proxy)", "fatal")
     if status in (401, 403) or _BAD_KEY.search(everything):
-        return Fault(f"{said} (check llm.api_key)", "lasting")
+        return ModelError(f"{said} (check llm.api_key)", "fatal")
     if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
-        return Fault(said, "overflow")
+        return ModelError(said, "overflow")
     if _BAD_OUTPUT.search(everything):
-        return Fault(words, "bad_output")
+        return ModelError(words, "bad_output")
     passing = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
     if passing and (headers or {}).get("x-should-retry") != "false":
-        return Fault(said, "passing", _retry_after(headers or {}))
+        return ModelError(said, "retryable", _retry_after(headers or {}))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
     advice = advice or (
         "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
     )
-    return Fault(f"{said} ({advice})" if advice else said, "lasting")
+    return ModelError(f"{said} ({advice})" if advice else said, "fatal")
 
 
 def _words(body: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sgr_core.llm.errors import Fault, from_error
+from sgr_core.llm.errors import ModelError, from_error
 from sgr_core.llm.repeats import Repeat
 
 MAX_BYTES = 64_000_000
@@ -32,7 +32,7 @@ class EventStream:
         """The values that this block completes."""
         self._size += len(block)
         if self._size > MAX_BYTES:
-            raise Fault(f"the reply is over the limit of {MAX_BYTES:,} bytes", "lasting")
+            raise ModelError(f"the reply is over the limit of {MAX_BYTES:,} bytes", "fatal")
         *lines, rest = block.replace(b"\r", b"\n").split(b"\n")
         if lines and self._rest:
             lines[0], self._rest = b"".join([*self._rest, lines[0]]), []
@@ -81,7 +81,7 @@ class EventStream:
         if (value := value.strip()) == b"[DONE]":
             self.done = True
         elif len(self.unread) > 1000:
-            raise Fault(DAMAGED)
+            raise ModelError(DAMAGED)
         elif value.startswith(b"data:") or b"}data:" in value:
             return list(self._run_together(value.decode(errors="replace")))
         elif self.unread or value.startswith(b"{"):
@@ -101,7 +101,7 @@ class EventStream:
                 try:
                     chunk, end = _DECODER.raw_decode(text)
                 except (ValueError, RecursionError):
-                    raise Fault(DAMAGED) from None
+                    raise ModelError(DAMAGED) from None
                 yield chunk
                 text = text[end:]
 

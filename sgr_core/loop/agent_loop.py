@@ -5,16 +5,16 @@ from sgr_core import hooks
 from sgr_core._text import text_of
 from sgr_core.loop.limits import is_last_step, limit_reached
 from sgr_core.loop.run import Run
-from sgr_core.loop.thread_history import remember
-from sgr_core.loop.tool_call import perform_all
+from sgr_core.loop.thread_history import save_history
+from sgr_core.loop.tool_call import call_tools
 from sgr_core.loop.tool_result import value_of
 
 
-async def drive_agent(run: Run) -> ev.Ending:
+async def run_agent(run: Run) -> ev.RunOutcome:
     """Go on until the run ends or has to wait for a person."""
     state, strategy = run.state, run.agent.strategy.for_run(run)
     while True:
-        if pending := await perform_all(run, state.open_calls):
+        if pending := await call_tools(run, state.open_calls):
             return ev.RunWaiting(pending=pending)
         if state.ending:
             return await conclude(run, state.ending)
@@ -24,7 +24,7 @@ async def drive_agent(run: Run) -> ev.Ending:
         run.record(await run.engine.ask(run, strategy, is_last_step(state, run.config)))
 
 
-async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:
+async def conclude(run: Run, ending: ev.ToolFinished) -> ev.RunOutcome:
     answer = ending.content
     if ending.ends_run == "failed":
         return ev.RunFailed(error=f"the agent gave up: {answer}")
@@ -32,6 +32,6 @@ async def conclude(run: Run, ending: ev.ToolFinished) -> ev.Ending:
         await run.commit()  # a user's code comes next, and may take long
     question = text_of(run.state.started.messages[-1].get("content"))
     scores = await hooks.score(run.agent.scorers, answer, question, run.context())
-    await remember(run, answer)
+    await save_history(run, answer)
     output = value_of(ending) if ending.is_json or run.agent.output else None
     return ev.RunCompleted(answer=answer, output=output, scores=scores)

@@ -40,7 +40,7 @@ def steps_of(events: list[ev.Event]) -> list[Json]:
     return entries
 
 
-async def write_log(run: Run, ending: ev.Ending) -> None:
+async def write_log(run: Run, ending: ev.RunOutcome) -> None:
     """The journal has it all, so a log that cannot be written costs only a warning."""
     if not (folder := run.config.execution.logs_dir) or isinstance(ending, ev.RunWaiting):
         return

@@ -15,7 +15,7 @@ from sgr_core.agents.text_calls import CUT_OFF, unwrapped
 from sgr_core.agents.transcript import cut_due, make_room
 from sgr_core.builder.agent import NO_KEY
 from sgr_core.llm.endpoint import Endpoint
-from sgr_core.llm.errors import Fault
+from sgr_core.llm.errors import ModelError
 from sgr_core.llm.openai_chat.stream import Assembler, RawCall, Reply
 from sgr_core.llm.schema.strict import restore_arguments
 from sgr_core.loop.run import Run
@@ -26,7 +26,7 @@ MAX_CALLS = 128  # in one reply
 KEPT_OF_UNUSABLE = 2000  # characters
 
 
-async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
+async def call_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
     """Raises `Fault` once every model has failed."""
     retries, failures = 0, list[str]()
     while True:
@@ -38,9 +38,9 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
         began = time.monotonic()
         try:
             if endpoint.lacks_key:
-                raise Fault(NO_KEY, "lasting")
+                raise ModelError(NO_KEY, "fatal")
             reply = await run.engine.models.complete(endpoint, body, _Deltas(run, strategy).send)
-        except Fault as fault:
+        except ModelError as fault:
             reason = run.agent.scrubber.error(str(fault))
             delay = retry_delay(fault, endpoint, retries)
             if fault.kind == "overflow" and (cut := make_room(run.state, endpoint.llm.max_tokens)):
@@ -62,15 +62,19 @@ async def ask_model(run: Run, strategy: Strategy, is_last: bool) -> ev.ModelRepl
             return await processed(run, replied) if run.agent.processors else replied
 
 
-def retry_delay(fault: Fault, endpoint: Endpoint, retries: int) -> float | None:
+def retry_delay(fault: ModelError, endpoint: Endpoint, retries: int) -> float | None:
     """Seconds until the next try. None if there is to be none."""
-    if fault.kind != "passing" or retries >= endpoint.llm.max_retries or (fault.retry_after or 0) > MAX_WAIT:
+    if (
+        fault.kind != "retryable"
+        or retries >= endpoint.llm.max_retries
+        or (fault.retry_after or 0) > MAX_WAIT
+    ):
         return None
     backoff = min(endpoint.llm.retry_delay * 2.0 ** min(retries, 20), 30) * random.uniform(0.75, 1)
     return round(backoff if fault.retry_after is None else fault.retry_after, 3)
 
 
-def _why_no_retry(fault: Fault) -> str:
+def _why_no_retry(fault: ModelError) -> str:
     if fault.kind == "overflow":
         return " (nothing is left to compact: shorten the task, the prompt or the list of tools)"
     return (
@@ -81,7 +85,7 @@ def _why_no_retry(fault: Fault) -> str:
 def _next_model(run: Run, failures: list[str]) -> ev.ModelSwitched:
     endpoints = run.agent.endpoints
     if len(failures) >= len(endpoints):
-        raise Fault("; ".join(failures), "lasting")
+        raise ModelError("; ".join(failures), "fatal")
     index = (run.state.model_index + 1) % len(endpoints)
     return ev.ModelSwitched(index=index, model=endpoints[index].model, reason=failures[-1])
 
@@ -159,14 +163,14 @@ async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
     processors, context = run.agent.processors, run.context()
     for call in replied.calls:
         tool = run.tools.find(call.tool)
-        if tool and (key := getattr(tool.cls, "speaks", None)) in call.arguments:
+        if tool and (key := getattr(tool.cls, "user_facing_field", None)) in call.arguments:
             said = await hooks.process(processors, call.arguments[key], "output", context)
             if said != call.arguments[key]:  # what led up to it is likely to hold the same words
                 kept = {
                     name: value for name, value in call.arguments.items() if name in tool.schema["properties"]
                 }
                 call.arguments, replied.thought, replied.echo = kept | {key: said}, "", {}
-        if tool and tool.is_bookkeeping:
+        if tool and tool.is_control:
             rest = {name: value for name, value in call.arguments.items() if name not in (key, "status")}
             call.arguments |= await hooks.process(processors, rest, "reasoning", context)
     replied.thought, replied.text = await hooks.process(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sgr_core import events as ev
 from sgr_core.agents.transcript import Transcript
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.events import Event
 from sgr_core.journal import Lease
@@ -29,7 +29,7 @@ STALL_SECONDS = 1  # a commit that took longer may hide a freeze, in which the r
 logger = logging.getLogger("sgr_core.run")
 
 
-class Leaving(BaseException):
+class GracefulShutdown(BaseException):
     """Unwinds a run between two calls, so that another process can go on with it."""
 
 
@@ -43,7 +43,7 @@ class Run:
     def __init__(
         self,
         engine: "Engine",
-        agent: Bound,
+        agent: BuiltAgent,
         lease: Lease,
         events: list[Event],
         parent: "Run | None" = None,
@@ -97,7 +97,7 @@ class Run:
 
     def stop_if_leaving(self) -> None:
         if self.root.leaving:
-            raise Leaving
+            raise GracefulShutdown
 
     def record(self, event: Event) -> None:
         """Add an event to the state. It is stored, and readers see it, at the next commit."""
@@ -168,7 +168,7 @@ class Run:
 
 def current(events: list[Event], last: Event) -> list[Event]:
     """Without the halts that the run has since gone on from. A reader takes a halt for the end."""
-    return [event for event in events if event is last or not isinstance(event, ev.Halt)]
+    return [event for event in events if event is last or not isinstance(event, ev.RunStopped)]
 
 
 def context_of(started: ev.RunStarted) -> AgentContext:

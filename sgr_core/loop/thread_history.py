@@ -40,7 +40,7 @@ class JournalMemory:
         pass
 
 
-async def recall(memory: Memory, started: ev.RunStarted, window: int) -> list[Json]:
+async def load_history(memory: Memory, started: ev.RunStarted, window: int) -> list[Json]:
     if not (started.thread_id and window):
         return []
     messages = list(await _use(memory, "load", started.thread_id, started.resource_id, window))[-window:]
@@ -49,7 +49,7 @@ async def recall(memory: Memory, started: ev.RunStarted, window: int) -> list[Js
     return messages
 
 
-async def remember(run: "Run", answer: str) -> None:
+async def save_history(run: "Run", answer: str) -> None:
     if (started := run.state.started).thread_id:
         memory, messages = run.engine.memory_for(run.agent), _exchange(started, answer)
         await _use(memory, "save", started.thread_id, started.resource_id, run.id, messages)

@@ -16,7 +16,7 @@ from sgr_core.loop.limits import too_deep
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_result import Outcome, record_result
 from sgr_core.tools import NOT_DONE, AgentContext
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 MAX_TRIES = 3  # of one call in one process, without a person
 MAX_ATTEMPTS = 10  # across crashes, in case it is the call that kills the process
@@ -25,7 +25,7 @@ E = TypeVar("E", bound=BaseException)
 logger = logging.getLogger("sgr_core.run")
 
 
-class Waits(Exception):
+class NeedsDecision(Exception):
     """A call cannot go on until a person has decided."""
 
     def __init__(self, pending: list[ev.Pending]) -> None:
@@ -36,38 +36,38 @@ class _TimedOut(OutcomeUnknown):
     """The call took longer than its `policy.timeout`."""
 
 
-async def perform_all(run: Run, calls: list[ev.Call]) -> list[ev.Pending]:
+async def call_tools(run: Run, calls: list[ev.Call]) -> list[ev.Pending]:
     """Run the calls at once. Gives what those that have no result yet are waiting for."""
-    performing = [perform(run, call, run.tools.find(call.tool)) for call in calls]
+    performing = [call_tool(run, call, run.tools.find(call.tool)) for call in calls]
     if len(performing) <= 1:
         return await performing[0] if performing else []
     # One call's failure does not interrupt the others, which would leave them in doubt.
     outcomes = await asyncio.gather(*performing, return_exceptions=True)
     if errors := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
-        raise gravest(errors)
+        raise most_serious(errors)
     return [item for outcome in outcomes if isinstance(outcome, list) for item in outcome]
 
 
-def gravest(errors: list[E]) -> E:
+def most_serious(errors: list[E]) -> E:
     """Of the errors of parallel calls, the one to fail the run with. A `Stop` must not be lost."""
     return next((error for error in errors if isinstance(error, Stop)), errors[0])
 
 
-async def perform(run: Run, call: ev.Call, tool: BoundTool | None) -> list[ev.Pending]:
+async def call_tool(run: Run, call: ev.Call, tool: BuiltTool | None) -> list[ev.Pending]:
     """Record the call's result, or give what it waits for."""
     context = run.context()
     context.idempotency_key = run.key(call.id)
     try:
         while call.id not in run.state.results:  # a second time only for a tool that asked the user
             await record_result(run, call, tool, await _outcome(run, call, tool, context), context)
-    except Waits as waits:
+    except NeedsDecision as waits:
         return waits.pending
-    if not (tool and tool.is_bookkeeping):
+    if not (tool and tool.is_control):
         await run.commit()
     return []
 
 
-async def _outcome(run: Run, call: ev.Call, tool: BoundTool | None, context: AgentContext) -> Outcome:
+async def _outcome(run: Run, call: ev.Call, tool: BuiltTool | None, context: AgentContext) -> Outcome:
     if call.id in run.state.questions:
         answer = decision(run, call, "clarification", run.state.questions[call.id])
         return Outcome(answer.text, is_answer=True)
@@ -89,7 +89,7 @@ def decision(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -
     """What a person decided about a call. Raises `Waits` if nobody has yet."""
     if decided := run.state.decisions.get(pending_id(run, call, kind)):
         return decided
-    raise Waits([pending_for(run, call, kind, question)])
+    raise NeedsDecision([pending_for(run, call, kind, question)])
 
 
 def pending_for(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -> ev.Pending:
@@ -114,7 +114,7 @@ def pending_id(run: Run, call: ev.Call, kind: Kind) -> str:
 class _Call:
     """A call whose arguments are valid. Making one raises `ToolError` if they are not."""
 
-    def __init__(self, run: Run, call: ev.Call, tool: BoundTool, context: AgentContext) -> None:
+    def __init__(self, run: Run, call: ev.Call, tool: BuiltTool, context: AgentContext) -> None:
         self.run, self.call, self.tool, self.context = run, call, tool, context
         self.instance = tool.instance(call.arguments)
         self.tries = 0  # in this process
@@ -160,7 +160,7 @@ class _Call:
         guard, verdict, reason = self.run.agent.guard, "allow", ""
         if self._was_asked("approval"):
             verdict = "ask"
-        elif guard and not self.tool.is_bookkeeping:
+        elif guard and not self.tool.is_control:
             await self.run.commit()  # a guard may take long
             arguments = self.instance.model_dump(mode="json", by_alias=True)
             verdict, reason = await hooks.judge(guard, self.tool.name, arguments, self.context)
@@ -193,7 +193,7 @@ class _Call:
         self.run.record(
             ev.ToolStarted(call_id=self.call.id, tool=self.tool.name, arguments=arguments, child_id=child_id)
         )
-        if not (self.tool.is_bookkeeping and self.tool.idempotent):
+        if not (self.tool.is_control and self.tool.idempotent):
             await self.run.commit()  # before the effect, so that a crash cannot hide it
 
     async def _invoke(self, method: Callable[..., Any]) -> Outcome:
@@ -267,7 +267,7 @@ class _Call:
         child = await run.engine.run_child(run, call.id, agent, call.arguments["task"])
         match last := child.last:
             case ev.RunWaiting():
-                raise Waits(last.pending)
+                raise NeedsDecision(last.pending)
             case ev.RunCompleted() if last.output is not None:
                 return Outcome(last.output, usage=last.usage)
             case ev.RunCompleted() if child.sources and not run.agent.is_workflow:

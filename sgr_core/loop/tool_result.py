@@ -16,7 +16,7 @@ from sgr_core.errors import SgrError, ToolError
 from sgr_core.loop.context_state import SOURCE_TEXTS
 from sgr_core.loop.run import Run
 from sgr_core.tools import AgentContext, AgentStatesEnum
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 _ENDS: dict[str, Literal["completed", "failed"]] = {
     "completed": "completed",
@@ -35,7 +35,7 @@ class Outcome:
 
 
 async def record_result(
-    run: Run, call: ev.Call, tool: BoundTool | None, outcome: Outcome, context: AgentContext
+    run: Run, call: ev.Call, tool: BuiltTool | None, outcome: Outcome, context: AgentContext
 ) -> None:
     """Record a call's result, or the question that its tool puts to the user."""
     returned = outcome.kind == "ok" and not outcome.is_answer
@@ -50,7 +50,7 @@ async def record_result(
         if run.agent.processors:
             await _process_findings(run, result, context)
             # An answer, and what a bookkeeping tool says, went through them as they came in.
-            if not (outcome.is_answer or (tool and tool.is_bookkeeping)):
+            if not (outcome.is_answer or (tool and tool.is_control)):
                 await _process_content(run, result, "output" if ends or asks else "tool_result", context)
     except SgrError as error:  # the call has happened, so it gets a result all the same
         result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome="refused", usage=outcome.usage)
@@ -65,7 +65,7 @@ async def record_result(
         _record(run, result)
 
 
-def _as_answer(run: Run, tool: BoundTool | None, outcome: Outcome, context: AgentContext) -> Outcome:
+def _as_answer(run: Run, tool: BuiltTool | None, outcome: Outcome, context: AgentContext) -> Outcome:
     """What a tool that ends the run has given. With `output` set, it must fit that type."""
     answer = outcome.value if context.execution_result is None else context.execution_result
     final = run.tools.final

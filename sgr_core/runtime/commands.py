@@ -10,12 +10,19 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import well_formed
-from sgr_core.builder.agent import Bound
-from sgr_core.config.snapshot import pin
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
 from sgr_core.loop.run import Run, context_of
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import NOTHING_HELD, Held, Request, check_owner, check_same, opening
+from sgr_core.runtime.run_request import (
+    NOTHING_IN_MEMORY,
+    InMemory,
+    RunRequest,
+    check_owner,
+    check_same,
+    create_run,
+)
 from sgr_core.state import State
 
 P = ParamSpec("P")
@@ -71,7 +78,7 @@ class Decisions:
                 logger.warning("%s was %s already, and that decision stands", key, was)
 
 
-def whole(
+def shielded(
     command: Callable[Concatenate[Engine, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Engine, P], Awaitable[T]]:
     """A command goes on if its caller is cancelled. Else a run could be left owned, and not driven."""
@@ -83,22 +90,27 @@ def whole(
     return shielded
 
 
-@whole
-async def start(engine: Engine, request: Request, decisions: Decisions | None = None) -> Position:
+@shielded
+async def start(engine: Engine, request: RunRequest, decisions: Decisions | None = None) -> Position:
     """Start a run, or continue the one that has its id."""
     draft = request.draft()
     stored = await _first_event(engine, draft.run_id) if request.run_id else None
     if not stored:
         if decisions and decisions.ids:
             raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
-        plan = engine.binder.plan(request.kind, request.name, request.held.definition, request.options)
-        draft.options, draft.overrides = pin(request.options), pin(engine.binder.config.overrides)
-        if await launch(engine, *await opening(engine, draft, plan, {}), request.held):
+        spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
+        draft.options, draft.overrides = (
+            snapshot_of(request.options),
+            snapshot_of(engine.builder.config.overrides),
+        )
+        if await launch(engine, *await create_run(engine, draft, spec, {}), request.in_memory):
             return Position(draft.run_id)
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
         assert stored
     check_same(stored, request.draft())
-    await proceed(engine, stored.run_id, decisions, held=request.held, door=request.door)
+    await proceed(
+        engine, stored.run_id, decisions, in_memory=request.in_memory, entry_point=request.entry_point
+    )
     return Position(stored.run_id)
 
 
@@ -109,29 +121,31 @@ async def _first_event(engine: Engine, run_id: str) -> ev.RunStarted | None:
         return None
 
 
-async def launch(engine: Engine, agent: Bound, events: list[ev.Event], held: Held = NOTHING_HELD) -> bool:
+async def launch(
+    engine: Engine, agent: BuiltAgent, events: list[ev.Event], in_memory: InMemory = NOTHING_IN_MEMORY
+) -> bool:
     """Store a new run and have it driven. False if its id is taken."""
     if not (lease := await engine.journal.create(events)):
         return False
-    run = Run(engine, agent, lease, events, shared=held.shared)
+    run = Run(engine, agent, lease, events, shared=in_memory.shared)
     for event in events[: 1 if run.state.started.forked_from else None]:  # copied steps are not news
         run.publish(event)
     if run.state.over:
         await engine.journal.release(lease)
     else:
-        await engine.dispatch(run, here=held is not NOTHING_HELD)
+        await engine.dispatch(run, here=in_memory is not NOTHING_IN_MEMORY)
     return True
 
 
-@whole
+@shielded
 async def proceed(
     engine: Engine,
     run_id: str,
     decisions: Decisions | None = None,
     resource_id: str | None = None,
     take_over: bool = False,
-    held: Held = NOTHING_HELD,
-    door: str | None = None,
+    in_memory: InMemory = NOTHING_IN_MEMORY,
+    entry_point: str | None = None,
 ) -> Position:
     """Record decisions, and see that the run is driven if it can go on. A child goes on through its root."""
     run_id, decisions = str(run_id).partition(ev.CHILD_MARK)[0], decisions or Decisions()
@@ -143,27 +157,27 @@ async def proceed(
         if state.over or (state.status == "waiting" and not decided):
             return Position(run_id, len(events) - 1)
         workers = None if halted else engine.dispatcher  # a running run is theirs, even between two of them
-        if not take_over and (workers or await engine.journal.is_driven(run_id)):
+        if not take_over and (workers or await engine.journal.is_owned(run_id)):
             if not (decided or halted):
-                if workers and not await engine.journal.is_driven(run_id):
+                if workers and not await engine.journal.is_owned(run_id):
                     workers.dispatch(events)
                 return Position(run_id, len(events))
             await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision waits for the next halt
             continue
-        agent = await engine.restore(state.started, held.definition)
+        agent = await engine.restore(state.started, in_memory.definition)
         decided = [await _processed(engine, agent, state, event) for event in decided]
-        if lease := await engine.journal.claim(run_id, force=take_over, door=door):
+        if lease := await engine.journal.claim(run_id, force=take_over, door=entry_point):
             try:
                 if not await engine.journal.read(run_id, after=len(events), limit=1):
                     run, position = (
-                        Run(engine, agent, lease, events, shared=held.shared),
+                        Run(engine, agent, lease, events, shared=in_memory.shared),
                         len(events),
                     )
                     run.record(ev.RunResumed())
                     for event in decided:
                         run.record(event)
                     await run.commit()
-                    await engine.dispatch(run, here=held is not NOTHING_HELD)
+                    await engine.dispatch(run, here=in_memory is not NOTHING_IN_MEMORY)
                     return Position(run_id, position)
             except BaseException:
                 await engine.journal.release(lease)
@@ -171,7 +185,7 @@ async def proceed(
             await engine.journal.release(lease)  # it moved on since it was read
 
 
-async def _processed(engine: Engine, root: Bound, state: State, decided: ev.Decided) -> ev.Decided:
+async def _processed(engine: Engine, root: BuiltAgent, state: State, decided: ev.Decided) -> ev.Decided:
     """A person's text is input too, for the root run and for the one that asked."""
     asker, processors = state.asked[decided.pending_id].run_id, list(root.processors)
     if decided.text and asker != state.started.run_id and (child := await _first_event(engine, asker)):
@@ -183,7 +197,7 @@ async def _processed(engine: Engine, root: Bound, state: State, decided: ev.Deci
     return decided
 
 
-@whole
+@shielded
 async def cancel(engine: Engine, run_id: str, resource_id: str | None = None) -> None:
     await root_state(engine, run_id, resource_id)
     await engine.cancel(run_id)

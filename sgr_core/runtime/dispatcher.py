@@ -6,8 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Protocol
 
-from sgr_core.builder.agent import Bound
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import Config
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, Problem
@@ -24,16 +24,16 @@ class Dispatcher(Protocol):
     def dispatch(self, events: list[Event]) -> None:
         """See that a worker drives the run whose stored events these are. Asking twice does no harm."""
 
-    def follow(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[Event]:
+    def subscribe(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[Event]:
         """The run's events and its children's, up to and with its next halt."""
 
 
-class KeylessBinder(Binder):
+class KeylessBuilder(AgentBuilder):
     """For a process that only dispatches. Keys and local models are for the worker to have, and to check."""
 
-    def bind(self, plan: Node) -> Bound:
-        bound = super().bind(plan)
-        bound.lacks = []
+    def build(self, spec: Node) -> BuiltAgent:
+        bound = super().build(spec)
+        bound.missing_credentials = []
         return bound
 
 
@@ -48,4 +48,4 @@ def find_dispatcher(config: Config, journal: Journal) -> "Callable[[Engine], Dis
         raise ConfigError([Problem("cluster.temporal", why)])
     if not find_spec("temporalio"):
         raise ConfigError([Problem("cluster.temporal", INSTALL)])
-    return import_module("sgr_core.cluster.dispatcher").Front  # type: ignore[no-any-return]
+    return import_module("sgr_core.cluster.dispatcher").TemporalDispatcher  # type: ignore[no-any-return]

@@ -9,26 +9,26 @@ from typing import Any, TypeVar
 
 from sgr_core import events as ev
 from sgr_core.agents import Strategy
-from sgr_core.builder.agent import Bound
-from sgr_core.builder.builder import Binder
-from sgr_core.builder.toolsets import Servers
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.toolsets import OpenToolsets
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
 from sgr_core.journal import Journal
 from sgr_core.llm.openai_chat.model import Models
 from sgr_core.loop import limits
-from sgr_core.loop.agent_loop import drive_agent
+from sgr_core.loop.agent_loop import run_agent
 from sgr_core.loop.json_log import write_log
-from sgr_core.loop.model_call import ask_model
-from sgr_core.loop.run import Leaving, Run, context_of
+from sgr_core.loop.model_call import call_model
+from sgr_core.loop.run import GracefulShutdown, Run, context_of
 from sgr_core.loop.thread_history import JournalMemory, Memory
 from sgr_core.loop.tool_result import Outcome
 from sgr_core.runtime.dispatcher import Dispatcher
-from sgr_core.runtime.run_request import Request, opening
+from sgr_core.runtime.run_request import RunRequest, create_run
 from sgr_core.state import State
 from sgr_core.tools import AgentContext
 from sgr_core.tracing import tracer_for
-from sgr_core.workflows.declarative import drive_workflow
+from sgr_core.workflows.declarative import run_steps
 
 T = TypeVar("T")
 WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelled it or taken it over
@@ -36,18 +36,18 @@ logger = logging.getLogger("sgr_core.run")
 
 
 class Engine:
-    def __init__(self, binder: Binder, journal: Journal, memory: Memory | None) -> None:
-        self.binder, self.journal = binder, journal
-        self.models, self.servers = Models(), Servers()
+    def __init__(self, builder: AgentBuilder, journal: Journal, memory: Memory | None) -> None:
+        self.builder, self.journal = builder, journal
+        self.models, self.servers = Models(), OpenToolsets()
         self.dispatcher: Dispatcher | None = None
-        self.tracer = tracer_for(binder.config)
+        self.tracer = tracer_for(builder.config)
         self.active: dict[str, tuple[Run, asyncio.Task[None]]] = {}  # runs that are nobody's child
         self.closed = False
         self._memories: dict[Any, Memory] = {None: memory or JournalMemory(journal)}
         self._tasks: dict[asyncio.Task[Any], bool] = {}
         self._keeper = asyncio.create_task(self._keep())
 
-    def memory_for(self, agent: Bound) -> Memory:
+    def memory_for(self, agent: BuiltAgent) -> Memory:
         if agent.memory and agent.memory not in self._memories:
             self._memories[agent.memory] = agent.memory()
         return self._memories[agent.memory]
@@ -55,7 +55,7 @@ class Engine:
     async def ask(self, run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
         """The loop reaches a model only through this, so that a replay can stand in."""
         run.stop_if_leaving()
-        return await ask_model(run, strategy, is_last)
+        return await call_model(run, strategy, is_last)
 
     async def invoke(
         self, run: Run, call: ev.Call, context: AgentContext, code: Callable[[], Awaitable[Outcome]]
@@ -109,19 +109,19 @@ class Engine:
             run.record(ending)
             await run.commit()
         except BaseException as error:
-            if isinstance(error, Leaving):
+            if isinstance(error, GracefulShutdown):
                 with contextlib.suppress(JournalError):
                     await run.commit()
             await self.journal.release(run.lease)
             raise
 
-    async def _ending(self, run: Run) -> ev.Ending:
+    async def _ending(self, run: Run) -> ev.RunOutcome:
         clock = asyncio.timeout(None)
         try:
             if run.agent.is_workflow:
-                work = drive_workflow
+                work = run_steps
             else:
-                work, run.tools = drive_agent, await self.servers.toolbox(run.agent)
+                work, run.tools = run_agent, await self.servers.toolbox(run.agent)
                 if run.state.offered != run.tools.described:
                     run.record(ev.ToolsOffered(tools=run.tools.described))
                 await self.models.prepare(run.endpoint)
@@ -137,18 +137,18 @@ class Engine:
                 error=run.agent.scrubber.error(describe(error)), final=isinstance(error, Stop)
             )
 
-    async def restore(self, started: ev.RunStarted, definition: AgentDefinition | None = None) -> Bound:
+    async def restore(self, started: ev.RunStarted, definition: AgentDefinition | None = None) -> BuiltAgent:
         """The agent that a stored run pinned."""
         context = context_of(started)
-        plan = await self.binder.stored_plan(started, context, definition)
-        return await self.binder.ready(plan, context)
+        spec = await self.builder.stored_spec(started, context, definition)
+        return await self.builder.ready(spec, context)
 
-    async def recalled(self, run_id: str) -> tuple[ev.RunStarted, Bound]:
+    async def recalled(self, run_id: str) -> tuple[ev.RunStarted, BuiltAgent]:
         """A run's first event and its agent, for a reader. Unlike `restore`, it needs no key."""
         if run_id in self.active:
             return (run := self.active[run_id][0]).state.started, run.agent
         started = await self.journal.started(run_id)
-        return started, self.binder.bind(await self.binder.stored_plan(started, context_of(started)))
+        return started, self.builder.build(await self.builder.stored_spec(started, context_of(started)))
 
     async def run_child(self, parent: Run, call_id: str, name: str, task: str) -> State:
         """Start or continue the child run of a call, inside its parent's task."""
@@ -175,18 +175,18 @@ class Engine:
 
     async def _new_child(self, parent: Run, child_id: str, name: str, task: str) -> Run:
         above = parent.state.started
-        request = Request(
+        request = RunRequest(
             "agent", name, task.strip() or "(no task)", resource_id=above.resource_id, context=above.context
         )
         started = request.draft()
         started.run_id = child_id
-        pinned = {key: plan for run in parent.lineage() for key, plan in run.state.started.team.items()}
-        if name in pinned:
-            started.definition = pinned[name]
-            plan = await self.binder.stored_plan(started, context_of(started))
+        snapshot = {key: spec for run in parent.lineage() for key, spec in run.state.started.team.items()}
+        if name in snapshot:
+            started.definition = snapshot[name]
+            spec = await self.builder.stored_spec(started, context_of(started))
         else:
-            plan = self.binder.plan("agent", name)
-        agent, events = await opening(self, started, plan, pinned)
+            spec = self.builder.spec("agent", name)
+        agent, events = await create_run(self, started, spec, snapshot)
         if not (lease := await self.journal.create(events, parent.lease)):
             raise Superseded(f"run {child_id} was started by another owner")
         child = Run(self, agent, lease, events, parent)
@@ -212,7 +212,7 @@ class Engine:
                 if state.status not in ("running", "waiting"):
                     await self.journal.release(lease)
                     break
-                usage = state.last.usage if isinstance(state.last, ev.Halt) else state.usage
+                usage = state.last.usage if isinstance(state.last, ev.RunStopped) else state.usage
                 cancelled = ev.RunCancelled(
                     run_id=run_id, seq=state.last.seq + 1, at=time.time(), usage=usage
                 )
@@ -237,9 +237,9 @@ class Engine:
                 await asyncio.sleep(WATCH_SECONDS)
                 if runs := [run for run, _ in self.active.values()]:
                     with contextlib.suppress(JournalError):
-                        held = await self.journal.leases()
+                        in_memory = await self.journal.leases()
                         for run in runs:
-                            if run.lease not in held and self.active.get(run.id, (None,))[0] is run:
+                            if run.lease not in in_memory and self.active.get(run.id, (None,))[0] is run:
                                 self.interrupt(run.id)
         finally:
             await self._close()

@@ -4,17 +4,17 @@ import time
 
 from sgr_core import events as ev
 from sgr_core.builder.specs import options_layer
-from sgr_core.config.snapshot import pin
+from sgr_core.config.snapshot import snapshot_of
 from sgr_core.config.tree import Node, merge
 from sgr_core.errors import Conflict, UsageError
 from sgr_core.loop.run import context_of
-from sgr_core.runtime.commands import Position, launch, root_state, whole
+from sgr_core.runtime.commands import Position, launch, root_state, shielded
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import check_id, new_id, pin_team
+from sgr_core.runtime.run_request import check_id, new_id, snapshot_agents
 from sgr_core.state import State
 
 
-@whole
+@shielded
 async def fork(
     engine: Engine,
     run_id: str,
@@ -24,7 +24,7 @@ async def fork(
     model: str | None = None,
     current_config: bool = False,
     resource_id: str | None = None,
-    door: str | None = None,
+    entry_point: str | None = None,
 ) -> Position:
     check_id("run_id", new_run_id)
     state, events = await root_state(engine, run_id, resource_id)
@@ -35,16 +35,18 @@ async def fork(
         raise UsageError(
             "a workflow has no model of its own; change its agents and fork onto the current config"
         )
-    started = old.model_copy(update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": door})
+    started = old.model_copy(
+        update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": entry_point}
+    )
     context = context_of(started)
     if current_config:
-        started.options, started.overrides = {}, pin(engine.binder.config.overrides)
-        plan, team = engine.binder.plan(old.kind, old.name), {}
+        started.options, started.overrides = {}, snapshot_of(engine.builder.config.overrides)
+        spec, team = engine.builder.spec(old.kind, old.name), {}
     else:
-        plan, team = await engine.binder.stored_plan(old, context), old.team
-    started.options = pin(merge(Node.of(started.options), options))
-    agent = await engine.binder.ready(merge(plan, options), context)
-    pin_team(engine, started, agent, team)
+        spec, team = await engine.builder.stored_spec(old, context), old.team
+    started.options = snapshot_of(merge(Node.of(started.options), options))
+    agent = await engine.builder.ready(merge(spec, options), context)
+    snapshot_agents(engine, started, agent, team)
     started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question
     copies = [started, *(event.model_copy() for event in _kept(state, events, step))]

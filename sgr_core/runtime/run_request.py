@@ -16,13 +16,13 @@ from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, well_formed
 from sgr_core.agents.prompts import unfilled
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
 from sgr_core.loop.run import context_of
-from sgr_core.loop.thread_history import recall
+from sgr_core.loop.thread_history import load_history
 from sgr_core.tools.context import AgentContext, Shared
 
 if TYPE_CHECKING:
@@ -35,18 +35,18 @@ logger = logging.getLogger("sgr_core.run")
 
 
 @dataclass(frozen=True)
-class Held:
+class InMemory:
     """What a caller holds in memory for a run, and the config does not."""
 
     definition: AgentDefinition | None = None
     shared: Shared | None = None
 
 
-NOTHING_HELD = Held()
+NOTHING_IN_MEMORY = InMemory()
 
 
 @dataclass
-class Request:
+class RunRequest:
     kind: Literal["agent", "workflow"]
     name: str
     input: Any = None  # a prompt or messages for an agent, any JSON value for a workflow
@@ -55,8 +55,8 @@ class Request:
     resource_id: str | None = None
     context: Mapping[str, Any] | None = None
     options: Node = EMPTY
-    door: str | None = None
-    held: Held = NOTHING_HELD
+    entry_point: str | None = None
+    in_memory: InMemory = NOTHING_IN_MEMORY
 
     def draft(self) -> ev.RunStarted:
         """The event as far as the request alone gives it. Raises `UsageError` for a malformed one."""
@@ -83,7 +83,7 @@ class Request:
             context=_as_json(dict(self.context or {}), "context"),
             thread_id=self.thread_id,
             resource_id=self.resource_id,
-            door=self.door,
+            door=self.entry_point,
         )
 
 
@@ -148,15 +148,15 @@ def _has_valid_content(message: Json) -> bool:
     return isinstance(content, str) or (content is None and message["role"] == "assistant")
 
 
-async def opening(
-    engine: "Engine", started: ev.RunStarted, plan: Node, pinned: Mapping[str, Json]
-) -> tuple[Bound, list[ev.Event]]:
+async def create_run(
+    engine: "Engine", started: ev.RunStarted, spec: Node, snapshot: Mapping[str, Json]
+) -> tuple[BuiltAgent, list[ev.Event]]:
     """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
     if started.kind == "agent" and not started.messages:
         raise UsageError("give a prompt, or a list of messages")
     context = context_of(started)
-    agent = await engine.binder.ready(plan, context)
-    pin_team(engine, started, agent, pinned)
+    agent = await engine.builder.ready(spec, context)
+    snapshot_agents(engine, started, agent, snapshot)
     if not agent.is_workflow:
         prompts = "\n".join(getattr(agent.config.prompts, f"{name}_str") or "" for name in PROMPTS)
         if missing := ", ".join(dict.fromkeys(unfilled(prompts, started))):
@@ -164,7 +164,7 @@ async def opening(
                 "the prompts of %s keep %s as typed: the context has no value", started.name, missing
             )
     if started.thread_id:
-        started.history = await recall(engine.memory_for(agent), started, agent.config.memory.window)
+        started.history = await load_history(engine.memory_for(agent), started, agent.config.memory.window)
     try:
         started.input = await hooks.process(agent.processors, started.input, "input", context)
         if agent.processors:
@@ -177,14 +177,19 @@ async def opening(
     return agent, [started]
 
 
-def pin_team(engine: "Engine", started: ev.RunStarted, agent: Bound, pinned: Mapping[str, Json]) -> None:
-    team = engine.binder.team(agent, pinned)
-    if lacks := [problem for member in team.values() for problem in member.lacks]:
-        raise ConfigError(lacks)
-    started.definition, started.team = agent.pinned, {name: member.pinned for name, member in team.items()}
+def snapshot_agents(
+    engine: "Engine", started: ev.RunStarted, agent: BuiltAgent, snapshot: Mapping[str, Json]
+) -> None:
+    team = engine.builder.team(agent, snapshot)
+    if missing_credentials := [problem for member in team.values() for problem in member.missing_credentials]:
+        raise ConfigError(missing_credentials)
+    started.definition, started.team = (
+        agent.snapshot,
+        {name: member.snapshot for name, member in team.items()},
+    )
 
 
-async def _processed(agent: Bound, message: Json, context: AgentContext) -> Json:
+async def _processed(agent: BuiltAgent, message: Json, context: AgentContext) -> Json:
     async def clean(text: Any) -> Any:
         return await hooks.process(agent.processors, text, "input", context)
 

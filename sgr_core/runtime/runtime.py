@@ -12,7 +12,7 @@ from sgr_core import events as ev
 from sgr_core._concurrency import wait_for
 from sgr_core._text import suggest
 from sgr_core.builder import specs
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.tree import unset_values
 from sgr_core.errors import ConfigError, SgrError, UsageError
@@ -21,10 +21,10 @@ from sgr_core.loop.run import context_of
 from sgr_core.loop.thread_history import Memory
 from sgr_core.runtime import commands, fork
 from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.dispatcher import KeylessBinder, find_dispatcher
+from sgr_core.runtime.dispatcher import KeylessBuilder, find_dispatcher
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import Request, check_owner
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.run_request import RunRequest, check_owner
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.state import RunResult, State
 
 
@@ -57,12 +57,12 @@ class Runtime:
             raise UsageError("Runtime takes a Config; for a file, pass Config.from_yaml(path)")
         self._journal, self._memory = journal_of(config), memory
         self._dispatcher = find_dispatcher(config, self._journal)
-        self._binder = KeylessBinder(config) if self._dispatcher else Binder(config)
+        self._builder = KeylessBuilder(config) if self._dispatcher else AgentBuilder(config)
         self._engines: dict[asyncio.AbstractEventLoop, Engine] = {}
 
     @property
     def config(self) -> Config:
-        return self._binder.config
+        return self._builder.config
 
     def agent(self, name: str) -> AgentDefinition:
         return specs.find_agent(self.config, name)
@@ -84,7 +84,7 @@ class Runtime:
     ) -> AsyncGenerator[ev.Event]:
         """The same run as its events, with its children's. The last is its own halt."""
         position = await commands.start(self._engine(), *agent_request(agent, prompt, options))
-        async with contextlib.aclosing(follow(self._engine(), position)) as events:
+        async with contextlib.aclosing(subscribe(self._engine(), position)) as events:
             async for event in events:
                 yield event
 
@@ -182,12 +182,12 @@ class Runtime:
         if loop not in self._engines or self._engines[loop].closed:
             for other in [other for other in list(self._engines) if other.is_closed()]:
                 self._engines.pop(other, None)
-            engine = self._engines[loop] = Engine(self._binder, self._journal, self._memory)
+            engine = self._engines[loop] = Engine(self._builder, self._journal, self._memory)
             engine.dispatcher = self._dispatcher(engine) if self._dispatcher else None
         return self._engines[loop]
 
     async def _finish(self, position: Position) -> RunResult:
-        events = follow(self._engine(), position, deltas=False)
+        events = subscribe(self._engine(), position, deltas=False)
         return await self._typed(
             State.of([event async for event in events if event.run_id == position.run_id])
         )
@@ -197,8 +197,8 @@ class Runtime:
         result, started = state.result(), state.started
         if result.output is not None and started.kind == "agent":
             with contextlib.suppress(SgrError, ValueError):
-                output = self._binder.bind(
-                    await self._binder.stored_plan(started, context_of(started))
+                output = self._builder.build(
+                    await self._builder.stored_spec(started, context_of(started))
                 ).output
                 if output is not None and not isinstance(output, dict):
                     result.output = TypeAdapter(output).validate_python(result.output, strict=False)
@@ -216,7 +216,7 @@ def engine_of(runtime: Runtime) -> Engine:
     return runtime._engine()
 
 
-def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[Request, Decisions]:
+def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunRequest, Decisions]:
     _check_options(options, RunOptions)
     if prompt is not None and options.get("messages") is not None:
         raise UsageError("give a prompt or messages, not both")
@@ -224,13 +224,13 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[Request,
         **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
     )
     given = options.get("messages") if prompt is None else prompt
-    request = Request("agent", name, given, thread_id=options.get("thread_id"), options=layer)
+    request = RunRequest("agent", name, given, thread_id=options.get("thread_id"), options=layer)
     return _with_options(request, options)
 
 
-def workflow_request(name: str, given: Any, options: WorkflowOptions) -> tuple[Request, Decisions]:
+def workflow_request(name: str, given: Any, options: WorkflowOptions) -> tuple[RunRequest, Decisions]:
     _check_options(options, WorkflowOptions)
-    return _with_options(Request("workflow", name, given), options)
+    return _with_options(RunRequest("workflow", name, given), options)
 
 
 def _check_options(options: Mapping[str, Any], known: Any) -> None:
@@ -238,7 +238,7 @@ def _check_options(options: Mapping[str, Any], known: Any) -> None:
         raise TypeError(f"unknown run option {key!r}; {suggest(key, known.__optional_keys__)}")
 
 
-def _with_options(request: Request, options: WorkflowOptions) -> tuple[Request, Decisions]:
+def _with_options(request: RunRequest, options: WorkflowOptions) -> tuple[RunRequest, Decisions]:
     if not isinstance(request.name, str):
         raise UsageError(f"give the {request.kind}'s name, not a {type(request.name).__name__}")
     request.run_id, request.resource_id = options.get("run_id"), options.get("resource_id")

@@ -11,7 +11,7 @@ from sgr_core.runtime.commands import POLL_SECONDS, Position, proceed
 from sgr_core.runtime.engine import Engine
 
 
-async def follow(
+async def subscribe(
     engine: Engine, at: Position, deltas: bool = True, revive: bool = True
 ) -> AsyncGenerator[ev.Event]:
     """The run's events and its children's, up to and with its next halt.
@@ -26,12 +26,12 @@ async def follow(
                     is_own = event.run_id == run_id
                     after = max(after, event.seq * is_own)
                     yield event
-                    if is_own and isinstance(event, ev.Halt):
+                    if is_own and isinstance(event, ev.RunStopped):
                         return
         if engine.closed:
             raise SgrError(f"the runtime was closed; run {run_id} can be resumed")
         if engine.dispatcher:
-            async with contextlib.aclosing(engine.dispatcher.follow(run_id, after, deltas)) as relayed:
+            async with contextlib.aclosing(engine.dispatcher.subscribe(run_id, after, deltas)) as relayed:
                 async for event in relayed:
                     yield event
             return
@@ -40,9 +40,9 @@ async def follow(
         async for event in _with_children(engine, current([e for e in events if e.seq > after], events[-1])):
             yield event
         after = events[-1].seq
-        if isinstance(events[-1], ev.Halt):
+        if isinstance(events[-1], ev.RunStopped):
             return
-        if revive and not await engine.journal.is_driven(run_id):
+        if revive and not await engine.journal.is_owned(run_id):
             await revived(engine, run_id, after)
         if run_id not in engine.active:
             await asyncio.sleep(POLL_SECONDS)

@@ -10,7 +10,7 @@ from sgr_core._text import one_line
 from sgr_core.errors import SgrError
 from sgr_core.runtime import Runtime
 from sgr_core.server import studio
-from sgr_core.server.middleware import Guard, Serving
+from sgr_core.server.middleware import AccessMiddleware, Serving
 from sgr_core.server.responses import error_reply, json_reply
 from sgr_core.server.routes import chat_completions, legacy, rest
 from sgr_core.server.schemas import ERRORS
@@ -38,7 +38,7 @@ def guarded_app(service: Service) -> FastAPI:
     """An application with the server's checks and errors, and no route but /health."""
     app = FastAPI(title="sgr-core", version=version("sgr-core"), lifespan=service.lifespan, redoc_url=None)
     app.state.service = service
-    app.add_middleware(Guard, service=service)
+    app.add_middleware(AccessMiddleware, service=service)
     for kind in (SgrError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _on_error)
     app.include_router(_status)

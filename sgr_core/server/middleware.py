@@ -34,7 +34,7 @@ Calling = Annotated[Caller, Depends(caller_of)]
 KEYED = [Depends(caller_of)]  # for a router, so that OpenAPI shows that its routes take a key
 
 
-class Guard:
+class AccessMiddleware:
     """A path needs a key unless it is listed here, and no body is read before the key is known."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:

@@ -14,12 +14,12 @@ _PAGE = 500
 logger = logging.getLogger("sgr_core.server")
 
 
-async def keep_resuming(engine: Engine, door: str) -> None:
+async def keep_resuming(engine: Engine, entry_point: str) -> None:
     """At the start and from then on: the server before this one may still be draining. A cluster has its own way."""
     reported: dict[str, str] = {}
     while not engine.closed and engine.dispatcher is None:
         with contextlib.suppress(JournalError):  # requests report that; the next sweep tries again
-            async for run_id in _orphans(engine, door):
+            async for run_id in _orphans(engine, entry_point):
                 try:
                     await _resume(engine, run_id)
                 except Exception as error:
@@ -29,12 +29,12 @@ async def keep_resuming(engine: Engine, door: str) -> None:
         await asyncio.sleep(SWEEP_SECONDS)
 
 
-async def _orphans(engine: Engine, door: str) -> AsyncIterator[str]:
+async def _orphans(engine: Engine, entry_point: str) -> AsyncIterator[str]:
     before = None
-    while page := await engine.journal.runs(_PAGE, before, status="running", door=door):
+    while page := await engine.journal.runs(_PAGE, before, status="running", door=entry_point):
         before = page[-1].num
         for run_id in [info.run_id for info in page if info.run_id not in engine.active]:
-            if not await engine.journal.is_driven(run_id):
+            if not await engine.journal.is_owned(run_id):
                 yield run_id
 
 

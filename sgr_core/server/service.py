@@ -13,9 +13,9 @@ from sgr_core.errors import ConfigError, Conflict, NotFound, SgrError
 from sgr_core.runtime import Runtime, commands, fork
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import Request, check_id, check_owner
+from sgr_core.runtime.run_request import RunRequest, check_id, check_owner
 from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.server.auth import Access, Caller, Refused
 from sgr_core.server.recovery import keep_resuming
 from sgr_core.server.reload import Reloader, objections
@@ -33,13 +33,13 @@ class Service:
         runtime: Runtime,
         reloader: Reloader | None = None,
         allow_open_access: bool = False,
-        door: str | None = "server",
+        entry_point: str | None = "server",
     ) -> None:
-        self.runtime, self.reloader, self.allow_open_access, self.door = (
+        self.runtime, self.reloader, self.allow_open_access, self.entry_point = (
             runtime,
             reloader,
             allow_open_access,
-            door,
+            entry_point,
         )
         self.listens_widely = False
         self.draining = False
@@ -73,7 +73,7 @@ class Service:
             return self._engine
         if (engine := engine_of(self.runtime)) is not self._engine:
             self._engine = engine
-            work = [keep_resuming(engine, self.door)] if self.door else []
+            work = [keep_resuming(engine, self.entry_point)] if self.entry_point else []
             work += [self.reloader.watch(self._adopt)] if self.reloader else []
             self._chores = [asyncio.create_task(each) for each in work]
         return engine
@@ -83,7 +83,7 @@ class Service:
             raise ConfigError(problems)
         if isinstance(self.config, GlobalConfig):
             GlobalConfig.adopt(config)
-        self.engine.binder.config = config
+        self.engine.builder.config = config
 
     async def drain(self, hurry: Callable[[], bool] = lambda: False) -> None:
         """Take no new run, give the others time to halt, and leave the rest ready to be resumed."""
@@ -147,13 +147,15 @@ class Service:
     async def state(self, caller: Caller, run_id: str) -> State:
         return State.of(await self.engine.journal.read((await self.started(caller, run_id)).run_id))
 
-    def follow(self, at: Position, deltas: bool = True) -> AsyncGenerator[ev.Event]:
+    def subscribe(self, at: Position, deltas: bool = True) -> AsyncGenerator[ev.Event]:
         """For whoever started or resumed the run: if another process has it and dies, this one takes over."""
-        return follow(self.engine, at, deltas, revive=not (self.draining or at.run_id in self.engine.active))
+        return subscribe(
+            self.engine, at, deltas, revive=not (self.draining or at.run_id in self.engine.active)
+        )
 
     async def halted(self, run_id: str) -> list[ev.Event]:
         """Wait for a run that the caller was let into. Gives its own events, up to its next halt."""
-        events = self.follow(Position(run_id), deltas=False)
+        events = self.subscribe(Position(run_id), deltas=False)
         try:
             return [event async for event in events if event.run_id == run_id]
         except SgrError as error:
@@ -164,7 +166,9 @@ class Service:
         stopping = "the server is stopping; the run is saved, and goes on after a restart"
         return stopping if self.engine.closed else str(error)
 
-    async def start(self, caller: Caller, request: Request, decisions: Decisions | None = None) -> Position:
+    async def start(
+        self, caller: Caller, request: RunRequest, decisions: Decisions | None = None
+    ) -> Position:
         caller.require(caller.may_write, "start a run")
         if request.options.get("llm", "model").value is not None or request.options.get("prompts").fields:
             _require_overrides(caller)
@@ -174,7 +178,7 @@ class Service:
             caller.owner(request.resource_id),
             caller.trusted(request.context),
         )
-        request.run_id, request.door = await self._named(caller, request.run_id), self.door
+        request.run_id, request.entry_point = await self._named(caller, request.run_id), self.entry_point
         await self._check_decisions(caller, request.run_id or "", decisions)
         with self.admitted(request.run_id):
             return await commands.start(self.engine, request, decisions)
@@ -188,7 +192,7 @@ class Service:
         await self._check_decisions(caller, run_id, decisions)
         with self.admitted(run_id):
             return await commands.proceed(
-                self.engine, run_id, decisions, caller.resource_id, take_over, door=self.door
+                self.engine, run_id, decisions, caller.resource_id, take_over, entry_point=self.entry_point
             )
 
     async def cancel(self, caller: Caller, run_id: str) -> State:
@@ -221,7 +225,7 @@ class Service:
                 model=model,
                 current_config=current_config,
                 resource_id=caller.resource_id,
-                door=self.door,
+                entry_point=self.entry_point,
             )
 
     async def _named(self, caller: Caller, name: str | None) -> str | None:

@@ -19,7 +19,7 @@ class BaseStreamingGenerator:
         StreamingGeneratorRegistry.register(cls, vars(cls).get("name"))
 
     @classmethod
-    def objection(cls) -> str | None:
+    def configuration_problem(cls) -> str | None:
         """Why the class cannot do what its author meant. It is reported as a mistake in the config."""
         pushed = ("add_chunk", "add_content_delta", "add_tool_call", "add_tool_result", "add_done")
         if method := next((name for name in pushed if hasattr(cls, name)), None):

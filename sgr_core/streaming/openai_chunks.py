@@ -85,7 +85,7 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
             self.turn.sources.update((source.url, source) for source in event.sources)
         if isinstance(event, ev.Delta):
             yield from self._delta(event) if is_own else ()
-        elif is_own and isinstance(event, ev.Halt):
+        elif is_own and isinstance(event, ev.RunStopped):
             yield from self._end(event)
         elif not self._sent:
             yield from self._reasoning(event, is_own)
@@ -118,7 +118,7 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
             self._sent += delta.text  # after a gap, the rest comes at the end
             yield self.chunk({"content": delta.text})
 
-    def _end(self, event: ev.Ending) -> Iterator[str]:
+    def _end(self, event: ev.RunOutcome) -> Iterator[str]:
         if isinstance(event, ev.RunWaiting):
             said = {"content": "\n\n" * bool(self._sent) + waiting_text(event, self.turn.may_approve)}
         elif not isinstance(event, ev.RunCompleted):

@@ -26,7 +26,7 @@ def waiting_text(halt: ev.RunWaiting, may_approve: bool = True) -> str:
     return "\n\n".join([*map(pending_text, asked_in(halt)), *hints, mark])
 
 
-def marked_halt(text: str) -> tuple[str, int] | None:
+def marked_stop(text: str) -> tuple[str, int] | None:
     """The run id and position of the halt that a text ends with."""
     found = _MARK.fullmatch(text.rstrip().rpartition("\n")[2])
     return (unquote(found[1]), int(found[2])) if found else None

@@ -17,7 +17,7 @@ from sgr_core.errors import ToolError, describe
 from sgr_core.llm.schema.simplify import parameters
 from sgr_core.llm.schema.strict import signature
 from sgr_core.tools.base import BaseTool, description_of, name_of
-from sgr_core.tools.builtin.control import Bookkeeping, FinalAnswerTool
+from sgr_core.tools.builtin.control import ControlTool, FinalAnswerTool
 
 T = TypeVar("T")
 _AROUND_NAME = re.compile(r"^(functions?|tools?|default_api)[.:/]|^<tool_call>|<.*|:\d+$", re.DOTALL)
@@ -38,7 +38,7 @@ def schema_of(tool: type[BaseTool]) -> Json:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoundTool:
+class BuiltTool:
     name: str
     cls: type[BaseTool]
     kwargs: Json = field(default_factory=dict)
@@ -62,8 +62,8 @@ class BoundTool:
         return self.cls.idempotent if self.policy.idempotent is None else self.policy.idempotent
 
     @property
-    def is_bookkeeping(self) -> bool:
-        return issubclass(self.cls, Bookkeeping)
+    def is_control(self) -> bool:
+        return issubclass(self.cls, ControlTool)
 
     @property
     def is_sync(self) -> bool:
@@ -97,11 +97,13 @@ class BoundTool:
         if error["type"] not in ("string_too_long", "too_long") or len(error["loc"]) != 1:
             return False
         name = error["loc"][0]
-        return name == "reasoning" or (issubclass(self.cls, Bookkeeping) and name != self.cls.speaks)
+        return name == "reasoning" or (
+            issubclass(self.cls, ControlTool) and name != self.cls.user_facing_field
+        )
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[BoundTool]) -> None:
+    def __init__(self, tools: Iterable[BuiltTool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
         self._made: dict[Any, Any] = {}
         finals = (
@@ -109,7 +111,7 @@ class Toolbox:
         )
         self.final = next(finals, None)
 
-    def __iter__(self) -> Iterator[BoundTool]:
+    def __iter__(self) -> Iterator[BuiltTool]:
         return iter(self._tools.values())
 
     @functools.cached_property
@@ -120,7 +122,7 @@ class Toolbox:
             for tool in self
         ]
 
-    def find(self, name: str) -> BoundTool | None:
+    def find(self, name: str) -> BuiltTool | None:
         """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
         if name in self._tools:
             return self._tools[name]

@@ -48,9 +48,9 @@ def spans_ending_at(events: Sequence[ev.Event], seq: int) -> Iterator[Span]:
             yield _chat(past, event)
         case ev.ToolFinished():
             yield _tool(past, event.call_id, event)
-        case ev.RunResumed() if not isinstance(events[seq - 2], ev.Halt):
+        case ev.RunResumed() if not isinstance(events[seq - 2], ev.RunStopped):
             yield _stretch(_Past(events, seq - 1))  # its process died, and could not say so
-        case ev.Halt():
+        case ev.RunStopped():
             if (
                 not isinstance(event, ev.RunCompleted | ev.RunWaiting)
                 and (state := State.of(events[:seq])).over
@@ -109,12 +109,12 @@ class _Past:
 def _stretch(past: _Past) -> Span:
     """From a start or a resume to the next halt. The later stretches of a run are children of its first."""
     started, last = past.started, past.last
-    was_waiting = isinstance(last, ev.RunCancelled) and isinstance(past.events[last.seq - 2], ev.Halt)
+    was_waiting = isinstance(last, ev.RunCancelled) and isinstance(past.events[last.seq - 2], ev.RunStopped)
     is_alone = was_waiting or isinstance(last, ev.RunStarted | ev.RunResumed)
     first = last.seq if is_alone else int(past.stretch(last.seq)[1])
     above, _, call_id = started.run_id.rpartition(ev.CHILD_MARK)
     parent: Key | None = (above, call_id) if above else (started.run_id, 1) if first > 1 else None
-    status = ev.status_after(last) if isinstance(last, ev.Halt) else "interrupted"
+    status = ev.status_after(last) if isinstance(last, ev.RunStopped) else "interrupted"
     attributes = past.attributes(f"invoke_{started.kind}") | {"sgr.run.status": status}
     if started.kind == "agent":
         attributes["gen_ai.provider.name"] = past.server()["gen_ai.provider.name"]

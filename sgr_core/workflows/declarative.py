@@ -8,24 +8,24 @@ from sgr_core.builder.templates import as_template, render
 from sgr_core.config.sections.workflow import Step, WorkflowConfig
 from sgr_core.config.validate import build
 from sgr_core.errors import SgrError, StepFailed
-from sgr_core.events import Ending
+from sgr_core.events import RunOutcome
 from sgr_core.loop.run import Run
-from sgr_core.workflows.flow import Flow, drive_flow
+from sgr_core.workflows.flow import Flow, run_flow
 
 MAX_ITEMS = 10_000
 
 
-async def drive_workflow(run: Run) -> Ending:
+async def run_steps(run: Run) -> RunOutcome:
     if run.agent.function:
-        return await drive_flow(run, run.agent.function)
-    workflow = build(run.agent.plan.get("workflow"), WorkflowConfig)
+        return await run_flow(run, run.agent.function)
+    workflow = build(run.agent.spec.get("workflow"), WorkflowConfig)
 
     async def function(flow: Flow, given: Any) -> Any:
         scope = _Scope(flow, {"input": given, "context": flow.context.values}, ChainMap(), "")
         last = await scope.sequence(workflow.steps)
         return last if workflow.output is None else scope.render(workflow.output)
 
-    return await drive_flow(run, function)
+    return await run_flow(run, function)
 
 
 class _Scope:

@@ -12,16 +12,16 @@ from sgr_core import hooks
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, map_texts, one_line
 from sgr_core.builder.specs import tool_entries
-from sgr_core.builder.tools import Delegate, McpPick, bind_tool
+from sgr_core.builder.tools import Delegate, McpPick, build_tool
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, SgrError, StepFailed, UsageError, describe
 from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
-from sgr_core.loop.tool_call import Waits, decision, gravest, pending_for, perform
+from sgr_core.loop.tool_call import NeedsDecision, call_tool, decision, most_serious, pending_for
 from sgr_core.loop.tool_result import as_content, as_data, value_of
 from sgr_core.tools import AgentContext, BaseTool
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 MAX_STEP_ID = 200
 
@@ -51,7 +51,7 @@ class Flow:
 
     async def agent(self, id: str, name: str, prompt: Any, /) -> Any:
         """Run an agent as a child. Gives its answer, or its `output` as JSON data."""
-        tool = BoundTool(f"agent_{name}", Delegate, agent=name)
+        tool = BuiltTool(f"agent_{name}", Delegate, agent=name)
         return await self._call(id, tool, {"task": self._run.agent.scrubber.result(as_content(prompt)[0])})
 
     async def tool(self, id: str, tool: str | Callable[..., Any], /, **arguments: Any) -> Any:
@@ -63,7 +63,7 @@ class Flow:
         policy = Policy(idempotent=bool(getattr(function, "idempotent", False)))
         call = functools.partial(function, *args, **kwargs)
         return await self._call(
-            id, BoundTool(hooks.hook_name(function), _Function, {"call": call}, policy), {}
+            id, BuiltTool(hooks.hook_name(function), _Function, {"call": call}, policy), {}
         )
 
     async def approval(self, id: str, question: str, /) -> bool:
@@ -74,7 +74,7 @@ class Flow:
         async def ask() -> list[ev.Pending]:
             try:
                 decided = decision(self._run, call, "approval", text)
-            except Waits as waits:
+            except NeedsDecision as waits:
                 return waits.pending
             content, _ = as_content(decided.approved)
             self._run.record(ev.ToolFinished(call_id=id, tool="approval", content=content, is_json=True))
@@ -95,8 +95,8 @@ class Flow:
             raise errors[0]
         return values
 
-    async def _bound(self, tool: str | Callable[..., Any]) -> BoundTool:
-        agent, config = self._run.agent, self._run.engine.binder.config
+    async def _bound(self, tool: str | Callable[..., Any]) -> BuiltTool:
+        agent, config = self._run.agent, self._run.engine.builder.config
         picks = (pick for pick in agent.picks if pick.entry.get("name").value == tool)
         found = agent.by_entry.get(str(tool)) or next(picks, None)
         if not found:  # a function's tools are not known when the run starts, so they are not pinned
@@ -104,14 +104,14 @@ class Flow:
             if unset := unset_values(entry):
                 raise ConfigError(unset)
             agent.scrubber.learn(entry, ("tools", 0))
-            found = bind_tool(entry, agent.config, config)
+            found = build_tool(entry, agent.config, config)
         if isinstance(found, McpPick):
             return (await self._run.engine.servers.tools(agent.config, [found], [found.server]))[0]
         return found
 
-    async def _call(self, id: str, tool: BoundTool, arguments: Json) -> Any:
+    async def _call(self, id: str, tool: BuiltTool, arguments: Json) -> Any:
         call = ev.Call(id=_checked(id), tool=tool.name, arguments=as_data(arguments))
-        return await self._once(call, lambda: perform(self._run, call, tool))
+        return await self._once(call, lambda: call_tool(self._run, call, tool))
 
     async def _once(
         self, call: ev.Call, work: Callable[[], Awaitable[list[ev.Pending]]], question: str | None = None
@@ -149,7 +149,7 @@ class Flow:
         self._ended = True
         outcomes = await asyncio.gather(*self._steps.values(), return_exceptions=True)
         errors = [error for error in (self._fault, *outcomes) if isinstance(error, Exception)]
-        self._fault = gravest(errors) if errors else None
+        self._fault = most_serious(errors) if errors else None
         return [item for outcome in outcomes if isinstance(outcome, list) for item in outcome]
 
 
@@ -182,7 +182,7 @@ def _first(error: BaseException | None) -> BaseException | None:
     return error
 
 
-async def drive_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) -> ev.Ending:
+async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) -> ev.RunOutcome:
     """Run the function from its start, until it returns, fails or has to wait."""
     flow, output, error = Flow(run), None, None
     try:

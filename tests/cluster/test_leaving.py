@@ -21,7 +21,7 @@ async def leave(runtime, request, is_due, gate):
     run.leaving = True
     gate.set()
     await asyncio.wait([task])
-    assert (await runtime.result("r")).status == "running" and not await engine.journal.is_driven("r")
+    assert (await runtime.result("r")).status == "running" and not await engine.journal.is_owned("r")
 
 
 async def test_parallel_calls_and_a_child_finish_what_they_began(config, runtime, model):

@@ -39,7 +39,7 @@ async def test_of_many_who_create_or_claim_one_wins(opened, url):
     made = await asyncio.gather(*(journal.create([started("r")]) for journal in journals))
     for _ in range(5):
         [(owner, lease)] = [pair for pair in zip(journals, made, strict=True) if pair[1]]
-        assert all([await journal.is_driven("r") for journal in journals])
+        assert all([await journal.is_owned("r") for journal in journals])
         await owner.release(lease)
         made = await asyncio.gather(*(journal.claim("r") for journal in journals))
 
@@ -91,7 +91,7 @@ async def test_a_killed_owner_loses_the_run_and_nothing_that_was_acknowledged(jo
     ) as writer:
         try:
             told = [int(writer.stdout.readline()) for _ in range(30)]
-            assert await journal.is_driven("r")
+            assert await journal.is_owned("r")
         finally:
             writer.kill()
         told += map(int, writer.stdout)

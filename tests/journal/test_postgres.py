@@ -42,7 +42,7 @@ async def test_work_waits_through_a_restart_and_the_owner_is_alive_again(journal
     waiting = asyncio.gather(journal.append(lease, [finished("r", 2)]), journal.runs())
     postgres.start()
     await waiting
-    assert len(await journal.read("r")) == 2 and await opened(url).is_driven("r")
+    assert len(await journal.read("r")) == 2 and await opened(url).is_owned("r")
 
 
 async def test_a_long_outage_is_an_error_that_passes(journal, postgres, monkeypatch):

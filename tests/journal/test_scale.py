@@ -38,7 +38,7 @@ async def test_work_does_not_grow_with_the_number_of_runs(journal, url, has_stat
     async def whole_run():
         await journal.create([started("r", thread_id="t"), ev.RunWaiting(seq=2, pending=[])])
         await journal.read("r")
-        await journal.is_driven("r")
+        await journal.is_owned("r")
         lease = await journal.claim("r", force=True)
         await journal.create([started("r~1")], lease)
         await journal.append(lease, [ev.RunResumed(seq=3), finished("r", 4)])

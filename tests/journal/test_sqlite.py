@@ -49,9 +49,9 @@ async def test_a_locked_file_can_be_read_and_recovers_by_itself(journal, opened,
         with pytest.raises(JournalError, match=r"journal\.db has been locked by another program"):
             await journal.append(lease, [finished("r", 2)])
         await journal.release(lease)
-        assert len(await journal.read("r")) == 1 and await journal.is_driven("r")
+        assert len(await journal.read("r")) == 1 and await journal.is_owned("r")
     async with asyncio.timeout(PATIENCE):
-        while await journal.is_driven("r"):  # the release that failed is made up for
+        while await journal.is_owned("r"):  # the release that failed is made up for
             await asyncio.sleep(0.05)
 
 
@@ -115,4 +115,4 @@ async def test_a_path_that_cannot_be_a_file_is_named(opened, path):
 async def test_any_folder_name_will_do(opened):
     journal, other = (opened("sqlite:///my runs?#%20é/j.db") for _ in range(2))
     await journal.create([started("r")])
-    assert ids(await other.runs()) == ["r"] and await other.is_driven("r")
+    assert ids(await other.runs()) == ["r"] and await other.is_owned("r")

@@ -63,7 +63,7 @@ async def test_a_key_that_cannot_exist_finds_nothing(journal):
         for operation in (journal.read, journal.claim):
             with pytest.raises(NotFound):
                 await operation(key)
-        assert not await journal.is_driven(key)
+        assert not await journal.is_owned(key)
         assert await journal.runs(resource_id=key) == await journal.threads(key) == []
         assert await journal.exchanges(key, "r", 5) == []
     assert ids(await journal.runs(10**30, before=10**30)) == ["r"]
@@ -202,7 +202,7 @@ async def test_many_owners_can_start_on_an_empty_database_at_once(opened, url):
 async def test_memory_lasts_through_closing_and_writes_no_file(opened, folder):
     journal = opened("memory")
     await journal.create([started("r")])
-    assert await journal.is_driven("r")
+    assert await journal.is_owned("r")
     journal.close()
     assert await journal.claim("r") and not list(folder.iterdir())
 

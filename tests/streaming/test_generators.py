@@ -12,7 +12,8 @@ from sgr_core import AgentDefinition, BaseStreamingGenerator, ConfigError, Strea
 from sgr_core import events as ev
 from sgr_core.streaming import OpenAIStreamingGenerator, OpenWebUIStreamingGenerator
 from sgr_core.streaming.open_webui import without_blocks
-from sgr_core.streaming.pending import marked_halt, waiting_text, without_marks
+from sgr_core.streaming.pending import marked_stop as marked_halt
+from sgr_core.streaming.pending import waiting_text, without_marks
 from sgr_core.testing import call, say
 from tests.support import sgr
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, HttpUrl, create_model
 
 from sgr_core import BaseTool, Config, Runtime
-from sgr_core.llm.errors import Fault
+from sgr_core.llm.errors import ModelError as Fault
 from sgr_core.llm.openai_chat.stream import Assembler
 from sgr_core.llm.schema import simplify as inlining
 from sgr_core.llm.schema import strict as schemas
 from sgr_core.testing import Reply, call, error, say, together
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool as BoundTool
 from tests.support import STRATEGIES
 from tests.wire import habits, test_faults
 from tests.wire.frames import assert_valid, define, event, more, piece, stream, text

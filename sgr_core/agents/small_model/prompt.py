@@ -5,8 +5,8 @@ import json
 from sgr_core._text import Json, one_line
 from sgr_core.agents.base import RunView
 from sgr_core.agents.prompts import tool_list
-from sgr_core.agents.small_model.tool_hints import Lead, lead, question_of
-from sgr_core.agents.small_model.validators import standing
+from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, question_of
+from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.events import ModelReplied
 
@@ -34,7 +34,7 @@ _EXAMPLES: dict[str, list[tuple[str, str, Json, str]]] = {
         ("The name is Ida Moss.", "final_answer", {"answer": "Ida Moss"}, ""),
     ],
 }
-_LEADS = {"I need book B88.": Lead("name", "find_author")}  # by the step that they follow
+_HINTS = {"I need book B88.": ToolHint("name", "find_author")}  # by the step that they follow
 
 
 def is_on(run: RunView) -> bool:
@@ -60,7 +60,7 @@ def example(run: RunView) -> list[Json]:
         for reasoning, tool, arguments, result in steps:
             texts.append(step_text(reasoning, tool, arguments))
             if result:
-                texts.append(f"Result of {tool}: {result}{_reminder(question, _LEADS.get(reasoning))}")
+                texts.append(f"Result of {tool}: {result}{_reminder(question, _HINTS.get(reasoning))}")
     texts += [
         f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
         step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
@@ -68,7 +68,7 @@ def example(run: RunView) -> list[Json]:
     return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
 
 
-def can_afford_an_objection(run: RunView) -> bool:
+def can_afford_a_retry(run: RunView) -> bool:
     """An objection costs a step and counts as an error, so it has to leave room for mending the slip."""
     limits = run.config.execution
     has_steps = run.state.step + 1 < limits.max_iterations
@@ -82,9 +82,9 @@ def steering(run: RunView) -> tuple[list[str], str | None]:
     """
     if not (turns := run.state.turns):
         return [], None
-    if slip := standing(run):
-        return slip.tools, None
-    found = lead(run)
+    if failure := last_failure(run):
+        return failure.tools, None
+    found = next_hint(run)
     if found and all(call.tool != found.tool for turn in turns[-2:] for call in turn.calls):
         return [found.tool], found.reasoning
     return [], None
@@ -92,10 +92,10 @@ def steering(run: RunView) -> tuple[list[str], str | None]:
 
 def reminder(run: RunView, turn: ModelReplied) -> str:
     """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
-    return _reminder(question_of(run), lead(run, turn))
+    return _reminder(question_of(run), next_hint(run, turn))
 
 
-def _reminder(question: str, advice: Lead | None) -> str:
+def _reminder(question: str, advice: ToolHint | None) -> str:
     return f"\n\nThe question was: {one_line(question, 500)}\n{advice or ''}".rstrip()
 
 

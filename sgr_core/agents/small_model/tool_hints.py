@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sgr_core._text import text_of
 from sgr_core.agents.base import RunView
 from sgr_core.events import ModelReplied, ToolFinished
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 _FILLER = re.compile(
@@ -31,7 +31,7 @@ _ACTING = re.compile(
 )
 
 
-class Lead(NamedTuple):
+class ToolHint(NamedTuple):
     missing: str
     tool: str
 
@@ -64,24 +64,24 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
     return [result for result in results if result.outcome == "ok" and not _MISS.match(result.content)]
 
 
-def readers(run: RunView) -> list[BoundTool]:
+def readers(run: RunView) -> list[BuiltTool]:
     """The tools that a model may be pushed towards. One that may change something is only ever its own choice."""
-    return [t for t in run.tools if _only_reads(t) and not t.is_bookkeeping and t is not run.tools.final]
+    return [t for t in run.tools if _only_reads(t) and not t.is_control and t is not run.tools.final]
 
 
-def untried(run: RunView, found: list[ToolFinished]) -> list[BoundTool]:
+def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
     tried = {result.tool for result in found}
     return [tool for tool in readers(run) if tool.name not in tried]
 
 
-def likeliest(run: RunView, tools: list[BoundTool]) -> list[BoundTool]:
+def likeliest(run: RunView, tools: list[BuiltTool]) -> list[BuiltTool]:
     """Those that share the most words with the question."""
     asked = stems(question_of(run)).keys()
     shared = [len(asked & (_gives(tool) | _takes(tool))) for tool in tools]
     return [tool for tool, count in zip(tools, shared, strict=True) if count == max(shared)]
 
 
-def lead(run: RunView, until: ModelReplied | None = None) -> Lead | None:
+def next_hint(run: RunView, until: ModelReplied | None = None) -> ToolHint | None:
     """The tool that tells what the question asks and no result has told, or else the one that it depends on."""
     found, asked = findings(run, until), stems(question_of(run))
     used = [tool for result in found if (tool := run.tools.find(result.tool))]
@@ -89,7 +89,7 @@ def lead(run: RunView, until: ModelReplied | None = None) -> Lead | None:
     missing = asked.keys() - known.union(*map(_takes, used))
     others = untried(run, found)
 
-    def fit(tool: BoundTool) -> tuple[int, int]:
+    def fit(tool: BuiltTool) -> tuple[int, int]:
         return len(missing & _gives(tool)), len(asked.keys() & (_gives(tool) | _takes(tool)))
 
     for tool in sorted(others, key=fit, reverse=True):
@@ -98,17 +98,17 @@ def lead(run: RunView, until: ModelReplied | None = None) -> Lead | None:
             continue
         what = " ".join(word for stem, word in asked.items() if stem in wanted)
         if _takes(tool) & known:
-            return Lead(what, tool.name)
+            return ToolHint(what, tool.name)
         for earlier in others:  # one that gives what this tool takes
             links = [word for stem, word in _parameters(tool).items() if stem in _gives(earlier)]
             if earlier is not tool and links and _takes(earlier) & (known | asked.keys()):
-                return Lead(links[0], earlier.name)
+                return ToolHint(links[0], earlier.name)
         if not found and _takes(tool) & asked.keys():  # the model began with the wrong tool
-            return Lead(what, tool.name)
+            return ToolHint(what, tool.name)
     return None
 
 
-def _only_reads(tool: BoundTool) -> bool:
+def _only_reads(tool: BuiltTool) -> bool:
     if tool.policy.approval == "required" or tool.policy.idempotent is False or tool.agent:
         return False
     name = " ".join(_WORD.findall(tool.name))
@@ -116,13 +116,13 @@ def _only_reads(tool: BoundTool) -> bool:
     return tool.idempotent or bool(sounds_so)
 
 
-def _parameters(tool: BoundTool) -> dict[str, str]:
+def _parameters(tool: BuiltTool) -> dict[str, str]:
     return stems(" ".join(tool.schema["properties"]))
 
 
-def _takes(tool: BoundTool) -> set[str]:
+def _takes(tool: BuiltTool) -> set[str]:
     return {*_parameters(tool), *stems(tool.name)}
 
 
-def _gives(tool: BoundTool) -> set[str]:
+def _gives(tool: BuiltTool) -> set[str]:
     return stems(f"{tool.name} {tool.description}").keys() - _parameters(tool).keys()

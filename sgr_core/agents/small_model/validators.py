@@ -14,7 +14,7 @@ from sgr_core.agents.base import RunView
 from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.llm.openai_chat.stream import RawCall
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 MENTAL = 12  # a model may count this far by itself
 SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
@@ -32,20 +32,23 @@ _FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
-class Slip(NamedTuple):
+class ValidationFailure(NamedTuple):
     told: str
     tools: list[str]  # those that can mend it; empty for any
     recurs: bool = False  # it is objected to each time
 
 
-def objection(run: RunView, call: RawCall) -> str | None:
+def retry_prompt(run: RunView, call: RawCall) -> str | None:
     """What to tell the model in place of making this call."""
     made = [turn.problem for turn in run.state.turns]
-    slips = _slips(run, call.name, call.arguments)
-    return next((slip.told for slip in slips if slip.told not in (made[-1:] if slip.recurs else made)), None)
+    failures = _failures(run, call.name, call.arguments)
+    return next(
+        (failure.told for failure in failures if failure.told not in (made[-1:] if failure.recurs else made)),
+        None,
+    )
 
 
-def standing(run: RunView) -> Slip | None:
+def last_failure(run: RunView) -> ValidationFailure | None:
     """The slip for which the last reply was sent back."""
     turn = run.state.turns[-1]
     step = unfinished(turn.text) if turn.problem else {}
@@ -53,10 +56,10 @@ def standing(run: RunView) -> Slip | None:
         (name := text_at(step, "action", "tool")) and isinstance(args := step["action"].get("args"), dict)
     ):
         return None
-    return next((slip for slip in _slips(run, name, args) if slip.told == turn.problem), None)
+    return next((failure for failure in _failures(run, name, args) if failure.told == turn.problem), None)
 
 
-def _slips(run: RunView, name: str, arguments: Json) -> Iterator[Slip]:
+def _failures(run: RunView, name: str, arguments: Json) -> Iterator[ValidationFailure]:
     tool = run.tools.find(name)
     if tool and tool is not run.tools.final:
         yield from _in_call(run, tool, arguments)
@@ -64,33 +67,39 @@ def _slips(run: RunView, name: str, arguments: Json) -> Iterator[Slip]:
         yield from _in_answer(run, answer)
 
 
-def _in_call(run: RunView, tool: BoundTool, arguments: Json) -> Iterator[Slip]:
+def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     for call in (call for turn in run.state.turns for call in turn.calls):
         result = run.state.results[call.id]
         if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
             told = (
                 f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
             )
-            yield Slip(told, [other.name for other in run.tools if other is not tool], recurs=True)
+            yield ValidationFailure(
+                told, [other.name for other in run.tools if other is not tool], recurs=True
+            )
     known, sources = _known(run), likeliest(run, [t for t in readers(run) if not _calculates(t)])
     for value in arguments.values():
         if isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value):
             if value.lower() not in known.lower():
-                yield Slip(f"you made up {value}. Use only values from the question or from a result.", [])
+                yield ValidationFailure(
+                    f"you made up {value}. Use only values from the question or from a result.", []
+                )
         elif isinstance(value, int) and value not in _ROUND_NUMBERS and _calculates(tool) and _results(run):
             yield from (_mend(f"{number} is a guess.", sources) for number in _unsupported(str(value), known))
     if tool in readers(run):
         for name, value in arguments.items():
             if isinstance(value, str) and not _has(known, value):
                 inside = [given for given in _values_named(run, name) if _has(value, given)]
-                yield from (Slip(f"the {name} is just {given}.", [tool.name]) for given in inside[:1])
+                yield from (
+                    ValidationFailure(f"the {name} is just {given}.", [tool.name]) for given in inside[:1]
+                )
 
 
-def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
+def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     known, question, results = _known(run), question_of(run), _results(run)
     others = untried(run, findings(run))
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
-        yield Slip("the answer has JSON in it. Give it in plain words.", [])
+        yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
     for label, value in _LABELLED_ID.findall(results):
         is_bare = _has(answer, value) and not _asks_for(question, label, value)
         if is_bare and (takers := _takers(run, others, label, value)):
@@ -113,12 +122,12 @@ def _in_answer(run: RunView, answer: str) -> Iterator[Slip]:
             yield _mend("do not give up yet.", likeliest(run, fresh or others))
 
 
-def _mend(fault: str, tools: list[BoundTool]) -> Slip:
+def _mend(fault: str, tools: list[BuiltTool]) -> ValidationFailure:
     names = [tool.name for tool in tools]
-    return Slip(f"{fault} Use {' or '.join(names) if 0 < len(names) <= 5 else 'a tool'}.", names)
+    return ValidationFailure(f"{fault} Use {' or '.join(names) if 0 < len(names) <= 5 else 'a tool'}.", names)
 
 
-def _calculates(tool: BoundTool) -> bool:
+def _calculates(tool: BuiltTool) -> bool:
     kinds = [field.get("type") for field in tool.schema["properties"].values()]
     return (
         "calcu" in stems(f"{tool.name} {tool.description}")
@@ -180,7 +189,7 @@ def _asks_for(question: str, label: str, value: str) -> bool:
     return _has(question, value) or bool(re.search(asked, question, re.IGNORECASE))
 
 
-def _takers(run: RunView, tools: list[BoundTool], label: str, value: str) -> list[BoundTool]:
+def _takers(run: RunView, tools: list[BuiltTool], label: str, value: str) -> list[BuiltTool]:
     """The tools that are named like the label or have such a parameter, unless the id was followed already."""
     calls = (call for turn in run.state.turns for call in turn.calls)
     if any(value in map(str, call.arguments.values()) for call in calls):

@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 
 from sgr_core import events as ev
 from sgr_core._text import one_line
-from sgr_core.builder.builder import Binder
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import Config
 from sgr_core.errors import UsageError
-from sgr_core.evals.judge import DOOR
+from sgr_core.evals.judge import ENTRY_POINT
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.replay.config_diff import Kind
-from sgr_core.evals.replay.engine import Player
+from sgr_core.evals.replay.engine import ReplayEngine
 from sgr_core.evals.replay.run import Differs
 from sgr_core.runtime import Runtime
 
@@ -63,7 +63,9 @@ async def stored(
     before = None
     while len(found) < limit and (page := await runtime.list_runs(name=name, limit=limit, before=before)):
         recordings = [await Recording.of(runtime, run.run_id) for run in page]
-        found += [each for each in recordings if each.started.door != DOOR]  # an eval's judge has no YAML
+        found += [
+            each for each in recordings if each.started.door != ENTRY_POINT
+        ]  # an eval's judge has no YAML
         before = page[-1].num
     if not found:
         whose = f" of {name!r}" if name else ""
@@ -77,22 +79,22 @@ async def replay(
     """`ignore` names the kinds of difference to go on past, to see what else changes."""
     for kind in set(ignore) - set(IGNORABLE):
         raise UsageError(f"a replay cannot go on past {kind!r}; it can ignore: {', '.join(IGNORABLE)}")
-    binder = Binder(config)
-    return [await _replayed(Player(binder, recording, ignore)) for recording in recordings]
+    builder = AgentBuilder(config)
+    return [await _replayed(ReplayEngine(builder, recording, ignore)) for recording in recordings]
 
 
-async def _replayed(player: Player) -> Replayed:
+async def _replayed(engine: ReplayEngine) -> Replayed:
     try:
         with contextlib.suppress(Differs):
-            await player.play(player.recording.run_id)
+            await engine.play(engine.recording.run_id)
     finally:
-        await player.aclose()
-    unique = {(started.run_id, step, finding): started.name for started, step, finding in player.found}
+        await engine.aclose()
+    unique = {(started.run_id, step, finding): started.name for started, step, finding in engine.found}
     differences = [
         Difference(run_id=run_id, name=name, step=step, **finding._asdict())
         for (run_id, step, finding), name in unique.items()
     ]
-    state = player.recording.state
+    state = engine.recording.state
     return Replayed(
         run_id=state.started.run_id,
         name=state.started.name,

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from sgr_core._text import one_line
 from sgr_core.builder import specs
-from sgr_core.builder.agent import Bound
-from sgr_core.config.snapshot import Unpin
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.config.snapshot import Restorer
 from sgr_core.config.tree import DEFAULT, Node
 from sgr_core.events import RunStarted
 
@@ -42,12 +42,12 @@ class Finding(NamedTuple):
     where: str
 
 
-class Changes:
+class ConfigDiff:
     """A path leads through mappings, and through the lists of tools and steps by their names."""
 
-    def __init__(self, started: RunStarted, agent: Bound, unresolved: Node) -> None:
-        self._started, self._plan, self._functions = started, agent.plan, specs.functions_in(unresolved)
-        self.then, self.now = _comparable(started.definition), _comparable(agent.pinned)
+    def __init__(self, started: RunStarted, agent: BuiltAgent, unresolved: Node) -> None:
+        self._started, self._spec, self._functions = started, agent.spec, specs.functions_in(unresolved)
+        self.then, self.now = _comparable(started.definition), _comparable(agent.snapshot)
         self.paths = list(_changed(self.then, self.now, ()))
 
     def under(self, *prefixes: Keys) -> list[Keys]:
@@ -55,20 +55,20 @@ class Changes:
 
     def undone(self, paths: list[Keys]) -> Node:
         """Today's plan, with the values at these paths as they were."""
-        plan = self._plan
+        spec = self._spec
         for *above, key in paths:
-            old, block = self._pinned.get(*above), plan.get(*above)
+            old, block = self._stored.get(*above), spec.get(*above)
             block = block.with_fields(**{key: old.get(key)}) if key in old.fields else block.without(key)
-            plan = plan.with_value(above, block)
-        return plan
+            spec = spec.with_value(above, block)
+        return spec
 
     @functools.cached_property
-    def _pinned(self) -> Node:
-        return Unpin(self._started.run_id, None)(self._started.definition, [self._plan])
+    def _stored(self) -> Node:
+        return Restorer(self._started.run_id, None)(self._started.definition, [self._spec])
 
     def where(self, *path: str) -> str:
         """The line that sets a value. For one that is gone, the line of the block that would hold it."""
-        node, origin = self._plan, self._plan.get("name").origin
+        node, origin = self._spec, self._spec.get("name").origin
         for key in path:
             named = (item for item in node.items if key in (item.get("name").value, item.get("id").value))
             node = next(named, node.get(key))
@@ -80,7 +80,7 @@ class Changes:
     def finding(self, kind: Kind, path: Keys, effect: str = "") -> Finding:
         old, new = (functools.reduce(_below, path, tree) for tree in (self.then, self.now))
         if path[0] == "prompts" and isinstance(old, str) and isinstance(new, str):
-            file = self._plan.get("prompts", path[1].replace("_str", "_file")).value
+            file = self._spec.get("prompts", path[1].replace("_str", "_file")).value
             line, told = _first_edit(old, new)
             name = f"{file}:{line}" if file else f"line {line} of {'.'.join(path)}"
             told = f"{name} {told}" if file or "\n" in (old + new).strip() else f"{'.'.join(path)} {told}"
@@ -126,21 +126,21 @@ def _first_edit(old: str, new: str) -> tuple[int, str]:
     return next(edits, (1, was_and_is(old, new)))
 
 
-def _comparable(pinned: Any, path: Keys = ()) -> Any:
+def _comparable(snapshot: Any, path: Keys = ()) -> Any:
     """Without what differs from one machine to the next: folders, addresses and secrets."""
-    if isinstance(pinned, list):
+    if isinstance(snapshot, list):
         key = "name" if path == ("tools",) else "id" if path[-1] in ("steps", "parallel", "else") else ""
-        if key and all(isinstance(item, dict) and isinstance(item.get(key), str) for item in pinned):
-            return {item[key]: _comparable(item, (*path, item[key])) for item in pinned}
-        return [_comparable(item, path) for item in pinned]
-    if not isinstance(pinned, dict):
-        is_file = path == ("llm", "model") and str(pinned).startswith("local:/")
-        return f"local:{Path(pinned).name}" if is_file else pinned
-    if "$secret" in pinned:
-        return pinned["$secret"] if path == ("llm", "model") or path[0] == "prompts" else _SECRET
-    if "$name" in pinned or "$code" in pinned:
-        return pinned.get("$name") or pinned["$code"]
-    return {key: _comparable(item, (*path, key)) for key, item in pinned.items() if key not in _ADDRESSES}
+        if key and all(isinstance(item, dict) and isinstance(item.get(key), str) for item in snapshot):
+            return {item[key]: _comparable(item, (*path, item[key])) for item in snapshot}
+        return [_comparable(item, path) for item in snapshot]
+    if not isinstance(snapshot, dict):
+        is_file = path == ("llm", "model") and str(snapshot).startswith("local:/")
+        return f"local:{Path(snapshot).name}" if is_file else snapshot
+    if "$secret" in snapshot:
+        return snapshot["$secret"] if path == ("llm", "model") or path[0] == "prompts" else _SECRET
+    if "$name" in snapshot or "$code" in snapshot:
+        return snapshot.get("$name") or snapshot["$code"]
+    return {key: _comparable(item, (*path, key)) for key, item in snapshot.items() if key not in _ADDRESSES}
 
 
 def _changed(old: Any, new: Any, path: Keys) -> Iterator[Keys]:

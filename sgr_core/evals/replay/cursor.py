@@ -14,7 +14,7 @@ ForCall = ev.ToolStarted | ev.ToolAsked | ev.ToolFinished
 ForModel = ev.ToolsOffered | ev.ModelSwitched | ev.Compacted | ev.ModelReplied | ev.RunFailed
 
 
-class Tape:
+class Cursor:
     """Calls that run at once finish in any order, so each has a track of its own."""
 
     def __init__(self, events: list[ev.Event]) -> None:

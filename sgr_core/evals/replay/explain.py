@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from sgr_core import events as ev
 from sgr_core._text import one_line
-from sgr_core.evals.replay.config_diff import Changes, Finding, Keys, first_change, source_of, was_and_is
+from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, Keys, first_change, source_of, was_and_is
 from sgr_core.evals.replay.request_diff import defined_at, places_of
 from sgr_core.hooks import Hook
 from sgr_core.loop.run import Run
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 _LIMIT = re.compile(r"execution\.(max_\w+)|^(max_\w+) \(")
 _DENIED = "the call was denied"
@@ -21,9 +21,9 @@ def limit_in(text: str) -> str | None:
     return found and (found[1] or found[2])
 
 
-class Causes:
+class Explainer:
     def __init__(
-        self, run: Run, changes: Changes, above: "Causes | None", new_processors: list[Hook]
+        self, run: Run, changes: ConfigDiff, above: "Explainer | None", new_processors: list[Hook]
     ) -> None:
         self._run, self._changes, self._above, self._new_processors = run, changes, above, new_processors
 
@@ -58,7 +58,7 @@ class Causes:
     def approval(self, name: str, call_id: str, message: str) -> Finding:
         paths = self._policy(name, "approval")
         if self._run.agent.is_workflow and not (paths or self._run.tools.find(name)):
-            config = self._run.engine.binder.config
+            config = self._run.engine.builder.config
             if name in config.tools:  # a workflow in Python pins no tool
                 return Finding(
                     "approval", message, str(config.tools[name].tree(config).get("policy", "approval").origin)
@@ -131,7 +131,7 @@ class Causes:
         in_code = not self._changes.under(("guard",)) and source_of(self._run.agent.guard)
         return in_code or self._changes.where("guard")
 
-    def _tool(self, name: str) -> BoundTool | None:
+    def _tool(self, name: str) -> BuiltTool | None:
         return self._run.tools.find(name)
 
     def _defined_at(self, name: str) -> str:

@@ -7,60 +7,60 @@ from sgr_core import events as ev
 from sgr_core._text import one_line
 from sgr_core.evals.replay.config_diff import Finding, first_change, was_and_is
 from sgr_core.evals.replay.explain import limit_in
-from sgr_core.evals.replay.run import Played
+from sgr_core.evals.replay.run import ReplayRun
 from sgr_core.loop.tool_call import pending_id
 
 _BUDGETS = ("max_total_tokens", "max_cost")
 
 
-def goes_on(run: Played, ending: ev.Ending | None) -> bool:
+def goes_on(run: ReplayRun, ending: ev.RunOutcome | None) -> bool:
     """Whether the run was resumed from here. No ending means that the loop wants more than the record has."""
     if isinstance(ending, ev.RunWaiting):
         return _waits(run, ending)
     if isinstance(ending, ev.RunCompleted):
         _completes(run, ending)
         return False
-    track = run.tape.model
+    track = run.cursor.model
     while track and isinstance(track[0], ev.ToolsOffered):
         run.take(track.popleft())
     # A workflow's earlier failures are not played, only its last try.
-    old = run.tape.failure if run.agent.is_workflow else next(iter(track), None)
+    old = run.cursor.failure if run.agent.is_workflow else next(iter(track), None)
     old = old if isinstance(old, ev.RunFailed) else None
     if isinstance(ending, ev.RunFailed) and not (old and old.error == ending.error):
         # Which of several children finds a budget spent is a matter of timing.
-        is_race = (limit := limit_in(ending.error)) in _BUDGETS and not run.causes.moved(str(limit))
-        if not (is_race or (run.tape.breaks_off and not track and not limit)):
-            run.differ(run.causes.failure(ending.error, f"it now fails: {one_line(ending.error)}"))
+        is_race = (limit := limit_in(ending.error)) in _BUDGETS and not run.explainer.moved(str(limit))
+        if not (is_race or (run.cursor.breaks_off and not track and not limit)):
+            run.differ(run.explainer.failure(ending.error, f"it now fails: {one_line(ending.error)}"))
         return False
     if not old:
         return False
-    if not ending and (limit := limit_in(old.error)) and run.causes.moved(limit):
-        run.differ(run.causes.limit(limit, f"it now goes on; it failed: {one_line(old.error)}"))
+    if not ending and (limit := limit_in(old.error)) and run.explainer.moved(limit):
+        run.differ(run.explainer.limit(limit, f"it now goes on; it failed: {one_line(old.error)}"))
     if ending:
         _other_steps(run)
     _halt(run, old)
-    if is_resumed := old is not run.tape.failure:
+    if is_resumed := old is not run.cursor.failure:
         track.popleft()
         run.take(ev.RunResumed())
     return is_resumed
 
 
-def _halt(run: Played, ending: ev.Ending) -> None:
+def _halt(run: ReplayRun, ending: ev.RunOutcome) -> None:
     run.take(ending.model_copy(update={"usage": run.usage()}))
 
 
-def _waits(run: Played, ending: ev.RunWaiting) -> bool:
-    end = run.tape.end
+def _waits(run: ReplayRun, ending: ev.RunWaiting) -> bool:
+    end = run.cursor.end
     own = [item for item in ending.pending if item.run_id == run.id]  # a child has played its own decisions
     for item in own:
         key = _asker(run, item)
         if old := end.asked.get(item.id):
             if item.kind == "approval" and old != item:
                 told = first_change(old.model_dump(), item.model_dump())
-                run.differ(run.causes.step(key, f"in what is to be approved, {told}"), key)
-        elif run.tape.next_for(key) or not run.tape.breaks_off:
+                run.differ(run.explainer.step(key, f"in what is to be approved, {told}"), key)
+        elif run.cursor.next_for(key) or not run.cursor.breaks_off:
             message = f"{item.tool} now needs approval" if item.tool else f"it now asks: {item.question}"
-            run.differ(run.causes.approval(item.tool or "", key, message), key)
+            run.differ(run.explainer.approval(item.tool or "", key, message), key)
     _halt(run, ending)
     if decided := [end.decisions[item.id] for item in own if item.id in end.decisions]:
         run.take(ev.RunResumed())
@@ -71,30 +71,30 @@ def _waits(run: Played, ending: ev.RunWaiting) -> bool:
     return bool(decided)
 
 
-def _asker(run: Played, item: ev.Pending) -> str:
+def _asker(run: ReplayRun, item: ev.Pending) -> str:
     """The id of the call or step that waits. That of a new step in a Python workflow cannot be known."""
     edited = (key for path in run.changes.under(("workflow",)) for key in path)
-    ids = (*run.tape.calls, *(call.id for call in run.state.open_calls), *edited)
+    ids = (*run.cursor.calls, *(call.id for call in run.state.open_calls), *edited)
     return next((key for key in ids if pending_id(run, ev.Call(id=key, tool=""), item.kind) == item.id), "")
 
 
-def _completes(run: Played, ending: ev.RunCompleted) -> None:
+def _completes(run: ReplayRun, ending: ev.RunCompleted) -> None:
     _other_steps(run)
-    if isinstance(old := run.tape.end.last, ev.RunCompleted):
+    if isinstance(old := run.cursor.end.last, ev.RunCompleted):
         if old.answer != ending.answer:
-            run.differ(run.causes.ending(f"the result {was_and_is(old.answer, ending.answer)}"))
-    elif not run.tape.breaks_off:
+            run.differ(run.explainer.ending(f"the result {was_and_is(old.answer, ending.answer)}"))
+    elif not run.cursor.breaks_off:
         then = f"failed: {one_line(old.error)}" if isinstance(old, ev.RunFailed) else "waited"
-        run.differ(run.causes.ending(f"it now completes; it {then}"))
+        run.differ(run.explainer.ending(f"it now completes; it {then}"))
     _halt(run, ending)
 
 
-def _other_steps(run: Played) -> None:
+def _other_steps(run: ReplayRun) -> None:
     """Steps that a workflow has left out, or taken in another order."""
     if not run.agent.is_workflow:
         return
-    for key in (key for key, track in run.tape.calls.items() if track):
-        run.differ(run.causes.step(key, "this step ran, and no longer does"), key)
+    for key in (key for key, track in run.cursor.calls.items() if track):
+        run.differ(run.explainer.step(key, "this step ran, and no longer does"), key)
     ran = {key.partition(".")[0] for key in run.state.results}
     then, now = ([*_sequences(tree["workflow"], ran)] for tree in (run.changes.then, run.changes.now))
     for path, order in now:

@@ -14,12 +14,12 @@ from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError
-from sgr_core.evals.replay.config_diff import Changes, Finding, Keys, first_change, source_of, was_and_is
+from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, Keys, first_change, source_of, was_and_is
 from sgr_core.llm.endpoint import Endpoint, endpoints
 from sgr_core.loop.limits import is_last_step
 from sgr_core.loop.run import Run
 from sgr_core.registry import AgentRegistry
-from sgr_core.tools.toolbox import BoundTool
+from sgr_core.tools.toolbox import BuiltTool
 
 # These are compared by what they do, in other places.
 _NOT_SETTINGS = (
@@ -37,9 +37,9 @@ _NOT_SETTINGS = (
 class _View:
     """A run as a strategy sees it, but on other settings."""
 
-    def __init__(self, run: Run, plan: Node) -> None:
+    def __init__(self, run: Run, spec: Node) -> None:
         self.state, self.tools, self.context = run.state, run.tools, run.context
-        self.transcript, self.config = Transcript(), build(plan, AgentConfig)
+        self.transcript, self.config = Transcript(), build(spec, AgentConfig)
         self._endpoints = endpoints(self.config.llm, lambda _: None)
         self.strategy = run.agent.strategy.for_run(self)
 
@@ -56,19 +56,19 @@ class _View:
         return self.endpoint.body(request.messages, request.fields, self.state.compacted.reply_limit)
 
 
-class Requests:
-    def __init__(self, run: Run, changes: Changes) -> None:
+class RequestDiff:
+    def __init__(self, run: Run, changes: ConfigDiff) -> None:
         self._run, self._changes = run, changes
         self._paths = [path for path in changes.paths if path[0] not in _NOT_SETTINGS]
-        self.now, self.then = _View(run, run.agent.plan), _View(run, changes.undone(self._paths))
+        self.now, self.then = _View(run, run.agent.spec), _View(run, changes.undone(self._paths))
 
     async def differences(self) -> AsyncIterator[Finding]:
         """Each changed setting that alters the next request. It is found by undoing that change alone."""
         body = await self.now.body()
         if not self._paths or body == await self.then.body():
             return
-        causes = [path for path in self._paths if await self._body_without(path) != body]
-        for path in causes or self._paths:
+        explainer = [path for path in self._paths if await self._body_without(path) != body]
+        for path in explainer or self._paths:
             if path == ("execution", "max_iterations"):
                 effect = f"this step is {'now' if self.now.is_last else 'no longer'} the last"
                 yield self._changes.finding("limit", path, effect)
@@ -81,19 +81,21 @@ class Requests:
         return None
 
 
-def other_strategy(run: Run, changes: Changes) -> Iterator[Finding]:
+def other_strategy(run: Run, changes: ConfigDiff) -> Iterator[Finding]:
     """Another name for the same class is no difference."""
     if changes.under(path := ("base_class",)):
         old: type[Strategy] | None = None
         with contextlib.suppress(ConfigError):
             old = load(
-                Node.of(changes.then["base_class"]), run.engine.binder.config.config_dir, AgentRegistry
+                Node.of(changes.then["base_class"]), run.engine.builder.config.config_dir, AgentRegistry
             )
         if old is not run.agent.strategy:
             yield changes.finding("setting", path)
 
 
-def other_tools(run: Run, changes: Changes, offered: list[Json], called: dict[str, int]) -> Iterator[Finding]:
+def other_tools(
+    run: Run, changes: ConfigDiff, offered: list[Json], called: dict[str, int]
+) -> Iterator[Finding]:
     """How today's tools differ from those that the model was shown. `called` has the step of each first call."""
     then, now = ({tool["name"]: tool for tool in tools} for tools in (offered, run.tools.described))
     for name, old in then.items():
@@ -119,7 +121,7 @@ def other_tools(run: Run, changes: Changes, offered: list[Json], called: dict[st
         )
 
 
-def places_of(run: Run, tool: BoundTool) -> list[Keys]:
+def places_of(run: Run, tool: BuiltTool) -> list[Keys]:
     """The parts of a definition that set a tool up."""
     if tool.server:
         picks = [("tools", f"{tool.server}.{name}") for name in (tool.cls.tool_name, "*")]
@@ -131,10 +133,10 @@ def places_of(run: Run, tool: BoundTool) -> list[Keys]:
     return [("tools", entries[0])]
 
 
-def defined_at(run: Run, changes: Changes, tool: BoundTool) -> str:
+def defined_at(run: Run, changes: ConfigDiff, tool: BuiltTool) -> str:
     """The YAML that changed a tool; if none did, its code."""
     if tool.agent:
-        config = run.engine.binder.config
+        config = run.engine.builder.config
         return str(config.agents[tool.agent].tree(config).get("description").origin)
     places = places_of(run, tool) + [("output",)] * (tool is run.tools.final)
     if changed := [path for path in changes.under(*places) if "policy" not in path]:

@@ -11,12 +11,12 @@ from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import text_of
 from sgr_core.agents.transcript import cut_due
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.errors import SgrError, ToolError
-from sgr_core.evals.replay.config_diff import Changes, Finding, first_change, was_and_is
-from sgr_core.evals.replay.cursor import Tape, uncut
-from sgr_core.evals.replay.explain import Causes
-from sgr_core.evals.replay.request_diff import Requests, other_strategy, other_tools
+from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change, was_and_is
+from sgr_core.evals.replay.cursor import Cursor, uncut
+from sgr_core.evals.replay.explain import Explainer
+from sgr_core.evals.replay.request_diff import RequestDiff, other_strategy, other_tools
 from sgr_core.journal import Lease
 from sgr_core.loop.context_state import SharedContext
 from sgr_core.loop.model_call import processed
@@ -26,7 +26,7 @@ from sgr_core.loop.tool_result import Outcome, value_of
 from sgr_core.tools import AgentContext, AgentStatesEnum
 
 if TYPE_CHECKING:
-    from sgr_core.evals.replay.engine import Player
+    from sgr_core.evals.replay.engine import ReplayEngine
 
 
 class Differs(BaseException):
@@ -37,22 +37,29 @@ class RecordEnds(BaseException):
     """The loop wants a reply or a result that the run never got."""
 
 
-class Played(Run):
-    engine: "Player"
+class ReplayRun(Run):
+    engine: "ReplayEngine"
 
     def __init__(
-        self, engine: "Player", agent: Bound, changes: Changes, tape: Tape, parent: "Played | None"
+        self,
+        engine: "ReplayEngine",
+        agent: BuiltAgent,
+        changes: ConfigDiff,
+        cursor: Cursor,
+        parent: "ReplayRun | None",
     ) -> None:
-        super().__init__(engine, copy.copy(agent), Lease(tape.started.run_id, 0, 0), [*tape.given], parent)
-        self.tape, self.changes = tape, changes
-        self.state.attempts.update(tape.earlier_tries)
+        super().__init__(
+            engine, copy.copy(agent), Lease(cursor.started.run_id, 0, 0), [*cursor.given], parent
+        )
+        self.cursor, self.changes = cursor, changes
+        self.state.attempts.update(cursor.earlier_tries)
         named = list(zip(changes.now["processors"], agent.processors, strict=True))
         self._old = [hook for name, hook in named if name in changes.then["processors"]]
         self._new = [hook for name, hook in named if name not in changes.then["processors"]]
         self.agent.processors = [self._old_processors] * bool(self._old) + self._new
         self.agent.scorers = []
-        self.causes: Causes = Causes(self, changes, parent.causes if parent else None, self._new)
-        self._requests: Requests | None = None
+        self.explainer: Explainer = Explainer(self, changes, parent.explainer if parent else None, self._new)
+        self._requests: RequestDiff | None = None
         self._fed: set[str] = set()
 
     def stop_at(self, findings: Iterable[Finding], call_id: str | None = None) -> None:
@@ -62,7 +69,7 @@ class Played(Run):
             step = (
                 call_id or None if is_workflow else turns[-1].step if call_id and turns else self.state.step
             )
-            self.engine.note(self.tape.started, step, found)
+            self.engine.note(self.cursor.started, step, found)
             raise Differs
 
     def differ(self, finding: Finding, call_id: str | None = None) -> NoReturn:
@@ -88,32 +95,32 @@ class Played(Run):
             self.take(event)
 
     def _started(self, new: ev.ToolStarted) -> None:
-        old, key = self.tape.next_for(new.call_id), new.call_id
+        old, key = self.cursor.next_for(new.call_id), new.call_id
         approval = pending_id(self, ev.Call(id=key, tool=new.tool), "approval")
-        if approval in self.tape.end.asked and approval not in self.state.asked:
-            self.differ(self.causes.approval(new.tool, key, f"{new.tool} no longer needs approval"), key)
-        if not old and self.tape.breaks_off:
+        if approval in self.cursor.end.asked and approval not in self.state.asked:
+            self.differ(self.explainer.approval(new.tool, key, f"{new.tool} no longer needs approval"), key)
+        if not old and self.cursor.breaks_off:
             raise RecordEnds
         if isinstance(old, ev.ToolFinished) and self._failed_a_servers_schema(old):
             raise ToolError(old.content)
         if not isinstance(old, ev.ToolStarted):
-            self.differ(self.causes.now_runs(new, old), key)
-        self.stop_at(self.causes.other_call(old, new), key)
-        self.take(self.tape.calls[key].popleft())
+            self.differ(self.explainer.now_runs(new, old), key)
+        self.stop_at(self.explainer.other_call(old, new), key)
+        self.take(self.cursor.calls[key].popleft())
 
     def _returned(self, new: ev.ToolAsked | ev.ToolFinished) -> None:
-        old, key = self.tape.next_for(new.call_id), new.call_id
+        old, key = self.cursor.next_for(new.call_id), new.call_id
         was_run = key in self.state.in_flight or key in self.state.questions
-        if not old and (self.tape.breaks_off or was_run):
+        if not old and (self.cursor.breaks_off or was_run):
             raise RecordEnds
         if not isinstance(old, ev.ToolAsked | ev.ToolFinished):
-            self.differ(self.causes.now_refused(new), key)
+            self.differ(self.explainer.now_refused(new), key)
         if not (
             _alike(old, new) or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
         ):
-            self.stop_at([self.causes.other_result(old, new, was_run)], key)
+            self.stop_at([self.explainer.other_result(old, new, was_run)], key)
         self._check_time(old, key)
-        self.tape.calls[key].popleft()
+        self.cursor.calls[key].popleft()
         self.take(old.model_copy(update={"usage": new.usage}) if isinstance(new, ev.ToolFinished) else old)
         if old.changes or old.sources:  # a guard may read them
             vars(self.shared.live).update(vars(SharedContext(self.events, self.state, None).live))
@@ -127,7 +134,7 @@ class Played(Run):
 
     def _check_time(self, event: ev.Event, call_id: str | None = None) -> None:
         """By the recorded clock, since a replay takes no time."""
-        limit, spent = self.config.execution.max_seconds, self.tape.seconds[event.seq]
+        limit, spent = self.config.execution.max_seconds, self.cursor.seconds[event.seq]
         if limit and spent > limit and self.changes.under(path := ("execution", "max_seconds")):
             self.differ(
                 self.changes.finding("limit", path, f"the run, at {spent:.3g} s, is out of time"), call_id
@@ -135,16 +142,16 @@ class Played(Run):
 
     def result_of(self, call: ev.Call, context: AgentContext) -> Outcome:
         """What the tool gave. Crashes and timeouts on the way to it are taken as they were."""
-        track, tries = self.tape.calls[call.id], 1
+        track, tries = self.cursor.calls[call.id], 1
         while track and isinstance(track[0], ev.ToolStarted):
             self.take(track.popleft())
             tries += 1
         old = track[0] if track else None
-        end = self.tape.end
+        end = self.cursor.end
         in_doubt = pending_id(self, call, "in_doubt") in end.asked or call.id in end.unknown
         was_cut = tries > 1 or in_doubt or (isinstance(old, ev.ToolFinished) and _timed_out(old))
-        seconds = self.tape.seconds[old.seq] - self.tape.began[call.id] if old else 0
-        self.stop_at(self.causes.other_handling(call.tool, seconds, was_cut), call.id)
+        seconds = self.cursor.seconds[old.seq] - self.cursor.began[call.id] if old else 0
+        self.stop_at(self.explainer.other_handling(call.tool, seconds, was_cut), call.id)
         if not isinstance(old, ev.ToolReturned):
             raise RecordEnds
         limits = self.changes.then["execution"]
@@ -158,12 +165,12 @@ class Played(Run):
 
     async def reply(self) -> ev.ModelReplied:
         """What the model said. Its outages, and what the run did about them, are taken as they were."""
-        self._requests = requests = self._requests or Requests(self, self.changes)
-        track = self.tape.model
+        self._requests = requests = self._requests or RequestDiff(self, self.changes)
+        track = self.cursor.model
         while True:
             while track and isinstance(track[0], ev.ToolsOffered):
                 self.take(track.popleft())
-            if not track and self.tape.end.status in ("running", "cancelled"):
+            if not track and self.cursor.end.status in ("running", "cancelled"):
                 raise RecordEnds
             await self._compare_request(requests)
             if not track or isinstance(track[0], ev.RunFailed):
@@ -178,10 +185,10 @@ class Played(Run):
         usage = old.usage.model_copy(update={"cost": self.endpoint.cost(old.usage)})
         return await self._processed(old.model_copy(update={"usage": usage}))
 
-    async def _compare_request(self, requests: Requests) -> None:
+    async def _compare_request(self, requests: RequestDiff) -> None:
         found = [*other_strategy(self, self.changes)]
         if self.state.offered is not None and not (found and "setting" not in self.engine.ignored):
-            found += other_tools(self, self.changes, self.state.offered, self.tape.first_calls())
+            found += other_tools(self, self.changes, self.state.offered, self.cursor.first_calls())
         self.stop_at([*found, *[finding async for finding in requests.differences()]])
         if self.changes.under(path := ("execution", "max_context_chars")) and (
             (now := bool(cut_due(requests.now))) != bool(cut_due(requests.then))
@@ -194,24 +201,26 @@ class Played(Run):
         """What a person wrote was stored as processed, so a processor that is gone cannot be undone."""
         for name in self.changes.then["processors"]:
             if name not in self.changes.now["processors"]:
-                yield self.causes.processor(f"{name} is gone, and the run holds only the text that it left")
-        started, decisions = self.tape.started, self.tape.end.decisions.values()
+                yield self.explainer.processor(
+                    f"{name} is gone, and the run holds only the text that it left"
+                )
+        started, decisions = self.cursor.started, self.cursor.end.decisions.values()
         texts = [text_of(message.get("content")) for message in started.messages]
         for old in (started.input, *texts, *(event.text for event in decisions)):
             try:
                 if (new := await hooks.process(self._new, old, "input", self.context())) != old:
-                    yield self.causes.processor(f"the input {was_and_is(old, new)}")
+                    yield self.explainer.processor(f"the input {was_and_is(old, new)}")
             except SgrError as error:
-                yield self.causes.processor(f"a new processor stops the input: {error}")
+                yield self.explainer.processor(f"a new processor stops the input: {error}")
 
     async def _processed(self, old: ev.ModelReplied) -> ev.ModelReplied:
         if self._new:
             try:
                 new = await processed(self, old.model_copy(deep=True))
             except SgrError as error:
-                self.differ(self.causes.processor(f"a new processor stops the reply: {error}"))
+                self.differ(self.explainer.processor(f"a new processor stops the reply: {error}"))
             if _said(old) != _said(new):
-                self.differ(self.causes.processor(f"in the reply, {first_change(_said(old), _said(new))}"))
+                self.differ(self.explainer.processor(f"in the reply, {first_change(_said(old), _said(new))}"))
         return old
 
     async def _old_processors(self, text: str, stage: hooks.Stage, context: AgentContext, tool: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 from sgr_core._text import file_name, one_line
 from sgr_core.config.sections.llm import LOCAL
 from sgr_core.errors import SgrError, describe
-from sgr_core.llm.errors import Fault
+from sgr_core.llm.errors import ModelError
 
 DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
@@ -34,14 +34,14 @@ def serve(model: str) -> tuple[str, str]:
     with _lock:
         if model not in _servers:
             if not is_installed():
-                raise Fault(INSTALL, "lasting")
+                raise ModelError(INSTALL, "fatal")
             try:
                 _servers[model] = _start(
                     _weights(model.removeprefix(LOCAL) or DEFAULT_MODEL.removeprefix(LOCAL))
                 )
             except Exception as error:
                 why = str(error) if isinstance(error, SgrError) else describe(error)
-                raise Fault(f"cannot start {model}: {one_line(why, 400)}", "lasting") from None
+                raise ModelError(f"cannot start {model}: {one_line(why, 400)}", "fatal") from None
         server, key = _servers[model]
     return f"{server.listening_address}/v1", key
 

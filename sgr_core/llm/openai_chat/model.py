@@ -14,7 +14,7 @@ from sgr_core._concurrency import in_thread, invoke
 from sgr_core._text import Json
 from sgr_core.errors import SgrError, describe
 from sgr_core.llm.endpoint import Endpoint, is_openai
-from sgr_core.llm.errors import Fault, from_error
+from sgr_core.llm.errors import ModelError, from_error
 from sgr_core.llm.http import certificates
 from sgr_core.llm.local import server as local
 from sgr_core.llm.openai_chat.stream import Assembler, Reply
@@ -58,7 +58,7 @@ class Models:
             else:
                 await self._read(endpoint, body, assembler, on_progress)
             return assembler.finish()
-        except Fault as fault:
+        except ModelError as fault:
             if fault.kind == "bad_output":
                 return Reply(problem=str(fault))
             raise
@@ -104,12 +104,12 @@ class Models:
             if assembler.done or assembler.finish_reason:
                 return  # only the usage can have been lost
             if isinstance(error, TimeoutError):
-                raise Fault(f"the server was silent for {patience:g} s (llm.timeout)") from None
+                raise ModelError(f"the server was silent for {patience:g} s (llm.timeout)") from None
             cause = describe((isinstance(error, openai.APIError) and error.__cause__) or error)
             if assembler.chunks:
-                raise Fault(f"the connection broke ({cause})") from None
+                raise ModelError(f"the connection broke ({cause})") from None
             keys = "llm.proxy and llm.base_url" if endpoint.llm.proxy else "llm.base_url"
-            raise Fault(f"cannot reach the server; check {keys} ({cause})") from None
+            raise ModelError(f"cannot reach the server; check {keys} ({cause})") from None
 
     async def _client(self, endpoint: Endpoint) -> "openai.AsyncOpenAI":
         import httpx2

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sgr_core._text import Json, one_line, well_formed
-from sgr_core.llm.errors import Fault, from_error
-from sgr_core.llm.openai_chat.tool_calls import Draft, RawCall, add_piece, finished, is_cumulative
+from sgr_core.llm.errors import ModelError, from_error
+from sgr_core.llm.openai_chat.tool_calls import PartialCall, RawCall, add_piece, finished, is_cumulative
 from sgr_core.llm.sse import DAMAGED, EventStream, loads
 
 __all__ = ["Assembler", "RawCall", "Reply"]
@@ -35,7 +35,7 @@ class Assembler:
     def __init__(self) -> None:
         self.text: list[str] = []
         self.thinking: dict[str, list[str]] = {}
-        self.drafts: list[Draft] = []
+        self.drafts: list[PartialCall] = []
         self.chunks = 0  # grows with each sign of life that is more than a keep-alive
         self.finish_reason = ""
         self._stream = EventStream()
@@ -137,7 +137,7 @@ class Assembler:
         cut_off = bool(_CUT_OFF.search(self.finish_reason))
         calls = finished(self.drafts, cut_off)
         if not (text.strip() or calls or cut_off or self.thinking):
-            raise Fault("the reply was empty")
+            raise ModelError("the reply was empty")
         echo = self._echo | {key: "".join(pieces) for key, pieces in self.thinking.items()}
         lost_call = not calls and self.finish_reason in ("tool_calls", "function_call", "tool_use")
         return Reply(text, calls, cut_off, None, well_formed(echo), self._usage, lost_call)
@@ -145,18 +145,18 @@ class Assembler:
     def _check_end(self, text: str) -> None:
         reason, unread = self.finish_reason, self._stream.unread
         if self._refusal or _REFUSED.search(reason):
-            raise Fault(f"the model refused: {one_line(self._refusal or reason)}", "lasting")
+            raise ModelError(f"the model refused: {one_line(self._refusal or reason)}", "fatal")
         if _MALFORMED.search(reason):
-            raise Fault("the server could not read your tool call; write it again", "bad_output")
+            raise ModelError("the server could not read your tool call; write it again", "bad_output")
         if _BROKEN.search(reason):
-            raise Fault(f"the server broke the reply off (finish_reason: {one_line(reason)})")
+            raise ModelError(f"the server broke the reply off (finish_reason: {one_line(reason)})")
         if unread and not (reason and len(unread) == 1):
-            raise Fault(DAMAGED)
+            raise ModelError(DAMAGED)
         if not (reason or self.done or self._ended):
             # Some servers never mark the end. JSON shows by itself that it is whole; prose cannot.
             is_whole = all(d.is_whole for d in self.drafts) if self.drafts else isinstance(loads(text), dict)
             if not is_whole:
-                raise Fault("the stream ended before the reply did")
+                raise ModelError("the stream ended before the reply did")
 
     def _whole_body(self, lines: list[bytes]) -> None:
         """The server did not stream: the body is one completion, an error, or a chunk on each line."""
@@ -165,7 +165,7 @@ class Assembler:
         self._ended |= body is not None
         if not self.chunks:
             start = one_line(b" ".join(lines[:20]).decode(errors="replace"))
-            raise Fault(f"the answer is no chat completion; check llm.base_url: {start}")
+            raise ModelError(f"the answer is no chat completion; check llm.base_url: {start}")
 
 
 def _is_error(chunk: Json) -> bool:

@@ -26,7 +26,7 @@ class RawCall:
 
 
 @dataclass
-class Draft:
+class PartialCall:
     """A tool call that is still arriving."""
 
     index: Any
@@ -40,7 +40,7 @@ class Draft:
         return bool(self.pieces) and loads("".join(self.pieces)) is not None
 
 
-def add_piece(drafts: list[Draft], delta: Json, follows_another: bool = False) -> None:
+def add_piece(drafts: list[PartialCall], delta: Json, follows_another: bool = False) -> None:
     function = delta.get("function")
     function = function if isinstance(function, dict) else delta
     index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
@@ -51,7 +51,7 @@ def add_piece(drafts: list[Draft], delta: Json, follows_another: bool = False) -
     else:
         draft = None if follows_another and index is None else _named(drafts, index, call_id, name, piece)
     if draft is None:
-        drafts.append(draft := Draft(index))
+        drafts.append(draft := PartialCall(index))
     draft.id = draft.id or call_id
     if name and name != draft.name:
         draft.name = name if name.startswith(draft.name) else draft.name + name
@@ -61,7 +61,7 @@ def add_piece(drafts: list[Draft], delta: Json, follows_another: bool = False) -
         draft.echo |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
 
 
-def _continued(drafts: list[Draft], index: Any, call_id: str, piece: str) -> Draft | None:
+def _continued(drafts: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
     """The call that a piece without a name belongs to, or None if it starts one."""
     if not drafts:
         return None
@@ -77,7 +77,7 @@ def _continued(drafts: list[Draft], index: Any, call_id: str, piece: str) -> Dra
     return None if starts and is_elsewhere and (last.is_whole or (call_id and not same_index)) else last
 
 
-def _named(drafts: list[Draft], index: Any, call_id: str, name: str, piece: str) -> Draft | None:
+def _named(drafts: list[PartialCall], index: Any, call_id: str, name: str, piece: str) -> PartialCall | None:
     """The same for a piece with a name, which some servers repeat, or send late or in parts."""
     same_call = [d for d in drafts if call_id and (d.id, d.name) == (call_id, name)]
     same_index = [d for d in drafts if index is None or d.index in (index, None)]
@@ -92,7 +92,7 @@ def _named(drafts: list[Draft], index: Any, call_id: str, name: str, piece: str)
     return None if other_id and (draft.is_whole if draft.pieces else not piece) else draft
 
 
-def finished(drafts: list[Draft], cut_off: bool) -> list[RawCall]:
+def finished(drafts: list[PartialCall], cut_off: bool) -> list[RawCall]:
     """The calls, without those that a server sent twice."""
     calls: list[RawCall] = []
     for position, draft in enumerate(drafts):
@@ -111,7 +111,7 @@ def _same(call: RawCall, other: RawCall) -> bool:
     return bool(call.id) and (call.id, call.name, call.arguments) == (other.id, other.name, other.arguments)
 
 
-def _calls(draft: Draft, cut_off: bool) -> list[RawCall]:
+def _calls(draft: PartialCall, cut_off: bool) -> list[RawCall]:
     name = draft.name.strip() or "".join(_NAME_IN_ID.findall(draft.id))
     name, call_id, echo = well_formed([name, draft.id or None, draft.echo])
     try:

@@ -16,7 +16,7 @@ from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import KEYED, Calling, Serving
 from sgr_core.server.responses import SSE, Stream, failure_reply, json_reply, run_headers
 from sgr_core.server.routes.chat_history import Question, cleaned, question_in
-from sgr_core.server.routes.open_webui_tasks import do_chore, looks_like_chore
+from sgr_core.server.routes.open_webui_tasks import answer_task, looks_like_task
 from sgr_core.server.schemas import STREAMS, ChatBody, IdempotencyKey
 from sgr_core.server.service import Service
 from sgr_core.state import State
@@ -58,14 +58,14 @@ async def chat_completion(
     )
     turn = Turn(name, bool((body.stream_options or {}).get("include_usage")), caller.may_approve)
     # A chore quotes the chat, run ids included, but answers nothing in it.
-    may_be_chore = not streams and looks_like_chore(body.messages, http.headers)
-    if not may_be_chore and (question := await _question(service, caller, name, body, idempotency_key)):
+    may_be_task = not streams and looks_like_task(body.messages, http.headers)
+    if not may_be_task and (question := await _question(service, caller, name, body, idempotency_key)):
         return await reply_to(service, caller, question, body.messages, turn, streams)
     options = RunOptions(messages=cleaned(body.messages), run_id=idempotency_key, thread_id=body.thread_id)
     options |= RunOptions(resource_id=body.resource_id, context=body.context)
     options |= RunOptions(temperature=body.temperature, top_p=body.top_p)
     request, _ = agent_request(name, None, options)
-    if may_be_chore and (done := await do_chore(service, caller, request)):
+    if may_be_task and (done := await answer_task(service, caller, request)):
         return json_reply(_completion([done], turn))
     return await _reply(service, await service.start(caller, request), turn, streams)
 
@@ -94,7 +94,7 @@ async def reply_to(
 ) -> Response:
     turn.model, turn.spent, turn.sources = (
         question.state.started.name,
-        question.halt.usage,
+        question.stopped.usage,
         question.state.sources,
     )
     return await _reply(service, await question.answer(service, caller, messages), turn, streams)
@@ -110,12 +110,12 @@ async def _reply(service: Service, position: Position, turn: Turn, streams: bool
         pieces = _rendered(service, position, started, generator)
         return Stream(pieces, service.config.server.keep_alive_seconds, headers, generator.media_type)
     events = await service.halted(run_id)
-    if isinstance(halt := events[-1], ev.RunFailed | ev.RunCancelled):
-        status = 409 if isinstance(halt, ev.RunCancelled) else 422 if halt.final else 502
-        return failure_reply(status, error_json(halt), headers)
+    if isinstance(stopped := events[-1], ev.RunFailed | ev.RunCancelled):
+        status = 409 if isinstance(stopped, ev.RunCancelled) else 422 if stopped.final else 502
+        return failure_reply(status, error_json(stopped), headers)
     turn.sources = State.of(events).sources
     return json_reply(
-        _completion([e for e in events if e.seq > position.after or e is halt], turn), 200, headers
+        _completion([e for e in events if e.seq > position.after or e is stopped], turn), 200, headers
     )
 
 
@@ -125,7 +125,7 @@ async def _rendered(
     yield "".join(generator.render(started))
     try:
         after_start = Position(position.run_id, max(position.after, 1))
-        async with contextlib.aclosing(service.follow(after_start)) as events:
+        async with contextlib.aclosing(service.subscribe(after_start)) as events:
             async for event in events:
                 yield "".join(generator.render(event))
                 if getattr(generator, "is_over", False):
@@ -135,21 +135,21 @@ async def _rendered(
 
 
 def _completion(events: Sequence[ev.Event], turn: Turn) -> Json:
-    halt, message = events[-1], Json(role="assistant")
-    assert isinstance(halt, ev.RunCompleted | ev.RunWaiting)
-    if isinstance(halt, ev.RunWaiting):
-        message["content"] = waiting_text(halt, turn.may_approve)
+    stopped, message = events[-1], Json(role="assistant")
+    assert isinstance(stopped, ev.RunCompleted | ev.RunWaiting)
+    if isinstance(stopped, ev.RunWaiting):
+        message["content"] = waiting_text(stopped, turn.may_approve)
     else:
-        message |= {"content": halt.answer} | turn.citations(halt.answer)
+        message |= {"content": stopped.answer} | turn.citations(stopped.answer)
     if steps := "".join(_thought(event) + steps_text(event) for event in events):
         message["reasoning_content"] = steps
     return {
-        "id": halt.run_id,
+        "id": stopped.run_id,
         "object": "chat.completion",
         "created": int(time.time()),
         "model": turn.model,
         "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-        "usage": turn.usage(halt.usage),
+        "usage": turn.usage(stopped.usage),
     }
 
 

@@ -12,7 +12,7 @@ from sgr_core.server.auth import Caller
 from sgr_core.server.service import Service
 from sgr_core.state import State
 from sgr_core.streaming.open_webui import without_blocks
-from sgr_core.streaming.pending import asked_in, marked_halt, without_marks
+from sgr_core.streaming.pending import asked_in, marked_stop, without_marks
 from sgr_core.streaming.plain_text import pending_text
 
 _FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
@@ -37,7 +37,7 @@ class Question:
     """A halt of a run, which may since have gone on."""
 
     state: State
-    halt: ev.RunWaiting
+    stopped: ev.RunWaiting
 
     @classmethod
     def open_in(cls, state: State) -> "Question":
@@ -47,11 +47,11 @@ class Question:
 
     @property
     def is_about_calls(self) -> bool:
-        return asked_in(self.halt)[0].kind != "clarification"
+        return asked_in(self.stopped)[0].kind != "clarification"
 
     def decisions(self, said: str) -> Decisions:
         """Only a plain yes approves. Text that is neither yes nor no decides nothing."""
-        ids = [item.id for item in asked_in(self.halt)]
+        ids = [item.id for item in asked_in(self.stopped)]
         if not self.is_about_calls:
             return Decisions(answers=dict.fromkeys(ids, said))
         if no := _NO.fullmatch(said):
@@ -67,13 +67,13 @@ class Question:
 
     async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> Position:
         """The decisions name this halt's items, so a repeated message cannot settle a later one."""
-        said, run_id = _said(messages), self.halt.run_id
+        said, run_id = _said(messages), self.stopped.run_id
         if messages[-1].get("role") != "user":
             raise UsageError(f"run {run_id} waits for an answer, so the last message should be the user's")
         if self.contradicts(said):
             raise Conflict(f"that was already decided the other way in run {run_id}")
         position = await service.resume(caller, run_id, self.decisions(said))
-        return Position(run_id, min(position.after, self.halt.seq))
+        return Position(run_id, min(position.after, self.stopped.seq))
 
 
 async def question_in(service: Service, caller: Caller, agent: str, messages: list[Json]) -> Question | None:
@@ -85,7 +85,7 @@ async def question_in(service: Service, caller: Caller, agent: str, messages: li
         if messages[1:] and messages[-2].get("role") == "assistant"
         else ""
     )
-    if mark := marked_halt(shown):
+    if mark := marked_stop(shown):
         with contextlib.suppress(NotFound):
             return await _marked(service, caller, agent, mark, shown, _said(messages))
     quoted = _RUN_ID.findall(f"{shown}\n{_said(messages)}") if not mark else []
@@ -102,14 +102,14 @@ async def _marked(
 ) -> Question | None:
     run_id, seq = (await service.started(caller, mark[0])).run_id, mark[1]
     state = State.of(events := await service.engine.journal.read(run_id))
-    halt = events[seq - 1] if 0 < seq <= len(events) else None
-    if not isinstance(halt, ev.RunWaiting) or state.started.name != agent or state.status == "cancelled":
+    stopped = events[seq - 1] if 0 < seq <= len(events) else None
+    if not isinstance(stopped, ev.RunWaiting) or state.started.name != agent or state.status == "cancelled":
         return None
-    question = Question(state, halt)
+    question = Question(state, stopped)
     if not question.is_about_calls:  # an edited answer is another branch of the chat, and so a new run
         return None if question.contradicts(said) else question
     # A model can write a mark too. A yes counts only for calls that the person was shown.
-    return question if all(pending_text(item) in shown for item in asked_in(halt)) else None
+    return question if all(pending_text(item) in shown for item in asked_in(stopped)) else None
 
 
 def _said(messages: list[Json]) -> str:

@@ -99,24 +99,24 @@ class AgentTools:
 
     async def _report(self, context: Context, position: Position) -> None:
         done = 0
-        async with contextlib.aclosing(self._service.follow(position, deltas=False)) as events:
+        async with contextlib.aclosing(self._service.subscribe(position, deltas=False)) as events:
             async for event in events:
                 for kind, text in lines(event):
                     await context.session.report_progress(done := done + 1, message=f"{kind}: {text}")
 
 
 def _told(state: State) -> str:
-    result, halt = state.result(), state.last
-    if not isinstance(halt, ev.RunWaiting):
+    result, stopped = state.result(), state.last
+    if not isinstance(stopped, ev.RunWaiting):
         if result.answer is None:
             return f"run {result.run_id} {result.status}: {result.error}".removesuffix(": None")
         return "\n".join([result.answer, *([""] if result.sources else []), *map(str, result.sources)])
     again = f"call this tool again with run_id {result.run_id!r}"
-    if Question(state, halt).is_about_calls:
+    if Question(state, stopped).is_about_calls:
         advice = f"A person has to decide that, in Studio or with `sgr runs approve`. After that, {again}."
     else:
         advice = f"To answer, {again} and the answer as the prompt."
-    return "\n\n".join([*map(pending_text, asked_in(halt)), advice])
+    return "\n\n".join([*map(pending_text, asked_in(stopped)), advice])
 
 
 def _text(text: str, is_error: bool, result: RunResult | None = None) -> types.CallToolResult:

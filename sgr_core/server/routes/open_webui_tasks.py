@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import Json, text_of
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.errors import Stop, UsageError
-from sgr_core.llm.errors import Fault
+from sgr_core.llm.errors import ModelError
 from sgr_core.loop.model_call import retry_delay, usage_of
 from sgr_core.loop.run import context_of
-from sgr_core.runtime.run_request import Request
+from sgr_core.runtime.run_request import RunRequest
 from sgr_core.server.auth import Caller, Refused
 from sgr_core.server.service import Service
 from sgr_core.streaming import OpenWebUIStreamingGenerator
@@ -21,7 +21,7 @@ TASK_HEADER = "x-openwebui-task"
 MAX_TOKENS = 2000
 
 
-def looks_like_chore(messages: list[Json], headers: Mapping[str, str]) -> bool:
+def looks_like_task(messages: list[Json], headers: Mapping[str, str]) -> bool:
     """Open WebUI's template for a question about documents starts alike, but has a <context>."""
     text = text_of(messages[-1].get("content"))
     is_template = text.lstrip().startswith("### Task:") and (
@@ -31,13 +31,13 @@ def looks_like_chore(messages: list[Json], headers: Mapping[str, str]) -> bool:
     return bool(headers.get(TASK_HEADER)) or (is_template and is_alone)
 
 
-async def do_chore(service: Service, caller: Caller, request: Request) -> ev.RunCompleted | None:
+async def answer_task(service: Service, caller: Caller, request: RunRequest) -> ev.RunCompleted | None:
     """One model call, between the agent's processors. None if this is a task for the agent after all."""
     caller.require(caller.may_write, "call a model")
     request.resource_id, request.context = caller.owner(request.resource_id), caller.trusted(request.context)
-    draft, binder = request.draft(), service.engine.binder
+    draft, builder = request.draft(), service.engine.builder
     context, text = context_of(draft), text_of(draft.messages[-1].get("content"))
-    agent = await binder.ready(binder.plan("agent", request.name), context)
+    agent = await builder.ready(builder.spec("agent", request.name), context)
     # The call has no system prompt, so a client gets it only from an agent that is set up for Open WebUI.
     if not (
         issubclass(agent.generator, OpenWebUIStreamingGenerator)
@@ -55,7 +55,7 @@ async def do_chore(service: Service, caller: Caller, request: Request) -> ev.Run
     return ev.RunCompleted(run_id=draft.run_id, answer=answer, usage=usage)
 
 
-async def _ask(service: Service, agent: Bound, text: str) -> tuple[str, ev.Usage]:
+async def _ask(service: Service, agent: BuiltAgent, text: str) -> tuple[str, ev.Usage]:
     models, failures = service.engine.models, []
     for endpoint in agent.endpoints:
         limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
@@ -65,7 +65,7 @@ async def _ask(service: Service, agent: Bound, text: str) -> tuple[str, ev.Usage
                 await models.prepare(endpoint)
                 reply = await models.complete(endpoint, body)
                 return agent.scrubber.result(reply.text), usage_of(endpoint, body, reply)
-            except Fault as fault:
+            except ModelError as fault:
                 if (delay := retry_delay(fault, endpoint, retries)) is None:
                     failures.append(f"{endpoint} failed: {agent.scrubber.error(str(fault))}")
                     break

@@ -12,7 +12,7 @@ from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.journal import RunInfo
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.runtime import agent_request, workflow_request
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import KEYED, Calling, Serving
 from sgr_core.server.responses import Stream, json_reply, run_headers
@@ -132,7 +132,7 @@ async def follow_run(
     if after := after if last_event_id is None else last_event_id:
         if not (had := await service.engine.journal.read(run_id, after - 1, limit=2)):
             raise UsageError(f"run {run_id} has no event {after}")
-        if len(had) == 1 and isinstance(had[0], ev.Halt):
+        if len(had) == 1 and isinstance(had[0], ev.RunStopped):
             return Response(status_code=204)  # it tells a browser's EventSource to stop reconnecting
     frames = _frames(service, caller, Position(run_id, after), is_starter=False)
     return Stream(frames, service.config.server.keep_alive_seconds, run_headers(run_id))
@@ -241,7 +241,7 @@ async def _result(service: Service, position: Position, wait: bool) -> Response:
 async def _frames(service: Service, caller: Caller, at: Position, is_starter: bool) -> AsyncGenerator[str]:
     """Only the run's own stored events have an id, so a reader that comes back goes on from one of those."""
     hidden, last = None if caller.sees_definitions else _DEFINITION, at.after
-    events = service.follow(at) if is_starter else follow(service.engine, at, revive=False)
+    events = service.subscribe(at) if is_starter else subscribe(service.engine, at, revive=False)
     try:
         async with contextlib.aclosing(events):
             async for event in events:

@@ -6,7 +6,7 @@ from fastapi import Response
 
 from sgr_core._text import Json
 from sgr_core.builder import specs
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config import Config
 from sgr_core.config.secrets import masked
 from sgr_core.diagnostics.explain import explained, explained_workflow
@@ -40,22 +40,22 @@ async def show_agent(name: str, visit: Visiting) -> Response:
 @router.get("/workflows/{name:path}")
 async def show_workflow(name: str, visit: Visiting) -> Response:
     workflow = _bound(visit, "workflow", name)
-    steps = workflow.plan.get("workflow", "steps")
+    steps = workflow.spec.get("workflow", "steps")
     shown = masked(steps, ("workflow", "steps")) if steps.items else []
     settings = explained_workflow(visit.service.config, name)
     return await _page(visit, workflow, settings=settings, steps=shown, step_nodes=steps.items)
 
 
-def _bound(visit: Visit, kind: str, name: str) -> Bound:
+def _bound(visit: Visit, kind: str, name: str) -> BuiltAgent:
     visit.caller.require(visit.caller.sees_definitions, "read definitions")
-    binder = visit.service.engine.binder
-    return binder.bind(binder.plan(kind, name))
+    builder = visit.service.engine.builder
+    return builder.build(builder.spec(kind, name))
 
 
-async def _page(visit: Visit, bound: Bound, **values: object) -> Response:
+async def _page(visit: Visit, bound: BuiltAgent, **values: object) -> Response:
     config = visit.service.config
     names = {"agents": list(specs.agents_of(config)), "workflows": list(config.workflows)}
-    return await visit.page("agent", bound=bound, functions=specs.functions_in(bound.plan), **names, **values)
+    return await visit.page("agent", bound=bound, functions=specs.functions_in(bound.spec), **names, **values)
 
 
 def _team(config: Config, name: str, drawn: set[str]) -> Member:
@@ -67,7 +67,7 @@ def _team(config: Config, name: str, drawn: set[str]) -> Member:
     return member
 
 
-async def _mcp_tools(visit: Visit, agent: Bound) -> list[Json]:
+async def _mcp_tools(visit: Visit, agent: BuiltAgent) -> list[Json]:
     """As the latest run was offered them. Looking at a page starts no server."""
     for info in await visit.runs(5, name=agent.config.name) if agent.config.mcp.mcpServers else ():
         if offered := (await visit.service.state(visit.caller, info.run_id)).offered:

@@ -9,7 +9,7 @@ from sgr_core import events as ev
 from sgr_core.errors import SgrError
 from sgr_core.runtime.commands import Position
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.subscribe import follow
+from sgr_core.runtime.subscribe import subscribe
 
 LINGER_SECONDS = 30  # how long a watch outlives its last reader
 _watches: dict[tuple[Engine, str], "Watch"] = {}
@@ -48,7 +48,7 @@ class Watch:
 
     async def _follow(self, engine: Engine, at: Position) -> None:
         with contextlib.suppress(SgrError):  # the page is loaded again, and says what is wrong
-            async with contextlib.aclosing(follow(engine, at, revive=False)) as events:
+            async with contextlib.aclosing(subscribe(engine, at, revive=False)) as events:
                 async for event in events:
                     if isinstance(event, ev.Delta):
                         self.drafts.setdefault(event.run_id, Draft()).add(event)

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from sgr_core import events as ev
 from sgr_core._text import Json
-from sgr_core.builder.agent import Bound
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config.secrets import is_secret, listed, shown
 from sgr_core.config.tree import KeyPath, Node
 from sgr_core.errors import ConfigError, NotFound, SgrError
@@ -15,7 +15,7 @@ from sgr_core.loop.run import Run, context_of
 from sgr_core.runtime.engine import Engine
 from sgr_core.state import State
 from sgr_core.tools.json_schema import from_schema
-from sgr_core.tools.toolbox import BoundTool, Toolbox
+from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 _CODE = ("tools", "output", "guard", "processors", "scorers", "memory")  # a request can be made without it
 
@@ -51,12 +51,12 @@ async def _in_origin(engine: Engine, run_id: str, turn: int) -> Json:
     return await request_before(engine, events, State.of(events).turns[turn].seq)
 
 
-async def _agent(engine: Engine, started: ev.RunStarted) -> Bound:
-    plan = _without_secrets(await engine.binder.stored_plan(started, context_of(started)), ())
+async def _agent(engine: Engine, started: ev.RunStarted) -> BuiltAgent:
+    spec = _without_secrets(await engine.builder.stored_spec(started, context_of(started)), ())
     try:
-        return Bound(plan, engine.binder.config)
+        return BuiltAgent(spec, engine.builder.config)
     except ConfigError:  # some of its code is gone by now
-        return Bound(plan.without(*_CODE), engine.binder.config)
+        return BuiltAgent(spec.without(*_CODE), engine.builder.config)
 
 
 def _without_secrets(node: Node, path: KeyPath) -> Node:
@@ -70,12 +70,12 @@ def _without_secrets(node: Node, path: KeyPath) -> Node:
     return replace(node, value=shown(path, node)) if is_secret(path, node) else node
 
 
-def _as_offered(offered: Json, today: Toolbox) -> BoundTool:
+def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
     """Today's tool if the model would see no difference, else a stand-in made from the record."""
     name, description, schema = offered["name"], offered["description"], offered["schema"]
     if offered in today.described and (tool := today.find(name)):
         return tool
-    return BoundTool(name, from_schema(name, description, schema, _never))
+    return BuiltTool(name, from_schema(name, description, schema, _never))
 
 
 def _never(arguments: Json) -> NoReturn:

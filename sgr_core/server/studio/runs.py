@@ -59,7 +59,7 @@ async def show_run(run_id: str, visit: Visiting, upto: Before = None) -> Respons
     fall = await waterfall(engine.journal, run_id, ROWS, upto)
     root = run_id.partition(ev.CHILD_MARK)[0]
     is_stalled = fall.state.status == "running" and not (
-        engine.dispatcher or await engine.journal.is_driven(root) or await _has_halted(visit, root)
+        engine.dispatcher or await engine.journal.is_owned(root) or await _has_halted(visit, root)
     )
     parent = run_id.rpartition(ev.CHILD_MARK)[0]
     told = {"root": root, "parent": parent, "is_stalled": is_stalled, "size": ROWS}

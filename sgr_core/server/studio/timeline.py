@@ -97,7 +97,7 @@ class Timeline:
 
     def _read(self, event: ev.Event) -> None:
         last = self.state.last
-        if isinstance(event, ev.RunResumed) or isinstance(last, ev.Halt):
+        if isinstance(event, ev.RunResumed) or isinstance(last, ev.RunStopped):
             self.pauses.append((last.at, event.at))
         match event:
             case ev.ModelReplied():

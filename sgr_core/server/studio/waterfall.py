@@ -92,6 +92,6 @@ def _all_rows(line: Timeline) -> Iterator[Row]:
 
 
 def _usage(line: Timeline) -> ev.Usage:
-    if isinstance(line.state.last, ev.Halt):
+    if isinstance(line.state.last, ev.RunStopped):
         return line.state.last.usage
     return sum((_usage(row.child) for row in line.rows if row.child and not row.usage), line.state.usage)

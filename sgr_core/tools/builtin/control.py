@@ -39,34 +39,34 @@ def _as_text(value: Any) -> Any:
 
 Lines = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 # Accepted, for subclasses and prompts that use it, but not asked for: it would only cost tokens.
-Unasked = Annotated[T, WrapValidator(_or_as_given), SkipJsonSchema()]
+Hidden = Annotated[T, WrapValidator(_or_as_given), SkipJsonSchema()]
 
 
-class Bookkeeping(BaseTool, register=False):
+class ControlTool(BaseTool, register=False):
     """Guards and tool-result processors do not see these calls."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
     idempotent = True
-    speaks: ClassVar[str | None] = None  # the argument that the user reads, for output processors
+    user_facing_field: ClassVar[str | None] = None  # the argument that the user reads, for output processors
 
     async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
         return NOTED
 
 
-class ReasoningTool(Bookkeeping):
+class ReasoningTool(ControlTool):
     """Think briefly before acting: what is known, and what is left to do."""
 
     tool_name = "reasoning"
 
     current_situation: str = Field("", description="what is known so far")
     remaining_steps: Lines = Field([], description="what is left to do")
-    reasoning_steps: Unasked[Lines] = []
-    plan_status: Unasked[str] = ""
-    enough_data: Unasked[bool] = False
-    task_completed: Unasked[bool] = False
+    reasoning_steps: Hidden[Lines] = []
+    plan_status: Hidden[str] = ""
+    enough_data: Hidden[bool] = False
+    task_completed: Hidden[bool] = False
 
 
-class GeneratePlanTool(Bookkeeping):
+class GeneratePlanTool(ControlTool):
     """Make a plan for a task of several steps."""
 
     tool_name = "generate_plan"
@@ -74,10 +74,10 @@ class GeneratePlanTool(Bookkeeping):
     research_goal: str
     planned_steps: Lines
     search_strategies: Lines = []
-    reasoning: Unasked[str] = ""
+    reasoning: Hidden[str] = ""
 
 
-class AdaptPlanTool(Bookkeeping):
+class AdaptPlanTool(ControlTool):
     """Change the plan after learning something new."""
 
     tool_name = "adapt_plan"
@@ -85,51 +85,51 @@ class AdaptPlanTool(Bookkeeping):
     new_goal: str
     next_steps: Lines
     plan_changes: Lines = []
-    original_goal: Unasked[str] = ""
-    reasoning: Unasked[str] = ""
+    original_goal: Hidden[str] = ""
+    reasoning: Hidden[str] = ""
 
 
-class ClarificationTool(Bookkeeping):
+class ClarificationTool(ControlTool):
     """Ask the user, when the task cannot be done without their answer."""
 
     tool_name = "clarification"
-    speaks = "questions"
+    user_facing_field = "questions"
 
     questions: Lines = Field(min_length=1)
-    unclear_terms: Unasked[Lines] = []
-    assumptions: Unasked[Lines] = []
-    reasoning: Unasked[str] = ""
+    unclear_terms: Hidden[Lines] = []
+    assumptions: Hidden[Lines] = []
+    reasoning: Hidden[str] = ""
 
     async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
         context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
         return "\n".join(self.questions)
 
 
-class AnswerTool(Bookkeeping):
+class AnswerTool(ControlTool):
     """Say something to the user and wait for their reply. The conversation goes on."""
 
     tool_name = "answer"
-    speaks = "intermediate_result"
+    user_facing_field = "intermediate_result"
 
     intermediate_result: str = Field(description="what to say")
-    continue_research: Unasked[bool] = True
-    reasoning: Unasked[str] = ""
+    continue_research: Hidden[bool] = True
+    reasoning: Hidden[str] = ""
 
     async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
         context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
         return self.intermediate_result
 
 
-class FinalAnswerTool(Bookkeeping):
+class FinalAnswerTool(ControlTool):
     """Give the user the answer, and end."""
 
     tool_name = "final_answer"
-    speaks = "answer"
+    user_facing_field = "answer"
 
     answer: Annotated[str, BeforeValidator(_as_text), AfterValidator(_not_blank)]
     status: Literal["completed", "failed"] = "completed"
-    completed_steps: Unasked[Lines] = []
-    reasoning: Unasked[str] = ""
+    completed_steps: Hidden[Lines] = []
+    reasoning: Hidden[str] = ""
 
     async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
         context.state, context.execution_result = AgentStatesEnum(self.status), self.answer

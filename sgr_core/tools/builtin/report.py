@@ -8,7 +8,7 @@ from typing import Any, Literal
 from sgr_core._text import Json, file_name, one_line
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.tools.base import BaseTool
-from sgr_core.tools.builtin.control import Unasked
+from sgr_core.tools.builtin.control import Hidden
 from sgr_core.tools.context import AgentContext
 
 
@@ -21,8 +21,8 @@ class CreateReportTool(BaseTool):
     title: str
     content: str
     confidence: Literal["high", "medium", "low"] = "medium"
-    user_request_language_reference: Unasked[str] = ""
-    reasoning: Unasked[str] = ""
+    user_request_language_reference: Hidden[str] = ""
+    reasoning: Hidden[str] = ""
 
     def __call__(self, context: AgentContext, config: AgentConfig, **_: Any) -> Json:
         now, text = datetime.now(), f"# {one_line(self.title)}\n\n{self.content.strip()}\n"

@@ -11,7 +11,7 @@ from sgr_core.config.sections.fields import HeaderText, Url
 from sgr_core.config.sections.tools import SearchConfig
 from sgr_core.errors import OutcomeUnknown, ToolError, describe
 from sgr_core.tools.base import BaseTool
-from sgr_core.tools.builtin.control import Lines, Unasked
+from sgr_core.tools.builtin.control import Hidden, Lines
 from sgr_core.tools.context import AgentContext, SearchResult
 
 SNIPPET_CHARS = 500
@@ -47,7 +47,7 @@ class TavilyTool(BaseTool, register=False):
     config_model = SearchSettings
     idempotent = True
 
-    reasoning: Unasked[str] = ""
+    reasoning: Hidden[str] = ""
 
     @staticmethod
     async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
