@@ -1,4 +1,4 @@
-"""Where events are stored, and who owns a run."""
+"""The journal stores each run's events in SQLite or Postgres, and records which process owns the run."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +13,7 @@ INSTALL = 'needs the `cluster` extra: add `--extra cluster` to `uv run`, or inst
 
 
 def open_journal(url: str, folder: Path) -> Journal:
-    """The journal at `storage.url`. Nothing is touched until it is first used."""
+    """Return the journal at `url`, a SQLite path being relative to `folder`. It connects on first use."""
     scheme, _, rest = (url := url.strip()).partition("://")
     if url in ("memory", ":memory:", "sqlite://", "sqlite:///:memory:"):
         return Journal(Sqlite(None))

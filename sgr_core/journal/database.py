@@ -1,4 +1,4 @@
-"""What the journal needs of a database, and the thread that groups its work into transactions."""
+"""The interface that each database implements, and the thread that batches jobs into transactions."""
 
 import asyncio
 import contextlib
@@ -13,11 +13,11 @@ from typing import Any, Protocol, TypeVar
 from sgr_core.errors import JournalError, Superseded, UsageError
 
 T = TypeVar("T")
-OUTAGE_SECONDS = 30  # how long work waits for a server that has gone away
+OUTAGE_SECONDS = 30  # how long jobs are retried while the database server is unreachable
 
 
 class Connection(Protocol):
-    """Its SQL has `?` for parameters, and a function `is_alive(owner)` that tells of other processes."""
+    """A connection whose SQL uses `?` for parameters and can call `is_alive(owner)` about another process."""
 
     def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
@@ -27,82 +27,82 @@ class Connection(Protocol):
 class Database(Protocol):
     owner: str  # this process's name in the `owner` column
     has_readers: bool  # whether a second connection sees the same data
-    is_remote: bool  # whether a connection can break, and the owner's sign of life with it
+    is_remote: bool  # whether a connection can drop, which makes this process look dead to others
 
     def connect(self, writing: bool) -> Connection:
-        """A connection in autocommit mode, to a database of the current format."""
+        """Open a connection in autocommit mode, migrating the database to the current format if needed."""
 
     def begin(self, connection: Connection, writing: bool) -> None: ...
 
     def commit(self, connection: Connection, writing: bool) -> None:
-        """If it raises an error that is passing, nothing was committed."""
+        """Commit the transaction. If this raises a retryable error, nothing was committed."""
 
-    def is_passing(self, error: Exception) -> bool:
-        """Whether the same work may soon succeed on a new connection."""
+    def is_retryable(self, error: Exception) -> bool:
+        """Return whether the same jobs may soon succeed on a new connection."""
 
     def explain(self, error: Exception) -> JournalError:
-        """The error as a user should read it."""
+        """Convert a driver's error into one that tells the user what to do."""
 
     def close(self) -> None:
-        """Give up every run, and take a new name as an owner."""
+        """Release every run that this process owns, by switching to a new owner name."""
 
 
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Connection], Any]
     future: asyncio.Future[Any]
-    insists: bool
+    keep_trying: bool
     result: Any = None
     error: Exception | None = None
 
 
 class ConnectionThread:
-    """One connection on one thread. All the jobs that queued up during a commit share the next one.
+    """Runs jobs on one connection in one thread. Jobs that queue up during a commit share the next transaction.
 
-    A job may refuse with `UsageError` or `Superseded` only before it has changed anything.
-    It may be carried out again if its transaction was rolled back.
+    A job may raise `UsageError` or `Superseded` only before it has changed anything, since those cause no rollback.
+    A job may be run again if its transaction was rolled back.
     """
 
     def __init__(self, database: Database, writing: bool) -> None:
         self._database, self._writing = database, writing
         self._connection: Connection | None = None
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._owed: list[_Job] = []
+        self._to_retry: list[_Job] = []
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="sgr-journal", daemon=True)
+        self._thread = threading.Thread(target=self._run_until_stopped, name="sgr-journal", daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[Connection], T], insists: bool = False) -> "asyncio.Future[T]":
-        """The job is carried out even if its future is cancelled. One that insists is tried until it succeeds."""
+    def submit(self, job: Callable[[Connection], T], keep_trying: bool = False) -> "asyncio.Future[T]":
+        """Queue `job`, which runs even if its future is cancelled. With `keep_trying`, retry it until it succeeds."""
         future = asyncio.get_running_loop().create_future()
-        self._jobs.put(_Job(job, future, insists))
+        self._jobs.put(_Job(job, future, keep_trying))
         return future
 
     def stop(self) -> None:
         self._stopping.set()
         self._jobs.put(None)
-        if self._thread is not threading.current_thread():  # garbage is collected on any thread
+        if self._thread is not threading.current_thread():  # a finalizer can call this from any thread
             self._thread.join()
 
-    def _serve(self) -> None:
-        while self._take_turn():
+    def _run_until_stopped(self) -> None:
+        while self._run_next_batch():
             pass
         if self._connection:
             self._connection.close()
 
-    def _take_turn(self) -> bool:
-        taken = []
+    def _run_next_batch(self) -> bool:
+        queued = []
         with contextlib.suppress(queue.Empty):
-            taken.append(self._jobs.get(timeout=1 if self._owed else None))
-        taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
-        fresh = [job for job in taken if job]
-        self._carry_out(batch := self._owed + fresh)
-        self._owed = [job for job in batch if job.insists and job.error]
-        _deliver(fresh)
-        return len(fresh) == len(taken)
+            queued.append(self._jobs.get(timeout=1 if self._to_retry else None))
+        queued += [self._jobs.get() for _ in range(self._jobs.qsize())]
+        new_jobs = [job for job in queued if job]
+        self._run_batch(batch := self._to_retry + new_jobs)
+        self._to_retry = [job for job in batch if job.keep_trying and job.error]
+        _deliver(new_jobs)
+        return len(new_jobs) == len(queued)
 
-    def _carry_out(self, batch: list[_Job]) -> None:
-        """A job that fails is left out of the next try, so that its failure is not the others'."""
+    def _run_batch(self, batch: list[_Job]) -> None:
+        """Run the jobs in one transaction. If one fails, roll back and run the others again without it."""
         database, deadline = self._database, time.monotonic() + OUTAGE_SECONDS
         while batch:
             failed = batch
@@ -111,13 +111,13 @@ class ConnectionThread:
                 database.begin(self._connection, self._writing)
                 for job in batch:
                     failed = [job]
-                    job.result, job.error = _attempt(job, self._connection)
+                    job.result, job.error = _run_job(job, self._connection)
                 failed = batch
                 database.commit(self._connection, self._writing)
                 return
             except Exception as error:
                 self._roll_back()
-                if database.is_passing(error):
+                if database.is_retryable(error):
                     if time.monotonic() < deadline and not self._stopping.wait(0.2):
                         continue
                     failed = batch
@@ -134,24 +134,24 @@ class ConnectionThread:
                 self._connection = None
 
 
-def _attempt(job: _Job, connection: Connection) -> tuple[Any, Exception | None]:
+def _run_job(job: _Job, connection: Connection) -> tuple[Any, Exception | None]:
     try:
         return job.work(connection), None
-    except (UsageError, Superseded) as refusal:
-        return None, refusal
+    except (UsageError, Superseded) as error:
+        return None, error
 
 
 def _deliver(jobs: list[_Job]) -> None:
-    """Wake each event loop once for the whole batch."""
+    """Hand the results to the waiting futures, waking each event loop only once."""
     by_loop = defaultdict(list)
     for job in jobs:
         by_loop[job.future.get_loop()].append(job)
-    for loop, settled in by_loop.items():
+    for loop, finished in by_loop.items():
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(_settle, settled)
+            loop.call_soon_threadsafe(_resolve_futures, finished)
 
 
-def _settle(jobs: list[_Job]) -> None:
+def _resolve_futures(jobs: list[_Job]) -> None:
     for job in jobs:
         if job.future.cancelled():
             continue

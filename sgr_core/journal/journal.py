@@ -1,4 +1,4 @@
-"""Writing to the journal. A row in `runs` is an index over the run's events, and says who owns it."""
+"""Writes to the journal. A row in `runs` summarizes the run's events for lists, and names its owner."""
 
 import asyncio
 import contextlib
@@ -16,9 +16,9 @@ from sgr_core.journal.database import Connection
 from sgr_core.journal.queries import JournalReader, no_run, storable
 
 _INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
-_HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
-_ENDS = "('completed', 'failed', 'cancelled')"
-_DRIVEN = "coalesce(owner = ? OR is_alive(owner), false)"
+_LEASE_IS_HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
+_ENDED = "('completed', 'failed', 'cancelled')"
+_IS_OWNED = "coalesce(owner = ? OR is_alive(owner), false)"
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Lease:
 
 
 class Journal(JournalReader):
-    """Usable from any event loop. Every write is on disk when it returns."""
+    """Stores runs and hands out leases. It works from any event loop, and a write is on disk when it returns."""
 
     async def create(self, events: Sequence[Event], parent: Lease | None = None) -> Lease | None:
-        """Store a new run and own it. None if its id is taken. Only its parent's owner may start a child."""
+        """Store a new run and return its lease, or None if the id is taken. A child needs its `parent`'s lease."""
         first, last = events[0], events[-1]
         assert isinstance(first, ev.RunStarted)
         title = one_line(
@@ -51,10 +51,10 @@ class Journal(JournalReader):
             "updated": last.at,
             "halts": count_stops(events),
         } | {key: getattr(first, key) for key in ("kind", "name", "thread_id", "resource_id", "door")}
-        stored = [(event.seq, _encoded(event)) for event in events]
+        stored = [(event.seq, _encode(event)) for event in events]
 
         def job(db: Connection) -> Lease | None:
-            _hold(db, parent)
+            _lock_lease(db, parent)
             num = insert_run(db, row | {"owner": self.database.owner}, stored)
             return Lease(first.run_id, num, 1) if num else None
 
@@ -68,20 +68,22 @@ class Journal(JournalReader):
         halts: int | None = None,
         door: str | None = None,
     ) -> Lease | None:
-        """Own a run that has no living owner, or with `force` any run. None if it has one.
+        """Take ownership of a run and its children. Return None if it has a live owner, unless `force` is set.
 
-        Whoever held the run loses its children too. With `halts`, it must have halted just that often.
-        With `door`, that one resumes it after a restart from now on.
+        A child needs its `parent`'s lease. With `halts`, the run must have stopped exactly that many times.
+        `door` names the entry point, such as the server, that is to resume the run after a restart.
         """
-        key, me = storable(run_id), self.database
+        key, database = storable(run_id), self.database
         update = f"""UPDATE runs SET owner = ?, epoch = epoch + 1, door = coalesce(?, door)
-                     WHERE id = ? AND halts = coalesce(?, halts) AND (? OR NOT {_DRIVEN}) RETURNING num, epoch"""
+                     WHERE id = ? AND halts = coalesce(?, halts) AND (? OR NOT {_IS_OWNED}) RETURNING num, epoch"""
 
         def job(db: Connection) -> Lease | None:
-            _hold(db, parent)
-            if won := db.execute(update, [me.owner, door, key, halts, force, me.owner]).fetchall():
+            _lock_lease(db, parent)
+            if claimed := db.execute(
+                update, [database.owner, door, key, halts, force, database.owner]
+            ).fetchall():
                 db.execute("UPDATE runs SET owner = NULL WHERE root_id = ? AND owner || '' <> ''", [key])
-                return Lease(run_id, *won[0])
+                return Lease(run_id, *claimed[0])
             if not db.execute("SELECT 1 FROM runs WHERE id = ?", [key]).fetchone():
                 raise no_run(run_id)
             return None
@@ -89,15 +91,15 @@ class Journal(JournalReader):
         return await self.submit(job, writing=True)
 
     def append(self, lease: Lease, events: Sequence[Event]) -> "asyncio.Future[None]":
-        """Store events, all or none, in the order of the calls. A `Halt` ends the lease."""
+        """Store `events` atomically, after those of earlier calls. A `RunStopped` event ends the lease."""
         last = events[-1]
-        rows = [(lease.num, event.seq, _encoded(event)) for event in events]
+        rows = [(lease.num, event.seq, _encode(event)) for event in events]
         changes: dict[str, Any] = {"updated = ?": last.at}
         if any(isinstance(event, ev.RunStopped | ev.RunResumed) for event in events):
             changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": count_stops(events)}
         if isinstance(last, ev.RunStopped):
             changes |= {"owner = ?": None, "tokens = ?": last.usage.total_tokens, "cost = ?": last.usage.cost}
-        update = f"UPDATE runs SET {', '.join(changes)} WHERE {_HELD}"
+        update = f"UPDATE runs SET {', '.join(changes)} WHERE {_LEASE_IS_HELD}"
 
         def job(db: Connection) -> None:
             if not db.execute(update, [*changes.values(), lease.num, lease.epoch]).rowcount:
@@ -107,45 +109,45 @@ class Journal(JournalReader):
         return self.submit(job, writing=True)
 
     async def confirm(self, lease: Lease) -> None:
-        """Raises `Superseded` if the lease has ended."""
-        if not await self.select(f"SELECT 1 FROM runs WHERE {_HELD}", lease.num, lease.epoch):
+        """Raise `Superseded` if the lease has ended."""
+        if not await self.select(f"SELECT 1 FROM runs WHERE {_LEASE_IS_HELD}", lease.num, lease.epoch):
             raise _superseded(lease)
 
     async def release(self, lease: Lease) -> None:
-        """Let anyone claim the run. If the journal cannot be written now, that happens as soon as it can."""
+        """End the lease, so that anyone can claim the run. If the write fails, it is retried in the background."""
 
         def job(db: Connection) -> None:
-            db.execute(f"UPDATE runs SET owner = NULL WHERE {_HELD}", [lease.num, lease.epoch])
+            db.execute(f"UPDATE runs SET owner = NULL WHERE {_LEASE_IS_HELD}", [lease.num, lease.epoch])
 
         with contextlib.suppress(JournalError):
-            await self.submit(job, writing=True, insists=True)
+            await self.submit(job, writing=True, keep_trying=True)
 
     async def leases(self) -> set[Lease]:
-        """The leases that this process still holds. Asking brings back a sign of life that was lost."""
+        """Return this process's leases. This also restores a dropped connection, so the process looks alive again."""
         select = "SELECT id, num, epoch FROM runs WHERE owner = ?"
         rows = await self.select(select, self.database.owner, writing=self.database.is_remote)
         return {Lease(*row) for row in rows}
 
     async def is_owned(self, run_id: str) -> bool:
-        """Whether a living owner holds the run."""
-        select = f"SELECT 1 FROM runs WHERE id = ? AND {_DRIVEN}"
+        """Return whether a live process owns the run."""
+        select = f"SELECT 1 FROM runs WHERE id = ? AND {_IS_OWNED}"
         return bool(await self.select(select, run_id, self.database.owner))
 
     async def prune(self, before: float) -> int:
         """Delete the runs that ended before a time, with their children. Running and waiting ones stay."""
-        some = f"num IN (SELECT num FROM runs WHERE root_id IS NULL AND status IN {_ENDS} AND updated < ? LIMIT 200)"
+        batch = f"num IN (SELECT num FROM runs WHERE root_id IS NULL AND status IN {_ENDED} AND updated < ? LIMIT 200)"
         deleted = 0
-        while count := await self._delete(some, float(before)):
+        while count := await self._delete(batch, float(before)):
             deleted += count
         return deleted
 
     async def delete(self, run_id: str) -> bool:
-        """The same for one run. False if there is none, or it has not ended."""
+        """Delete one run with its children. Return False if it does not exist or has not ended."""
         return bool(await self._delete("id = ?", storable(run_id)))
 
     async def _delete(self, condition: str, value: Any) -> int:
-        """The status is tested as each row is deleted, since a failed run can be resumed at any moment."""
-        ended = f"root_id || '' IS NULL AND status || '' IN {_ENDS}"  # the condition has the better index
+        """Check the status in the DELETE itself, because a failed run can be resumed at any moment."""
+        ended = f"root_id || '' IS NULL AND status || '' IN {_ENDED}"  # `|| ''` keeps these indexes unused
 
         def job(db: Connection) -> int:
             roots = db.execute(
@@ -160,12 +162,12 @@ class Journal(JournalReader):
 
 
 def count_stops(events: Sequence[Event]) -> int:
-    """How often a run has halted. That names the stretch of work that comes next."""
+    """Count how many times a run has stopped. The count identifies the run segment that comes next."""
     return sum(isinstance(event, ev.RunStopped) for event in events)
 
 
 def insert_run(db: Connection, row: Mapping[str, Any], events: Sequence[tuple[int, str]]) -> int | None:
-    """Gives the new run's number, or None if its id is taken."""
+    """Insert a run's row and its encoded events. Return its number, or None if its id is taken."""
     insert = f"""INSERT INTO runs ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
                  ON CONFLICT (id) DO NOTHING RETURNING num"""
     for (num,) in db.execute(insert, [storable(value) for value in row.values()]).fetchall():
@@ -174,9 +176,9 @@ def insert_run(db: Connection, row: Mapping[str, Any], events: Sequence[tuple[in
     return None
 
 
-def _hold(db: Connection, lease: Lease | None) -> None:
-    """Check a lease. As an update, the check keeps it from being taken until the commit."""
-    update = f"UPDATE runs SET epoch = epoch WHERE {_HELD}"
+def _lock_lease(db: Connection, lease: Lease | None) -> None:
+    """Raise `Superseded` if the lease has ended. The UPDATE locks the row against a takeover until the commit."""
+    update = f"UPDATE runs SET epoch = epoch WHERE {_LEASE_IS_HELD}"
     if lease and not db.execute(update, [lease.num, lease.epoch]).rowcount:
         raise _superseded(lease)
 
@@ -185,7 +187,7 @@ def _superseded(lease: Lease) -> Superseded:
     return Superseded(f"run {lease.run_id} was taken over by another owner")
 
 
-def _encoded(event: Event) -> str:
+def _encode(event: Event) -> str:
     try:
         return ev.encode(event)
     except PydanticSerializationError:  # half of a surrogate pair, which UTF-8 cannot hold

@@ -1,11 +1,11 @@
-"""The journal's format, which is the same on every database."""
+"""The journal's tables, which are the same on every database, and the migrations that create them."""
 
 from sgr_core.errors import JournalError
 
 # The statements that take a journal from each format version to the next. Released ones never change.
 MIGRATIONS = [
     [
-        # root_id is NULL for a run that is nobody's child. `words` is what a search looks in.
+        # `root_id` is NULL for a top-level run. `words` is the text that a search matches.
         # `offered` is when a worker last made sure that Temporal knows of the run.
         """CREATE TABLE runs (
             num {serial}, id TEXT NOT NULL UNIQUE, root_id TEXT,
@@ -28,7 +28,7 @@ MIGRATIONS = [
 
 
 def upgrade(journal: object, version: int, serial: str) -> list[str]:
-    """The statements that bring a format up to date. `serial` is the type of a key that only grows."""
+    """Return the statements that migrate from `version`. `serial` is the SQL type of an auto-increment key."""
     if version > len(MIGRATIONS):
         raise JournalError(
             f"the journal {journal} has format {version}, which is newer than this sgr-core's "

@@ -1,4 +1,4 @@
-"""The journal in the schema `sgr` of a Postgres database, which processes on many machines share."""
+"""Keeps the journal in the schema `sgr` of a Postgres database, which processes on many machines can share."""
 
 import contextlib
 import functools
@@ -18,20 +18,25 @@ from sgr_core.journal import database
 from sgr_core.journal.database import Connection
 from sgr_core.journal.migrations import MIGRATIONS, upgrade
 
-_MIGRATING = 0x53475243  # the key of an advisory lock
-# Each side notices within about 20 s that the other's machine is gone. The URL can say otherwise.
-_CLIENT = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3}
-_CLIENT |= {"tcp_user_timeout": 20_000}
-_SESSION = """
+_MIGRATION_LOCK = 0x53475243  # the key of the advisory lock that is held during a migration
+# Client and server each notice within about 20 s that the other is unreachable. The URL can override this.
+_CLIENT_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+_CLIENT_DEFAULTS |= {"tcp_user_timeout": 20_000}
+_SESSION_SETTINGS = """
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET search_path = sgr; SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '20s';
     SET idle_in_transaction_session_timeout = '5s';  -- a frozen process must not keep its rows locked
-    -- A plan that was made for empty tables must suit full ones.
+    -- A query plan that was cached while the tables were empty must still be fast when they are full.
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-_FIRST = [
+_BOOTSTRAP = [
     "CREATE TABLE format (version INTEGER NOT NULL)",
     "INSERT INTO format VALUES (0)",
     "CREATE TABLE commits (owner TEXT PRIMARY KEY, latest BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL)",
@@ -52,21 +57,20 @@ _ADVICE: dict[type[Exception], str] = {
 
 
 class Postgres:
-    """An owner is alive while its writing session holds the advisory lock that its name stands for."""
+    """An owner's name is the key of an advisory lock. It counts as alive while its writing session holds the lock."""
 
     has_readers = is_remote = True
 
     def __init__(self, url: str) -> None:
         try:
-            self._given = given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # its text would quote the password
+            self._url_settings = given = conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):  # the error's message would quote the password
             given = {"host": "@"}
         ports = str(given.get("port", ""))
         if "@" in f"{given.get('host')}{given.get('dbname')}" or not re.fullmatch(r"[0-9,]*", ports):
             raise ConfigError([Problem("storage.url", _URL_FORM)])
-        self._name = (
-            f"postgresql://{given.get('host', '')}{':' * bool(ports)}{ports}/{given.get('dbname', '')}"
-        )
+        port_suffix = f":{ports}" if ports else ""
+        self._name = f"postgresql://{given.get('host', '')}{port_suffix}/{given.get('dbname', '')}"
         self._was_reached = False
         self._commits = 0
         self.owner = _new_owner()
@@ -77,12 +81,12 @@ class Postgres:
     def connect(self, writing: bool) -> Connection:
         session = self.session()
         try:
-            session.execute(_SESSION)
-            if self._upgrade(session):
+            session.execute(_SESSION_SETTINGS)
+            if self._pending_migrations(session):
                 self._migrate(session)
             if writing:
-                self._announce(session)
-            else:  # a list reads one index in order, whatever the statistics say
+                self._register_owner(session)
+            else:  # make list queries walk one index in order, whatever the table statistics suggest
                 session.execute("SET enable_sort = off; SET plan_cache_mode = force_custom_plan")
         except BaseException:
             session.close()
@@ -91,9 +95,9 @@ class Postgres:
         return session
 
     def session(self) -> "Session":
-        return Session(_CLIENT | {"application_name": "sgr-core"} | self._given)
+        return Session(_CLIENT_DEFAULTS | {"application_name": "sgr-core"} | self._url_settings)
 
-    def _upgrade(self, session: Connection) -> list[str]:
+    def _pending_migrations(self, session: Connection) -> list[str]:
         select = """SELECT current_setting('server_encoding'), array_agg(tablename::text)
                     FROM pg_tables WHERE schemaname = 'sgr'"""
         encoding, tables = session.execute(select).fetchone()
@@ -102,21 +106,20 @@ class Postgres:
         if tables and "format" not in tables:
             raise JournalError(f"the schema sgr in {self} is another program's; point storage.url elsewhere")
         version = session.execute("SELECT version FROM sgr.format").fetchone()[0] if tables else 0
-        return _FIRST * (not tables) + upgrade(
-            self, version, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
-        )
+        statements = upgrade(self, version, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
+        return statements if tables else _BOOTSTRAP + statements
 
     def _migrate(self, session: Connection) -> None:
-        """Locked before the transaction begins, so that it sees what a quicker process has created."""
-        session.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_MIGRATING}, 0)")
-        if statements := self._upgrade(session):
+        """Take the lock before the transaction begins, so that it sees tables that another process just created."""
+        session.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_MIGRATION_LOCK}, 0)")
+        if statements := self._pending_migrations(session):
             if not session.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'sgr'").fetchone():
                 statements.insert(0, "CREATE SCHEMA sgr")
             session.execute(";".join([*statements, f"UPDATE format SET version = {len(MIGRATIONS)}"]))
-        session.execute(f"SELECT pg_advisory_unlock({_MIGRATING}, 0); {_SESSION}")
+        session.execute(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK}, 0); {_SESSION_SETTINGS}")
 
-    def _announce(self, session: Connection) -> None:
-        """Once the lock is ours, our earlier session is gone, and its last commit has landed or never will."""
+    def _register_owner(self, session: Connection) -> None:
+        """Take this owner's lock. That ends its previous session, so that no commit of that one is still pending."""
         end_earlier = """SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted
             AND mode = 'ExclusiveLock' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ?"""
         session.execute(end_earlier, [int(self.owner)])
@@ -128,7 +131,7 @@ class Postgres:
             connection.execute("BEGIN")
 
     def commit(self, connection: Connection, writing: bool) -> None:
-        """Each commit stores its own number. So if its answer is lost, we can look whether it landed."""
+        """Store a counter with each commit, so that we can check whether it succeeded if the reply is lost."""
         if not writing:
             return
         self._commits += 1
@@ -139,43 +142,43 @@ class Postgres:
                     ON CONFLICT (owner) DO UPDATE SET latest = excluded.latest, at = excluded.at; COMMIT"""
             )
         except psycopg.Error as error:
-            if not (self.is_passing(error) and self._has_landed()):
+            if not (self.is_retryable(error) and self._was_committed()):
                 raise
 
-    def _has_landed(self) -> bool:
+    def _was_committed(self) -> bool:
         deadline = time.monotonic() + database.OUTAGE_SECONDS
         while time.monotonic() < deadline:
             with contextlib.suppress(psycopg.Error), contextlib.closing(self.connect(True)) as session:
                 select = "SELECT 1 FROM commits WHERE owner = ? AND latest = ?"
                 return bool(session.execute(select, [self.owner, self._commits]).fetchone())
             time.sleep(0.2)
-        self.close()  # we may own runs that we know nothing of
+        self.close()  # the lost commit may have claimed runs, which nothing here would execute
         raise JournalError(
-            f"the journal {self} went away during a write, which may have landed; resume when it is back"
+            f"the journal {self} disconnected during a write that may have succeeded; resume when it is back"
         )
 
-    def is_passing(self, error: Exception) -> bool:
-        """A server that was never reached is more likely a wrong address than an outage."""
+    def is_retryable(self, error: Exception) -> bool:
+        """Do not retry a server that was never reached, since a wrong address is likelier than an outage."""
         state: str | None = getattr(error, "sqlstate", None)
         if state is None:
             return self._was_reached and isinstance(error, psycopg.OperationalError)
-        return (
-            state.startswith(("08", "40", "57P")) or state == "25P03"
-        )  # lost, deadlocked, shut down, frozen
+        # A lost connection, a deadlock, a server shutdown, or a timeout while idle in a transaction.
+        return state.startswith(("08", "40", "57P")) or state == "25P03"
 
     def explain(self, error: Exception) -> JournalError:
         if isinstance(error, JournalError):
             return JournalError(str(error))
         advice = _ADVICE.get(type(error), "cannot be used; check that Postgres is up, and storage.url")
-        return JournalError(
-            f"the journal {self} {advice} ({one_line(str(error).partition(chr(10))[0], 300)})"
-        )
+        first_line = str(error).partition("\n")[0]
+        return JournalError(f"the journal {self} {advice} ({one_line(first_line, 300)})")
 
     def close(self) -> None:
         self.owner = _new_owner()
 
 
 class Session:
+    """A psycopg connection that accepts `?` placeholders."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         settings.pop("client_encoding", None)
         self.raw = psycopg.connect(
@@ -185,10 +188,10 @@ class Session:
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:
         if not parameters:
             return self.raw.execute(sql.encode(), prepare=False)
-        return self.raw.execute(_numbered(sql), parameters)
+        return self.raw.execute(_number_placeholders(sql), parameters)
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
-        """One by one. Halfway through a pipeline, a frozen process would not count as idle."""
+        """Send rows one by one, because the idle timeout would miss a process that froze inside a pipeline."""
         for row in rows:
             self.execute(sql, row)
 
@@ -197,7 +200,7 @@ class Session:
 
 
 @functools.lru_cache(256)
-def _numbered(sql: str) -> bytes:
+def _number_placeholders(sql: str) -> bytes:
     first, *rest = sql.split("?")
     return (first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))).encode()
 

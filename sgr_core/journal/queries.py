@@ -1,4 +1,4 @@
-"""Reading the journal: a run's events, and lists of runs."""
+"""Reads from the journal: a run's events, and lists of runs and threads."""
 
 import asyncio
 import os
@@ -21,9 +21,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class RunInfo(ev.Data):
-    """A run as lists show it."""
+    """The summary of a run that lists show."""
 
-    num: int  # grows with each new run; pages are cut by it
+    num: int  # increases with each new run, and serves as the cursor for paging
     run_id: str
     kind: str
     name: str
@@ -37,7 +37,7 @@ class RunInfo(ev.Data):
     cost: float
 
 
-_INFO = ", ".join(RunInfo.model_fields).replace("run_id", "id")
+_INFO_COLUMNS = ", ".join(RunInfo.model_fields).replace("run_id", "id")
 
 
 class JournalReader:
@@ -48,20 +48,20 @@ class JournalReader:
         weakref.finalize(self, _close, database, self._threads, os.getpid())
 
     def submit(
-        self, job: Callable[[Connection], T], writing: bool = False, insists: bool = False
+        self, job: Callable[[Connection], T], writing: bool = False, keep_trying: bool = False
     ) -> "asyncio.Future[T]":
         writing = writing or not self.database.has_readers
         with self._lock:
             if writing not in self._threads:
                 self._threads[writing] = ConnectionThread(self.database, writing)
-            return self._threads[writing].submit(job, insists)
+            return self._threads[writing].submit(job, keep_trying)
 
     async def select(self, sql: str, *parameters: Any, writing: bool = False) -> list[Any]:
         values = [storable(value) for value in parameters]
         return await self.submit(lambda db: list(db.execute(sql, values).fetchall()), writing)
 
     def close(self) -> None:
-        """Finish the writes under way and give up every run. The next use opens it again."""
+        """Finish pending writes, release every run and disconnect. The next use connects again."""
         with self._lock:
             _close(self.database, self._threads, os.getpid())
 
@@ -80,8 +80,8 @@ class JournalReader:
 
         rows = await self.submit(job)
         if (rows[-1][0] != after + len(rows)) if rows else (limit and not after):
-            raise JournalError(f"the journal {self.database} is corrupt: run {run_id} lacks some events")
-        return [_decoded(run_id, seq, data) for seq, data in rows]
+            raise JournalError(f"the journal {self.database} is corrupt: run {run_id} is missing events")
+        return [_decode(run_id, seq, data) for seq, data in rows]
 
     async def started(self, run_id: str) -> ev.RunStarted:
         (first,) = await self.read(run_id, limit=1)
@@ -91,13 +91,13 @@ class JournalReader:
     async def runs(
         self, limit: int = 50, before: int | None = None, text: str | None = None, **equal: str | None
     ) -> list[RunInfo]:
-        """Runs that are nobody's child, newest first. Keywords filter by column; None means any."""
+        """List top-level runs, newest first. `text` searches ids and titles; other keywords filter by column."""
         given = {column: value for column, value in equal.items() if value is not None}
         # Only the filter that is likely to match the fewest runs may use its index: `|| ''` hides the others.
-        unusual = ["status"] * (given.get("status") != "completed")
-        indexed = next(
-            (c for c in ("id", "thread_id", *unusual, "resource_id", "name", "status") if c in given), None
-        )
+        by_selectivity = ["id", "thread_id", "resource_id", "name", "status"]
+        if given.get("status") != "completed":  # few runs have any other status
+            by_selectivity.insert(2, "status")
+        indexed = next((column for column in by_selectivity if column in given), None)
         filters: dict[str, Any] = {
             f"{column} = ?" if column == indexed else f"{column} || '' = ?": value
             for column, value in given.items()
@@ -105,25 +105,23 @@ class JournalReader:
         if text:
             filters["words LIKE ? ESCAPE '!'"] = "%" + re.sub(r"[!%_]", r"!\g<0>", text.casefold()) + "%"
         is_root = "root_id IS NULL" if indexed in ("status", "name") else "root_id || '' IS NULL"
-        return await self._infos(is_root, filters, limit, before)
+        return await self._list_runs(is_root, filters, limit, before)
 
     async def threads(
         self, resource_id: str | None, limit: int = 50, before: int | None = None
     ) -> list[RunInfo]:
-        """The latest run of each thread, newest first. With no `resource_id`, of every owner."""
+        """List the latest run of each thread, newest first. Without a `resource_id`, list every owner's threads."""
         is_latest = """thread_id IS NOT NULL AND num = (
             SELECT same.num FROM runs same WHERE same.thread_id = runs.thread_id
             AND coalesce(same.resource_id, '') = coalesce(runs.resource_id, '') ORDER BY same.num DESC LIMIT 1)"""
-        return await self._infos(is_latest, {"resource_id = ?": resource_id}, limit, before)
+        return await self._list_runs(is_latest, {"resource_id = ?": resource_id}, limit, before)
 
-    async def _infos(
+    async def _list_runs(
         self, condition: str, filters: dict[str, Any], limit: int, before: int | None
     ) -> list[RunInfo]:
         given = {test: value for test, value in (filters | {"num < ?": before}).items() if value is not None}
-        order = "id" if "id = ?" in given else "num DESC"  # that of the index which is read
-        select = (
-            f"SELECT {_INFO} FROM runs WHERE {' AND '.join([condition, *given])} ORDER BY {order} LIMIT ?"
-        )
+        order = "id" if "id = ?" in given else "num DESC"  # the order of the index in use
+        select = f"SELECT {_INFO_COLUMNS} FROM runs WHERE {' AND '.join([condition, *given])} ORDER BY {order} LIMIT ?"
         rows = await self.select(select, *given.values(), limit)
         try:
             return [RunInfo(**dict(zip(RunInfo.model_fields, row, strict=True))) for row in rows]
@@ -133,26 +131,26 @@ class JournalReader:
     async def exchanges(
         self, thread_id: str, resource_id: str | None, limit: int
     ) -> list[tuple[Event, Event]]:
-        """The first and last event of a thread's latest completed runs, oldest first."""
+        """Return the first and last event of each of a thread's latest completed runs, oldest first."""
         select = """SELECT id, (SELECT data FROM events WHERE run = num AND seq = 1),
                                (SELECT data FROM events WHERE run = num ORDER BY seq DESC LIMIT 1)
                     FROM runs WHERE thread_id = ? AND coalesce(resource_id, '') = ? AND status || '' = 'completed'
                     ORDER BY num DESC LIMIT ?"""
         rows = await self.select(select, thread_id, resource_id or "", limit)
         return [
-            (_decoded(run_id, 1, first), _decoded(run_id, 0, last)) for run_id, first, last in reversed(rows)
+            (_decode(run_id, 1, first), _decode(run_id, 0, last)) for run_id, first, last in reversed(rows)
         ]
 
 
 def _close(database: Database, threads: dict[bool, ConnectionThread], pid: int) -> None:
-    if pid == os.getpid():  # a forked child must not give up its parent's runs
+    if pid == os.getpid():  # a forked child must not release its parent's runs
         while threads:
             threads.popitem()[1].stop()
         database.close()
 
 
 def storable(value: Any) -> Any:
-    """A value that every database takes. Text that none could hold becomes text that no id has."""
+    """Make a query parameter safe for every database: clamp integers, and replace NUL and lone surrogates."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\x1a", value)
     return min(max(value, 0), ALL) if isinstance(value, int) else value
@@ -162,7 +160,7 @@ def no_run(run_id: str) -> NotFound:
     return NotFound(f"no run {run_id!r}")
 
 
-def _decoded(run_id: str, seq: int, data: str) -> Event:
+def _decode(run_id: str, seq: int, data: str) -> Event:
     try:
         return ev.decode(run_id, seq, data)
     except ValidationError:

@@ -1,4 +1,4 @@
-"""The journal in one SQLite file: its format, and how the processes that share it see each other."""
+"""Keeps the journal in one SQLite file, which the processes of one machine can share."""
 
 import contextlib
 import errno
@@ -26,13 +26,13 @@ _ADVICE = {
 
 
 class Sqlite:
-    """An owner is alive while it holds the lock on its own small file. The system drops that when it dies."""
+    """An owner counts as alive while it holds a lock on its own file. The OS releases it when the process dies."""
 
     is_remote = False
 
     def __init__(self, path: Path | None) -> None:
         self.path, self.owner, self.has_readers = path, uuid.uuid4().hex, path is not None
-        self._presence: sqlite3.Connection | None = None
+        self._owner_lock: sqlite3.Connection | None = None
         self._memory: sqlite3.Connection | None = None
         self._creating = threading.Lock()
 
@@ -41,7 +41,7 @@ class Sqlite:
 
     def connect(self, writing: bool) -> Connection:
         if self.path is None:
-            self._memory = self._memory or self._migrated(_open(":memory:", factory=_Lasting))
+            self._memory = self._memory or self._prepare(_open(":memory:", factory=_UnclosableConnection))
             return self._memory
         with self._creating:  # closing a file drops every lock that this process has on it
             if not self.path.exists():
@@ -49,9 +49,9 @@ class Sqlite:
                 self.path.touch(0o600)  # it holds conversations
         connection = _open(self.path)
         try:
-            self._migrated(connection)
+            self._prepare(connection)
             if writing:
-                self._announce(connection)
+                self._register_owner(connection)
         except Exception:
             connection.close()
             raise
@@ -63,14 +63,15 @@ class Sqlite:
     def commit(self, connection: Connection, writing: bool) -> None:
         connection.execute("COMMIT")
 
-    def is_passing(self, error: Exception) -> bool:
-        return False  # SQLite has waited for a lock by itself
+    def is_retryable(self, error: Exception) -> bool:
+        return False  # SQLite has already waited for the lock
 
-    def _migrated(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+    def _prepare(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         connection.create_function("is_alive", 1, self._is_alive)
-        is_behind = bool(self._upgrade(connection))  # first, to leave alone a file that is not ours
+        # Checked before any write, in case the file is not a journal.
+        is_outdated = bool(self._pending_migrations(connection))
         deadline = time.monotonic() + BUSY_SECONDS
-        while True:  # a change of mode does not wait for other processes by itself
+        while True:  # SQLite's busy timeout does not apply to a change of journal mode
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
                 break
@@ -79,16 +80,16 @@ class Sqlite:
                     raise
                 time.sleep(0.01)
         connection.execute("PRAGMA synchronous = FULL")
-        if is_behind:
+        if is_outdated:
             connection.execute("BEGIN IMMEDIATE")
-            for statement in self._upgrade(connection):  # another process may have been quicker
+            for statement in self._pending_migrations(connection):  # another process may have been quicker
                 connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
             connection.execute("COMMIT")
         return connection
 
-    def _upgrade(self, connection: sqlite3.Connection) -> list[str]:
+    def _pending_migrations(self, connection: sqlite3.Connection) -> list[str]:
         version, application, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         ).fetchone()
@@ -96,25 +97,25 @@ class Sqlite:
             raise JournalError(f"{self.path} is another program's database; point storage.url elsewhere")
         return upgrade(self, version, "INTEGER PRIMARY KEY AUTOINCREMENT")
 
-    def _mark(self, owner: str) -> Path:
+    def _owner_file(self, owner: str) -> Path:
         return Path(f"{self.path}-owners", owner)
 
-    def _announce(self, connection: sqlite3.Connection) -> None:
-        """Under the journal's write lock, so that nobody sees this owner's file before it is locked."""
+    def _register_owner(self, connection: sqlite3.Connection) -> None:
+        """Create and lock this owner's file. Hold the write lock meanwhile, so that nobody removes it as stale."""
         connection.execute("BEGIN IMMEDIATE")
-        mark = self._mark(self.owner)
-        mark.parent.mkdir(exist_ok=True)
-        for other in mark.parent.iterdir():
-            if other != mark and not self._is_alive(other.name):
+        owner_file = self._owner_file(self.owner)
+        owner_file.parent.mkdir(exist_ok=True)
+        for other in owner_file.parent.iterdir():
+            if other != owner_file and not self._is_alive(other.name):
                 other.unlink(missing_ok=True)
-        self._presence = self._presence or _lock(mark)
+        self._owner_lock = self._owner_lock or _lock(owner_file)
         connection.execute("COMMIT")
 
     def _is_alive(self, owner: str | None) -> bool:
         if not (owner and self.path):
             return False
-        try:  # a read is refused while the owner holds its lock, and never blocks another asker
-            probe = sqlite3.connect(f"{self._mark(owner).as_uri()}?mode=ro", uri=True, timeout=0)
+        try:  # a read is refused while the owner holds its lock, and never blocks another process's check
+            probe = sqlite3.connect(f"{self._owner_file(owner).as_uri()}?mode=ro", uri=True, timeout=0)
             with contextlib.closing(probe):
                 probe.execute("PRAGMA user_version")
         except sqlite3.DatabaseError as error:
@@ -133,15 +134,15 @@ class Sqlite:
         return JournalError(f"the journal {self} {advice} ({error})")
 
     def close(self) -> None:
-        if self._presence:
-            self._presence.close()
-            with contextlib.suppress(OSError):  # then the next owner clears it away
-                self._mark(self.owner).unlink()
-        self._presence, self.owner = None, uuid.uuid4().hex
+        if self._owner_lock:
+            self._owner_lock.close()
+            with contextlib.suppress(OSError):  # if this fails, the next owner removes the file
+                self._owner_file(self.owner).unlink()
+        self._owner_lock, self.owner = None, uuid.uuid4().hex
 
 
-class _Lasting(sqlite3.Connection):
-    """A journal in memory lasts as long as its runtime, however often that is closed and used again."""
+class _UnclosableConnection(sqlite3.Connection):
+    """Ignores `close`, so that an in-memory journal keeps its runs when its runtime is closed and used again."""
 
     def close(self) -> None:
         pass
@@ -151,8 +152,8 @@ def _open(path: Path | str, factory: type[sqlite3.Connection] = sqlite3.Connecti
     return sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=factory)
 
 
-def _lock(mark: Path) -> sqlite3.Connection:
-    lock = _open(mark)
+def _lock(owner_file: Path) -> sqlite3.Connection:
+    lock = _open(owner_file)
     lock.execute("PRAGMA journal_mode = OFF")
     lock.execute("BEGIN EXCLUSIVE")
     return lock

@@ -1,4 +1,4 @@
-"""Renderers of events. Importing this package registers the built-in stream formats."""
+"""Turns events into streamed text. Importing this package registers the built-in stream formats."""
 
 from sgr_core.streaming.base import BaseStreamingGenerator
 from sgr_core.streaming.open_webui import OpenWebUIStreamingGenerator

@@ -1,4 +1,4 @@
-"""The OpenAI stream, with each call and its result as the block that Open WebUI folds away."""
+"""The OpenAI stream format, with each tool call and its result in a block that Open WebUI shows collapsed."""
 
 import html
 import json
@@ -15,12 +15,12 @@ _BLOCK = re.compile(r'<details type="(?:tool_calls|reasoning)"(?:[^<]++|<(?!/?de
 
 
 def without_blocks(text: str) -> str:
-    """An assistant message that came back as history, without the blocks that were only for show."""
+    """Remove the display-only blocks from the `text` of an assistant message that a client sent back as history."""
     return _BLOCK.sub("", text).strip() if "<details" in text else text
 
 
 class OpenWebUIStreamingGenerator(OpenAIStreamingGenerator):
-    """A block is sent only once it is finished, since Open WebUI cannot update one."""
+    """Sends a tool call's block only when the call has finished, because Open WebUI cannot update a block."""
 
     name = "open_webui"
 

@@ -1,4 +1,4 @@
-"""A run as an OpenAI chat completion stream: the answer in `content`, the steps in `reasoning_content`."""
+"""Renders a run as an OpenAI chat completion stream: the answer in `content`, the steps in `reasoning_content`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,17 +13,17 @@ from sgr_core.streaming.pending import waiting_text
 from sgr_core.streaming.plain_text import lines
 
 DONE = "data: [DONE]\n\n"
-_SHOWN = {"call", "step", "result", "error", "refused", "unknown", "reject", "retry", "switch"}
+_SHOWN_KINDS = {"call", "step", "result", "error", "refused", "unknown", "reject", "retry", "switch"}
 
 
 @dataclass
 class Turn:
-    """What a stream needs to know of its request, and of the run before it."""
+    """What a stream needs to know about its request, and about the run's earlier chat turns."""
 
     model: str = ""  # by default the agent's name
-    usage_apart: bool = False  # in a last chunk with no choices, as `stream_options.include_usage` asks
+    usage_apart: bool = False  # send usage in a last chunk of its own, for `stream_options.include_usage`
     may_approve: bool = True
-    spent: ev.Usage = field(default_factory=ev.Usage)  # earlier turns have reported this
+    spent: ev.Usage = field(default_factory=ev.Usage)  # the usage that earlier turns reported
     sources: dict[str, ev.Source] = field(default_factory=dict)
 
     def usage(self, total: ev.Usage) -> Json:
@@ -33,7 +33,7 @@ class Turn:
         return counts | {"prompt_tokens_details": details}
 
     def citations(self, answer: str) -> Json:
-        """The run's sources in the order of their numbers, each with the place where it is first cited."""
+        """Return the run's sources as annotations, each with the place where `answer` first cites it."""
         found = []
         for source in sorted(self.sources.values(), key=lambda source: source.number):
             start = answer.find(mark := f"[{source.number}]")
@@ -44,30 +44,27 @@ class Turn:
 
 
 def steps_text(event: ev.Event) -> str:
-    return "".join(f"{kind}: {text}\n" for kind, text in lines(event) if kind in _SHOWN)
+    return "".join(f"{kind}: {text}\n" for kind, text in lines(event) if kind in _SHOWN_KINDS)
 
 
 def error_json(event: ev.Event, why: str | None = None) -> Json:
-    """For a run that ended with no answer, or whose stream did."""
-    cancelled = isinstance(event, ev.RunCancelled)
-    why, code = (
-        why or getattr(event, "error", "it was cancelled"),
-        "run_cancelled" if cancelled else "run_failed",
-    )
+    """Return the error object for a run or stream that ended without an answer. `why` overrides the reason."""
+    why = why or getattr(event, "error", "it was cancelled")
+    code = "run_cancelled" if isinstance(event, ev.RunCancelled) else "run_failed"
     return {"message": f"run {event.run_id}: {why}", "type": code, "code": code, "run_id": event.run_id}
 
 
 class OpenAIStreamingGenerator(BaseStreamingGenerator):
-    """The agent's own calls never appear as `tool_calls`: a client would run them."""
+    """The default stream format. The agent's calls never appear as `tool_calls`, because a client would run them."""
 
     name = "openai"
-    is_over = False  # it has sent [DONE], perhaps before the run has halted
+    is_over = False  # [DONE] was sent, which can happen before the run stops
 
     _run_id = ""
     _created = 0
-    _sent = ""  # of the answer
-    _replied = False  # the reply that `_sent` came from is whole
-    _thinking = False  # this reply's reasoning has come as deltas
+    _sent = ""  # the part of the answer that was streamed so far
+    _replied = False  # the model reply that `_sent` came from is complete
+    _thinking = False  # the current reply's reasoning was streamed as deltas
 
     @cached_property
     def turn(self) -> Turn:
@@ -90,7 +87,7 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
         elif not self._sent:
             yield from self._reasoning(event, is_own)
             yield from self.steps(event)
-        elif is_own and _voids_deltas(event):
+        elif is_own and _invalidates_deltas(event):
             yield from self._fail(
                 event, "the model broke off in the middle of its answer; the run itself goes on"
             )
@@ -98,8 +95,8 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
             self._replied = True
 
     def steps(self, event: ev.Event) -> Iterator[str]:
-        if told := steps_text(event):
-            yield self.chunk({"reasoning_content": told})
+        if text := steps_text(event):
+            yield self.chunk({"reasoning_content": text})
 
     def _reasoning(self, event: ev.Event, is_own: bool) -> Iterator[str]:
         if not isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched):
@@ -120,19 +117,20 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
 
     def _end(self, event: ev.RunOutcome) -> Iterator[str]:
         if isinstance(event, ev.RunWaiting):
-            said = {"content": "\n\n" * bool(self._sent) + waiting_text(event, self.turn.may_approve)}
+            separator = "\n\n" if self._sent else ""
+            last_delta = {"content": separator + waiting_text(event, self.turn.may_approve)}
         elif not isinstance(event, ev.RunCompleted):
             yield from self._fail(event)
             return
         elif event.answer.startswith(self._sent) or event.answer.strip() == self._sent.strip():
-            rest = event.answer[len(self._sent) :] * event.answer.startswith(self._sent)
-            said = ({"content": rest} if rest else {}) | self.turn.citations(event.answer)
+            rest = event.answer[len(self._sent) :] if event.answer.startswith(self._sent) else ""
+            last_delta = ({"content": rest} if rest else {}) | self.turn.citations(event.answer)
         else:
             yield from self._fail(event, "the answer changed after it began; the run has the final one")
             return
         self.is_over, usage = True, self.turn.usage(event.usage)
-        if said:
-            yield self.chunk(said)
+        if last_delta:
+            yield self.chunk(last_delta)
         if self.turn.usage_apart:
             yield from (self.chunk({}, "stop"), self.chunk({}, choices=[], usage=usage))
         else:
@@ -155,7 +153,7 @@ class OpenAIStreamingGenerator(BaseStreamingGenerator):
         return f"data: {to_json(head | {'choices': choices} | more).decode()}\n\n"
 
 
-def _voids_deltas(event: ev.Event) -> bool:
+def _invalidates_deltas(event: ev.Event) -> bool:
     if isinstance(event, ev.ToolFinished):
         return event.outcome != "ok" and is_final_answer(event.tool)
     return isinstance(event, ev.ModelRetried | ev.ModelSwitched) or bool(getattr(event, "problem", None))

@@ -1,4 +1,4 @@
-"""Events as short plain lines, for logs, terminals and reasoning panes."""
+"""Renders events as short lines of text, for logs, terminals and reasoning panes."""
 
 import json
 from collections.abc import Iterator
@@ -15,24 +15,22 @@ def call_text(tool: str | None, arguments: Json | None) -> str:
 
 
 def pending_text(item: ev.Pending) -> str:
-    """What a person is asked. Nothing is cut: they decide on all of it."""
+    """Return the question to show for a pending item. It is never shortened, since a person decides on all of it."""
     if item.question is not None:
         return item.question
     call = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in call_text(item.tool, item.arguments))
-    return (
-        f"Approve {call}?"
-        if item.kind == "approval"
-        else f"{call} was interrupted, and may have taken effect."
-    )
+    if item.kind == "approval":
+        return f"Approve {call}?"
+    return f"{call} was interrupted, and may have taken effect."
 
 
 def lines(event: ev.Event) -> Iterator[tuple[str, str]]:
-    """(what kind of thing happened, one line about it), for each thing that a person would want to see."""
-    for kind, text in _told(event):
+    """Yield a label and a one-line description for each part of `event` that is worth showing to a person."""
+    for kind, text in _describe(event):
         yield kind, one_line(text, 300)
 
 
-def _told(event: ev.Event) -> Iterator[tuple[str, str]]:
+def _describe(event: ev.Event) -> Iterator[tuple[str, str]]:
     match event:
         case ev.RunStarted():
             yield "start", f"{event.name}, run {event.run_id}"

@@ -1,4 +1,4 @@
-"""Traces. `spans.py` makes spans of committed events, and `otlp.py` sends them. Neither is imported while off."""
+"""OpenTelemetry tracing. `spans.py` builds spans from events and `otlp.py` exports them; both load only if needed."""
 
 import base64
 import logging
@@ -14,17 +14,17 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("sgr_core.traces")
 _OTLP = "OTEL_EXPORTER_OTLP_"
-_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
 class Receiver(NamedTuple):
     url: str
-    headers: str  # as the OTEL_ variables write them
+    headers: str  # in the format of OTEL_EXPORTER_OTLP_HEADERS
 
 
 def tracer_for(config: Config) -> "Tracer | None":
-    """None unless a receiver is set up. What is wrong with the setup costs the traces, never a run."""
-    receivers = (*_from_variables(config), *_langfuse(config))
+    """Return the tracer that `config` sets up, if any. A faulty setup logs a warning and never fails a run."""
+    receivers = (*_otlp_receivers(config), *_langfuse_receivers(config))
     if not receivers or _setting(config, "OTEL_SDK_DISABLED") == "true":
         return None
     try:
@@ -32,7 +32,7 @@ def tracer_for(config: Config) -> "Tracer | None":
     except ImportError:
         logger.warning("no traces are sent: they need `pip install 'sgr-core[otel]'`")
         return None
-    with_content = _setting(config, _CONTENT) in ("true", "span_only", "span_and_event")
+    with_content = _setting(config, _CAPTURE_CONTENT) in ("true", "span_only", "span_and_event")
     variables = frozenset(item for item in os.environ.items() if item[0].startswith("OTEL_"))
     return shared_tracer(receivers, config.variable("OTEL_SERVICE_NAME"), with_content, variables)
 
@@ -41,25 +41,25 @@ def _setting(config: Config, name: str) -> str:
     return (config.variable(name) or "").strip().lower()
 
 
-def _from_variables(config: Config) -> list[Receiver]:
-    def either(name: str) -> str:
+def _otlp_receivers(config: Config) -> list[Receiver]:
+    def otlp_variable(name: str) -> str:
         return config.variable(f"{_OTLP}TRACES_{name}") or config.variable(f"{_OTLP}{name}") or ""
 
-    if not (url := either("ENDPOINT").strip()) or "otlp" not in (
-        _setting(config, "OTEL_TRACES_EXPORTER") or "otlp"
-    ):
+    url = otlp_variable("ENDPOINT").strip()
+    exporters = _setting(config, "OTEL_TRACES_EXPORTER") or "otlp"
+    if not url or "otlp" not in exporters:
         return []
-    if either("PROTOCOL").strip() == "grpc":
+    if otlp_variable("PROTOCOL").strip() == "grpc":
         logger.warning("no traces are sent: set %sPROTOCOL to http/protobuf, whose usual port is 4318", _OTLP)
         return []
     if not url.startswith(("http://", "https://")):
         logger.warning("no traces are sent: %sENDPOINT should start with http:// or https://", _OTLP)
         return []
-    is_whole = config.variable(f"{_OTLP}TRACES_ENDPOINT")
-    return [Receiver(url if is_whole else f"{url.rstrip('/')}/v1/traces", either("HEADERS"))]
+    is_full_url = config.variable(f"{_OTLP}TRACES_ENDPOINT")
+    return [Receiver(url if is_full_url else f"{url.rstrip('/')}/v1/traces", otlp_variable("HEADERS"))]
 
 
-def _langfuse(config: Config) -> list[Receiver]:
+def _langfuse_receivers(config: Config) -> list[Receiver]:
     given = config.langfuse
     section = given if isinstance(given, LangfuseConfig) else LangfuseConfig(enabled=given)
     if not section.enabled:
@@ -70,12 +70,8 @@ def _langfuse(config: Config) -> list[Receiver]:
     ]
     unset = unset_values(config.tree().get("langfuse"))
     if unset or not all(keys):
-        why = (
-            unset[0]
-            if unset
-            else "set langfuse.public_key and secret_key, or LANGFUSE_PUBLIC_KEY and _SECRET_KEY"
-        )
-        logger.warning("no traces are sent to Langfuse: %s", why)
+        advice = "set langfuse.public_key and secret_key, or LANGFUSE_PUBLIC_KEY and _SECRET_KEY"
+        logger.warning("no traces are sent to Langfuse: %s", unset[0] if unset else advice)
         return []
     host = section.host or config.variable("LANGFUSE_BASE_URL") or config.variable("LANGFUSE_HOST")
     token = base64.b64encode(":".join(map(str, keys)).encode()).decode()

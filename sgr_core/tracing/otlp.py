@@ -1,4 +1,4 @@
-"""Sending spans through the OpenTelemetry SDK, from a provider of our own. The program's global one is untouched."""
+"""Exports spans through the OpenTelemetry SDK. It uses a private tracer provider and leaves the global one alone."""
 
 import asyncio
 import contextlib
@@ -25,12 +25,12 @@ from sgr_core.errors import describe
 from sgr_core.events import Event
 from sgr_core.tracing.spans import Span, as_text, spans_ending_at
 
-FLUSH_SECONDS = 5  # the longest that a receiver that is down delays the end of a program
+FLUSH_SECONDS = 5  # how long an unreachable receiver can delay the program's exit
 logger = logging.getLogger("sgr_core.traces")
 
 
-class _Ids(threading.local, IdGenerator):
-    """Hands the SDK the ids that were chosen for the next span."""
+class _PresetIds(threading.local, IdGenerator):
+    """Gives the SDK the ids that we computed for the next span, in place of random ones."""
 
     trace_id = span_id = 0
 
@@ -43,7 +43,7 @@ class _Ids(threading.local, IdGenerator):
 
 class Tracer:
     def __init__(self, receivers: Sequence[tuple[str, str]], service: str | None, with_content: bool) -> None:
-        self._ids, self._with_content = _Ids(), with_content
+        self._ids, self._with_content = _PresetIds(), with_content
         resource = Resource.create({"service.name": service} if service else {})
         if str(resource.attributes["service.name"]).startswith("unknown_service"):
             resource = resource.merge(Resource({"service.name": "sgr-core"}))
@@ -59,13 +59,11 @@ class Tracer:
         self._tracer = self._provider.get_tracer("sgr_core", version("sgr-core"))
 
     def observe(self, event: Event, events: Sequence[Event], root: Event) -> None:
-        """Take a committed event of the run that has `events`. `root` is the first event of its topmost run."""
+        """Export the spans that `event` completes. `events` are its run's, and `root` starts its top-level run."""
         try:
-            trace_id = _id(16, root.run_id, root.at)
-            if (
-                self._provider.sampler.should_sample(Context(), trace_id, "").decision
-                is Decision.RECORD_AND_SAMPLE
-            ):
+            trace_id = _hashed_id(16, root.run_id, root.at)
+            sampling = self._provider.sampler.should_sample(Context(), trace_id, "")
+            if sampling.decision is Decision.RECORD_AND_SAMPLE:
                 for span in spans_ending_at(events, event.seq):
                     self._send(span, trace_id)
         except Exception as error:  # the run matters more than its trace
@@ -75,12 +73,12 @@ class Tracer:
         context = Context()
         if span.parent:
             flags = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-            parent = trace.SpanContext(trace_id, _id(8, trace_id, span.parent), False, flags)
+            parent = trace.SpanContext(trace_id, _hashed_id(8, trace_id, span.parent), False, flags)
             context = trace.set_span_in_context(trace.NonRecordingSpan(parent), context)
         attributes = {key: value for key, value in span.attributes.items() if value is not None}
         if self._with_content:
             attributes |= {key: as_text(value) for key, value in span.content.items() if value is not None}
-        self._ids.trace_id, self._ids.span_id = trace_id, _id(8, trace_id, span.key)
+        self._ids.trace_id, self._ids.span_id = trace_id, _hashed_id(8, trace_id, span.key)
         kind = trace.SpanKind.CLIENT if span.is_client else trace.SpanKind.INTERNAL
         sent = self._tracer.start_span(span.name, context, kind, attributes, start_time=int(span.start * 1e9))
         if span.error:
@@ -97,9 +95,9 @@ class Tracer:
 def shared_tracer(
     receivers: Sequence[tuple[str, str]], service: str | None, with_content: bool, variables: object
 ) -> Tracer:
-    """One for all the runtimes that are set up alike. `variables` are those that the SDK reads by itself."""
+    """Return one tracer for each setup. `variables`, the OTEL_ variables that the SDK reads, only key the cache."""
     return Tracer(receivers, service, with_content)
 
 
-def _id(size: int, *position: object) -> int:
+def _hashed_id(size: int, *position: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(position).encode()).digest()[:size])

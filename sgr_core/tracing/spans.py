@@ -1,6 +1,6 @@
-"""Spans by OpenTelemetry's GenAI conventions.
+"""Builds spans from a run's events, following OpenTelemetry's GenAI conventions.
 
-A span is made when its last event is committed, and its id follows from a position in the run.
+A span is made when its last event is committed, and its id is derived from a position in the run.
 So nothing is held in memory, and a run that another process resumes stays in one trace.
 """
 
@@ -41,26 +41,24 @@ class Span:
 
 
 def spans_ending_at(events: Sequence[ev.Event], seq: int) -> Iterator[Span]:
-    """The spans that the event at this position completes."""
-    event, past = events[seq - 1], _Past(events, seq)
+    """Yield the spans that the event at position `seq` of `events` completes."""
+    event, run = events[seq - 1], _RunSoFar(events, seq)
     match event:
         case ev.ModelReplied() | ev.ModelRetried() | ev.ModelSwitched():
-            yield _chat(past, event)
+            yield _chat_span(run, event)
         case ev.ToolFinished():
-            yield _tool(past, event.call_id, event)
+            yield _tool_span(run, event.call_id, event)
         case ev.RunResumed() if not isinstance(events[seq - 2], ev.RunStopped):
-            yield _stretch(_Past(events, seq - 1))  # its process died, and could not say so
+            yield _segment_span(_RunSoFar(events, seq - 1))  # the process died before it could end this span
         case ev.RunStopped():
-            if (
-                not isinstance(event, ev.RunCompleted | ev.RunWaiting)
-                and (state := State.of(events[:seq])).over
-            ):
-                yield from (_tool(past, call_id, event) for call_id in sorted(state.in_flight))
-            yield _stretch(past)
+            was_aborted = not isinstance(event, ev.RunCompleted | ev.RunWaiting)
+            if was_aborted and (state := State.of(events[:seq])).over:
+                yield from (_tool_span(run, call_id, event) for call_id in sorted(state.in_flight))
+            yield _segment_span(run)
 
 
-class _Past:
-    """A run up to and with one event."""
+class _RunSoFar:
+    """A run's events up to and including the one at position `seq`."""
 
     def __init__(self, events: Sequence[ev.Event], seq: int) -> None:
         self.events, self.last, self.started = events, events[seq - 1], State.of(events[:1]).started
@@ -69,8 +67,8 @@ class _Past:
         positions = range((before or self.last.seq) - 2, -1, -1)
         return (self.events[at] for at in positions if self.events[at].type in types)
 
-    def stretch(self, seq: int) -> Key:
-        """The span of the start or resume that an event came after."""
+    def segment_key(self, seq: int) -> Key:
+        """Return the key of the span for the run segment that contains the event at `seq`."""
         return self.started.run_id, next(self.latest("run_started", "run_resumed", before=seq)).seq
 
     def attributes(self, operation: str) -> Json:
@@ -84,8 +82,8 @@ class _Past:
             "sgr.run.id": started.run_id,
         }
 
-    def server(self) -> Json:
-        """The model that the run is on. Only the first one's settings are known here."""
+    def model_attributes(self) -> Json:
+        """Return the attributes of the model in use. For a fallback model, only the name is known."""
         llm, switch = self.started.definition.get("llm", {}), next(self.latest("model_switched"), None)
         if switch and switch.index:
             return {"gen_ai.provider.name": "openai", "gen_ai.request.model": switch.model}
@@ -106,26 +104,30 @@ class _Past:
         }
 
 
-def _stretch(past: _Past) -> Span:
-    """From a start or a resume to the next halt. The later stretches of a run are children of its first."""
-    started, last = past.started, past.last
-    was_waiting = isinstance(last, ev.RunCancelled) and isinstance(past.events[last.seq - 2], ev.RunStopped)
-    is_alone = was_waiting or isinstance(last, ev.RunStarted | ev.RunResumed)
-    first = last.seq if is_alone else int(past.stretch(last.seq)[1])
-    above, _, call_id = started.run_id.rpartition(ev.CHILD_MARK)
-    parent: Key | None = (above, call_id) if above else (started.run_id, 1) if first > 1 else None
+def _segment_span(run: _RunSoFar) -> Span:
+    """Build the span from a start or resume to the next stop. Later segments are children of the run's first."""
+    started, last = run.started, run.last
+    was_waiting = isinstance(last, ev.RunCancelled) and isinstance(run.events[last.seq - 2], ev.RunStopped)
+    is_single_event = was_waiting or isinstance(last, ev.RunStarted | ev.RunResumed)
+    first = last.seq if is_single_event else int(run.segment_key(last.seq)[1])
+    parent_id, _, call_id = started.run_id.rpartition(ev.CHILD_MARK)
+    parent: Key | None = None
+    if parent_id:
+        parent = parent_id, call_id
+    elif first > 1:
+        parent = started.run_id, 1
     status = ev.status_after(last) if isinstance(last, ev.RunStopped) else "interrupted"
-    attributes = past.attributes(f"invoke_{started.kind}") | {"sgr.run.status": status}
+    attributes = run.attributes(f"invoke_{started.kind}") | {"sgr.run.status": status}
     if started.kind == "agent":
-        attributes["gen_ai.provider.name"] = past.server()["gen_ai.provider.name"]
+        attributes["gen_ai.provider.name"] = run.model_attributes()["gen_ai.provider.name"]
     span = Span(
         f"invoke_{started.kind} {started.name}",
         (started.run_id, first),
         parent,
-        past.events[first - 1].at,
+        run.events[first - 1].at,
         last.at,
         attributes,
-        {"gen_ai.input.messages": _task(started)},
+        {"gen_ai.input.messages": _input_messages(started)},
     )
     if isinstance(last, ev.RunCompleted):
         attributes |= {f"sgr.score.{name}": score for name, score in last.scores.items()}
@@ -140,11 +142,11 @@ def _stretch(past: _Past) -> Span:
     return span
 
 
-def _chat(past: _Past, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched) -> Span:
-    attributes, before = past.attributes("chat") | past.server(), past.events[event.seq - 2]
+def _chat_span(run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched) -> Span:
+    attributes, before = run.attributes("chat") | run.model_attributes(), run.events[event.seq - 2]
     start = min(before.at + getattr(before, "delay", 0), event.at)
     key, name = (event.run_id, event.seq), f"chat {attributes['gen_ai.request.model']}"
-    span = Span(name, key, past.stretch(event.seq), start, event.at, attributes, is_client=True)
+    span = Span(name, key, run.segment_key(event.seq), start, event.at, attributes, is_client=True)
     if not isinstance(event, ev.ModelReplied):
         span.error = "model_error", event.reason
         return span
@@ -158,55 +160,54 @@ def _chat(past: _Past, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitch
         "sgr.usage.cost": event.usage.cost or None,
         "sgr.step": event.step,
     }
-    parts = [{"type": "reasoning", "content": event.thought}] * bool(event.thought)
-    parts += [{"type": "text", "content": event.text}] * bool(event.text)
+    texts = {"reasoning": event.thought, "text": event.text}
+    parts = [{"type": kind, "content": text} for kind, text in texts.items() if text]
     calls = [{"type": "tool_call", "id": c.id, "name": c.tool, "arguments": c.arguments} for c in event.calls]
     span.content = {
-        "gen_ai.input.messages": _news(past),
+        "gen_ai.input.messages": _new_messages(run),
         "gen_ai.output.messages": [{"role": "assistant", "parts": [*parts, *calls], "finish_reason": finish}],
     }
-    if isinstance(prompt := past.started.definition.get("prompts", {}).get("system_prompt_str"), str):
+    if isinstance(prompt := run.started.definition.get("prompts", {}).get("system_prompt_str"), str):
         span.content["gen_ai.system_instructions"] = _message("system", prompt)["parts"]
     span.error = ("unusable_reply", event.problem) if event.problem else None
     return span
 
 
-def _news(past: _Past) -> list[Json]:
-    """What the model is told since its last reply. The whole prompt each time would grow with the square."""
+def _new_messages(run: _RunSoFar) -> list[Json]:
+    """Return the messages since the model's last reply. Whole prompts would make a trace grow quadratically."""
     results: list[Json] = []
-    for event in past.latest("tool_finished", "model_replied"):
+    for event in run.latest("tool_finished", "model_replied"):
         if isinstance(event, ev.ModelReplied):
             return results[::-1] or [_message("user", event.problem or "")]
         part = {"type": "tool_call_response", "id": event.call_id, "response": event.content}
         results.append({"role": "tool", "parts": [part]})
-    return [_message(m["role"], text_of(m.get("content"))) for m in past.started.history] + _task(
-        past.started
-    )
+    history = [_message(message["role"], text_of(message.get("content"))) for message in run.started.history]
+    return history + _input_messages(run.started)
 
 
-def _tool(past: _Past, call_id: str, end: ev.Event) -> Span:
-    """From the call's last start. `end` is its result, or the end of a run that it did not outlast."""
-    run_id, arguments, begun = end.run_id, None, end
-    for event in past.latest("tool_started", "model_replied"):
+def _tool_span(run: _RunSoFar, call_id: str, end: ev.Event) -> Span:
+    """Build the span of a call's last attempt. `end` is its result, or the event that ended the run first."""
+    run_id, arguments, start = end.run_id, None, end
+    for event in run.latest("tool_started", "model_replied"):
         if isinstance(event, ev.ModelReplied):
             arguments = next((call.arguments for call in event.calls if call.id == call_id), None)
             break
-        if event.call_id == call_id and begun is end:
-            begun, arguments = event, event.arguments
-            if past.started.kind == "workflow":
+        if event.call_id == call_id and start is end:
+            start, arguments = event, event.arguments
+            if run.started.kind == "workflow":
                 break
-    name = getattr(begun, "tool", "")
-    attributes = past.attributes("execute_tool") | {
+    name = getattr(start, "tool", "")
+    attributes = run.attributes("execute_tool") | {
         "gen_ai.tool.name": name,
         "gen_ai.tool.call.id": call_id,
         "gen_ai.tool.type": "function",
     }
     # A child's spans name the call as their parent. A workflow's step that is tried again needs another id.
-    is_parent = getattr(begun, "child_id", None) and all(
-        e.call_id != call_id for e in past.latest("tool_finished")
+    is_parent = getattr(start, "child_id", None) and all(
+        e.call_id != call_id for e in run.latest("tool_finished")
     )
     key = run_id, call_id if is_parent else f"{call_id}/{end.seq}"
-    span = Span(f"execute_tool {name}", key, past.stretch(begun.seq), begun.at, end.at, attributes)
+    span = Span(f"execute_tool {name}", key, run.segment_key(start.seq), start.at, end.at, attributes)
     span.content["gen_ai.tool.call.arguments"] = arguments
     if not isinstance(end, ev.ToolFinished):
         span.error = "interrupted", ""
@@ -217,7 +218,7 @@ def _tool(past: _Past, call_id: str, end: ev.Event) -> Span:
     return span
 
 
-def _task(started: ev.RunStarted) -> list[Json]:
+def _input_messages(started: ev.RunStarted) -> list[Json]:
     if started.kind == "workflow":
         return [_message("user", as_text(started.input))]
     return [_message(message["role"], text_of(message.get("content"))) for message in started.messages]

@@ -1,4 +1,4 @@
-"""One owner drives a run, and the journal refuses everyone else."""
+"""One owner executes a run, and the journal refuses everyone else."""
 
 import asyncio
 import subprocess
@@ -67,7 +67,7 @@ async def test_a_takeover_ends_the_old_lease_and_those_of_its_children(journal, 
     assert (await journal.read("r"))[-1].content == "theirs"
 
 
-async def test_a_halt_ends_the_lease_and_a_stretch_of_work(journal):
+async def test_a_stop_ends_the_lease_and_the_run_segment(journal):
     lease = await journal.create([started("r")])
     await journal.append(lease, [ev.RunWaiting(seq=2, pending=[])])
     with pytest.raises(Superseded):
