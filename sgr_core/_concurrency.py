@@ -1,4 +1,4 @@
-"""Calling code that may block."""
+"""Helpers for calling sync code from async code, and the reverse."""
 
 import asyncio
 import concurrent.futures
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Call a function on a thread of its own.
+    """Call a function in a new daemon thread.
 
     Unlike `asyncio.to_thread`, calls never queue behind each other, and one that hangs
     does not keep the process from exiting.
@@ -33,7 +33,7 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
 
 
 async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a user's function: an async one here, a sync one off the event loop."""
+    """Call a user's function: await it if it is async, or run it in a thread if it is not."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
     result = await in_thread(function, *args, **kwargs)
@@ -41,7 +41,7 @@ async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine to its end from sync code, even where a loop is running, as in a notebook."""
+    """Run a coroutine from sync code, even if an event loop is already running, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

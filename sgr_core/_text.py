@@ -1,4 +1,4 @@
-"""Small operations on text that several layers need."""
+"""Text and JSON helpers that several layers share."""
 
 import difflib
 import functools
@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 Json = dict[str, Any]
-MAX_DEPTH = 64  # of stored data; far deeper JSON can be written, but not read again
+MAX_DEPTH = 64  # how deeply stored JSON may nest; much deeper JSON can be written but not read back
 
 
 def well_formed(value: Any) -> Any:
-    """The same JSON value with split surrogate pairs joined and lone ones replaced, so that UTF-8 holds it."""
+    """Make a JSON value encodable as UTF-8: join split surrogate pairs and replace lone surrogates."""
     if isinstance(value, str):
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        if value.isascii():
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -24,7 +24,7 @@ def well_formed(value: Any) -> Any:
 
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """The same JSON value with each of its texts changed."""
+    """Apply `change` to every string in a JSON value, except the keys of objects."""
     if isinstance(value, dict):
         return {key: map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list):
@@ -40,23 +40,23 @@ def nested_too_deep(value: Any, levels: int = MAX_DEPTH) -> bool:
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters of the text, and a note of how many were left out."""
+    """Truncate the text to `limit` characters, and append a note that says how many were cut."""
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} more characters were cut]"
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """The start of a text, safe to print on one line of a log or terminal."""
+    """Return the start of the text as one line that is safe to print in a log or terminal."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def file_name(text: str) -> str:
-    """A part of a file name made from any text. It cannot name a folder."""
+    """Turn any text into a safe part of a file name, without path separators."""
     return re.sub(r"[^\w-]+", "_", text).encode()[:120].decode(errors="ignore").strip("_") or "untitled"
 
 
 def text_of(content: Any) -> str:
-    """The text in a chat message's content, which is a string or a list of parts."""
+    """Return the text of a chat message's content, which is a string or a list of parts."""
     if isinstance(content, list):
         return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
     return content if isinstance(content, str) else ""
@@ -64,7 +64,7 @@ def text_of(content: Any) -> str:
 
 @functools.lru_cache(4096)
 def plain_name(name: str) -> str:
-    """One spelling for `web_search`, `web_search_tool`, `WebSearchTool` and `websearchtool`."""
+    """Normalize a name, so that `web_search`, `web_search_tool` and `WebSearchTool` compare equal."""
     plain = re.sub(r"[\W_]", "", name.lower())
     return plain.removesuffix("tool") or plain
 
@@ -74,24 +74,22 @@ def is_final_answer(tool: str) -> bool:
 
 
 def misspelling_of(word: str, known: Iterable[str]) -> str | None:
-    """The known word within two edits of this one, if there is one."""
-    near = [(_edits(word.lower(), k.lower()), k) for k in known if abs(len(k) - len(word)) <= 2]
-    edits, best = min(near, default=(3, ""))
-    return best if edits <= 2 and edits < len(best) else None
+    """Return the known word that differs from `word` by at most two characters, if there is one."""
+    candidates = [name for name in known if abs(len(name) - len(word)) <= 2]
+    changes, closest = min(((_count_changes(word, name), name) for name in candidates), default=(3, ""))
+    return closest if changes <= 2 and changes < len(closest) else None
+
+
+def _count_changes(a: str, b: str) -> int:
+    opcodes = difflib.SequenceMatcher(None, a.lower(), b.lower()).get_opcodes()
+    return sum(max(i2 - i1, j2 - j1) for tag, i1, i2, j1, j2 in opcodes if tag != "equal")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, else a list of them."""
+    """Return a hint for an error about an unknown name: the closest known name, or else a list of them."""
     names = sorted(set(known))
     if close := difflib.get_close_matches(word, names, 1, 0.7):
         return f"did you mean {close[0]!r}?"
-    return f"choose from: {', '.join(names[:20])}{', …' * (len(names) > 20)}" if names else "none is defined"
-
-
-def _edits(a: str, b: str) -> int:
-    row = list(range(len(b) + 1))
-    for i, x in enumerate(a, 1):
-        above, row = row, [i]
-        for j, y in enumerate(b, 1):
-            row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (x != y)))
-    return row[-1]
+    if len(names) > 20:
+        names = [*names[:20], "…"]
+    return f"choose from: {', '.join(names)}" if names else "none is defined"

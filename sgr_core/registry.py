@@ -1,4 +1,4 @@
-"""Registries: from a name in YAML to a class. Subclassing a base class registers the subclass."""
+"""Registries map the names used in YAML to classes. Subclassing a base class registers the subclass."""
 
 import functools
 import importlib
@@ -12,76 +12,71 @@ logger = logging.getLogger(__name__)
 
 
 class Registry:
-    """A name is looked up as typed, then in any case with or without underscores, then with or without "tool"."""
+    """Finds items by name: first as typed, then ignoring case and underscores, then ignoring a final "tool"."""
 
-    _home: ClassVar[str]  # the module whose import registers the built-in items
-    _items: ClassVar[dict[str, list[tuple[str, Any]]]]  # by plain name, the latest last
-    _found: ClassVar[dict[str, Any]]  # what `get` has answered since the last change
+    _builtins: ClassVar[str]  # the module whose import registers the built-in items
+    _items: ClassVar[dict[str, list[tuple[str, Any]]]]  # normalized name -> (name, item) pairs, oldest first
 
     def __init_subclass__(cls, home: str) -> None:
-        cls._home, cls._items, cls._found = home, {}, {}
+        cls._builtins, cls._items = home, {}
 
     @classmethod
     def register(cls, item: Any = None, name: str | None = None) -> Any:
-        """Register an item under its own name and `name`. Works as a decorator too."""
+        """Register the class or function `item` under its own name and `name`. Also works as a decorator."""
         if item is None:
             return lambda decorated: cls.register(decorated, name)
         for spelling in dict.fromkeys(filter(None, [name, getattr(item, "__name__", None)])):
             cls._entries().setdefault(plain_name(spelling), []).append((spelling, item))
-        cls._found = {}
         return item
 
     @classmethod
     def get(cls, name: str) -> Any:
-        """The item that fits the name best, and of equals the one registered last; or None."""
-        if name in (found := cls._found):
-            return found[name]
-        alike = cls._entries().get(plain_name(name), [])
-        exact = [item for spelling, item in alike if spelling == name]
-        close = [item for spelling, item in alike if _folded(spelling) == _folded(name)]
-        items = exact or close or [item for _, item in alike]
-        if len(homes := tuple(dict.fromkeys(item.__module__ for item in items))) > 1:
-            _warn_once(name, homes)
-        return found.setdefault(name, items[-1]) if items else None
+        """Return the item that best matches `name`, or None. Among equal matches, the newest wins."""
+        similar = cls._entries().get(plain_name(name), [])
+        exact = [item for spelling, item in similar if spelling == name]
+        close = [item for spelling, item in similar if _fold_case(spelling) == _fold_case(name)]
+        items = exact or close or [item for _, item in similar]
+        if len(modules := tuple(dict.fromkeys(item.__module__ for item in items))) > 1:
+            _warn_once(name, modules)
+        return items[-1] if items else None
 
     @classmethod
     def names(cls) -> list[str]:
+        """Return every registered name."""
         return [spelling for entries in cls._entries().values() for spelling, _ in entries]
 
     @classmethod
     def list_items(cls) -> list[Any]:
-        return list(
-            dict.fromkeys(item for entries in cls._entries().values() for item in dict(entries).values())
-        )
+        """Return every registered item once."""
+        items = [item for entries in cls._entries().values() for item in dict(entries).values()]
+        return list(dict.fromkeys(items))
 
     @classmethod
     def resolve(cls, names: Iterable[str]) -> tuple[list[Any], list[str]]:
-        """The items that were found, and the names that were not."""
+        """Look up each of `names`. Return the items that were found and the names that were not."""
         found = {name: cls.get(name) for name in names}
         return [item for item in found.values() if item], [name for name in found if not found[name]]
 
     @classmethod
     def clear(cls) -> None:
-        """Forget everything but the built-in items."""
+        """Remove everything except the built-in items."""
         for entries in cls._entries().values():
-            entries[:] = [entry for entry in entries if entry[1].__module__.startswith(cls._home)]
-        cls._found = {}
+            entries[:] = [entry for entry in entries if entry[1].__module__.startswith(cls._builtins)]
 
     @classmethod
     def _entries(cls) -> dict[str, list[tuple[str, Any]]]:
-        importlib.import_module(cls._home)
+        importlib.import_module(cls._builtins)
         return cls._items
 
 
-def _folded(name: str) -> str:
+def _fold_case(name: str) -> str:
     return name.replace("_", "").lower()
 
 
 @functools.cache
-def _warn_once(name: str, homes: tuple[str, ...]) -> None:
-    logger.warning(
-        "%r is defined in %s; using the last. A dotted base_class chooses.", name, " and ".join(homes)
-    )
+def _warn_once(name: str, modules: tuple[str, ...]) -> None:
+    message = "%r is defined in %s; using the last. Set base_class to a dotted path to choose."
+    logger.warning(message, name, " and ".join(modules))
 
 
 class ToolRegistry(Registry, home="sgr_core.tools"):

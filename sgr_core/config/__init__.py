@@ -1,4 +1,4 @@
-"""Settings models, YAML with positions, and layering. It holds the names of code, and imports none."""
+"""Loads, validates and merges settings. User code is only named here; the builder imports it."""
 
 from sgr_core.config.config import Config, GlobalConfig
 from sgr_core.config.definitions import AgentDefinition, ToolDefinition, WorkflowDefinition

@@ -1,11 +1,11 @@
-"""`Config`: the layers, and the definitions that stand on them. `GlobalConfig`: the one for a whole program."""
+"""`Config` holds the settings and definitions. `GlobalConfig` is the instance that a whole program shares."""
 
 import os
 import types
 import weakref
 from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 from pydantic import BaseModel, PrivateAttr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -16,15 +16,13 @@ from sgr_core.config.definitions import (
     Definitions,
     ToolDefinition,
     WorkflowDefinition,
-    assigned,
-    report,
 )
 from sgr_core.config.environment import PREFIX, Environment
 from sgr_core.config.layers import effective
-from sgr_core.config.load_checks import shadowed, with_found_prompts
+from sgr_core.config.load_checks import check_definitions_file, check_prompt_files, shadowed_variables
 from sgr_core.config.sections.document import Document, Settings
 from sgr_core.config.tree import EMPTY, Node, Origin, merge
-from sgr_core.config.validate import build, checked
+from sgr_core.config.validate import assign, build, checked, raise_or_warn
 from sgr_core.config.write_through import watch
 from sgr_core.config.yaml_file import read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
@@ -37,23 +35,29 @@ KINDS: dict[str, type[Definition]] = {
 }
 
 
-class _OnClassToo:
-    """A method that, called on the class, works on what calling the class gives."""
+class _ClassOrInstanceMethod:
+    """A method that can also be called on the class, in which case it first gets an instance."""
 
     def __init__(self, method: Callable[..., Any]) -> None:
-        self.method, self.reads_variables = method, method.__name__ == "from_yaml"
+        self.method = method
 
     def __get__(self, instance: Any, owner: type[Any]) -> Callable[[File], "Config"]:
         if instance is not None:
             return types.MethodType(self.method, instance)
-        return lambda path: self.method(owner._unread() if self.reads_variables else owner(), path)
+        create = owner._without_environment if self.method.__name__ == "from_yaml" else owner
+        return lambda path: self.method(create(), path)
 
 
 class Config(Settings, BaseSettings):
-    """Settings from defaults, `.env`, `SGR__` variables, a YAML file and code, each overriding the one before."""
+    """Settings from defaults, `.env`, `SGR__` variables, a YAML file and code, each overriding the one before.
+
+    Args:
+        _env_file: A file to read instead of `.env`.
+        **values: Sections to assign, such as `llm={"model": "gpt-4o"}`.
+    """
 
     model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_nested_delimiter="__", extra="allow", ignored_types=(_OnClassToo,)
+        env_prefix=PREFIX, env_nested_delimiter="__", extra="allow", ignored_types=(_ClassOrInstanceMethod,)
     )
 
     _environment: Environment = PrivateAttr()
@@ -61,16 +65,16 @@ class Config(Settings, BaseSettings):
     _code: Node = PrivateAttr(EMPTY)
     _overrides: Node = PrivateAttr(EMPTY)
     _folder: Path | None = PrivateAttr(None)
-    _tables: dict[str, Definitions[Any]] = PrivateAttr()
+    _definitions: dict[str, Definitions[Any]] = PrivateAttr()
     _from_file: set[Definition] = PrivateAttr(default_factory=set)
     _unloaded: MutableMapping[int, Definition] = PrivateAttr(default_factory=weakref.WeakValueDictionary)
-    _warnings: dict[str, list[Problem]] = PrivateAttr(default_factory=dict)  # by what was loaded
+    _warnings: dict[str, list[Problem]] = PrivateAttr(default_factory=dict)  # by definitions file, or ""
     _env_file: Path | None = PrivateAttr(None)
     _path: Path | None = PrivateAttr(None)
 
     def __init__(self, _env_file: File | None = None, **values: Any) -> None:
-        if not hasattr(self, "_write"):
-            self._start()
+        if not hasattr(self, "_write"):  # `GlobalConfig()` calls this again on the shared instance
+            self._initialize()
             self._use_environment(_env_file)
         elif _env_file:
             self._use_environment(_env_file)
@@ -79,16 +83,16 @@ class Config(Settings, BaseSettings):
                 raise TypeError(f"{type(self).__name__} does not take {name}")
             setattr(self, name, value)
 
-    def _start(self) -> Self:
+    def _initialize(self) -> Self:
         BaseModel.__init__(self)
-        self._tables = {name: Definitions(kind, self) for name, kind in KINDS.items()}
+        self._definitions = {name: Definitions(kind, self) for name, kind in KINDS.items()}
         return self
 
     @classmethod
-    def _unread(cls) -> Self:
-        """For a load that reads the variables itself, so that their mistakes are reported with the file's."""
+    def _without_environment(cls) -> Self:
+        """Skip reading the variables, so that `from_yaml` can report their errors together with the file's."""
         config = cls.__new__(cls)
-        return config if hasattr(config, "_write") else config._start()
+        return config if hasattr(config, "_write") else config._initialize()
 
     def _use_environment(self, env_file: File | None) -> None:
         problems: list[Problem] = []
@@ -100,15 +104,15 @@ class Config(Settings, BaseSettings):
 
     @property
     def agents(self) -> dict[str, AgentDefinition]:
-        return self._tables["agents"]
+        return self._definitions["agents"]
 
     @property
     def tools(self) -> Definitions[ToolDefinition]:
-        return self._tables["tools"]
+        return self._definitions["tools"]
 
     @property
     def workflows(self) -> dict[str, WorkflowDefinition]:
-        return self._tables["workflows"]
+        return self._definitions["workflows"]
 
     @property
     def config_dir(self) -> Path | None:
@@ -121,7 +125,7 @@ class Config(Settings, BaseSettings):
 
     @property
     def unloaded(self) -> MutableMapping[int, Definition]:
-        """The definitions that are new or changed since the runtime last imported the code that they name."""
+        """The new or changed definitions whose code the runtime has not imported yet."""
         return self._unloaded
 
     @property
@@ -133,59 +137,49 @@ class Config(Settings, BaseSettings):
         return self._overrides
 
     def tree(self) -> Node:
-        """The global values that are set, with their origins."""
+        """Return the global values that are set, with their origins."""
         return effective(self.layers, self.variable)
 
     def variable(self, name: str) -> str | None:
-        """A variable from the environment, else from `.env`."""
+        """Return the variable `name` from the environment, or else from `.env`."""
         return self._environment.get(name)
 
     def override(self, origin: str, **sections: Any) -> None:
-        """Set values that win over every agent's own, as a command-line flag does."""
+        """Set `sections` that override every agent's own. `origin` labels them, as a flag's name does."""
         self._overrides = merge(self._overrides, Node.of(sections, Origin(origin)))
 
-    @_OnClassToo
+    @_ClassOrInstanceMethod
     def from_yaml(self, path: File) -> Self:
-        """Read the config file, in place of any that was read before. A failed load changes nothing."""
+        """Load the config file at `path`, replacing any earlier one. A failed load changes nothing."""
         problems: list[Problem] = []
-        usual = [Path(path).expanduser().parent / ".env", Path(".env")]
-        environment = Environment(type(self), [self._env_file] if self._env_file else usual, problems)
+        env_files = [Path(path).expanduser().parent / ".env", Path(".env")]
+        environment = Environment(type(self), [self._env_file] if self._env_file else env_files, problems)
         document = self._read(path, environment, problems)
-        problems += shadowed(environment, document)
+        problems += shadowed_variables(environment, document)
         self._warnings[""] = self._accept(problems)
         self._environment, self._folder = environment, document.origin.folder
         self._path = Path(path).expanduser().resolve()
         self._file = document.without(*KINDS)
-        for table in self._tables.values():
+        for table in self._definitions.values():
             for name in [name for name in table if table[name] in self._from_file]:
                 del table[name]
         self._from_file = set(self._define(document, replace=False))
         self._refresh()
         return self
 
-    @_OnClassToo
+    @_ClassOrInstanceMethod
     def definitions_from_yaml(self, path: File) -> Self:
-        """Add a file's agents, tools and workflows, replacing those of the same name."""
+        """Add the agents, tools and workflows in the file at `path`, replacing those of the same name."""
         problems: list[Problem] = []
         document = self._read(path, self._environment, problems)
-        is_config_too = Path(path).expanduser().resolve() == self._path
-        for key, node in () if is_config_too else document.fields.items():
-            if key in Settings.model_fields:
-                advice = "move it to the config file, or under an agent"
-                problems.append(node.problem(f"`{key}:` has no effect in a definitions file; {advice}", True))
-            elif (
-                key not in KINDS
-                and not key.startswith("x-")
-                and {"base_class", "tools", "llm", "prompts"} & node.fields.keys()
-            ):
-                problems = [p for p in problems if not (p.warning and p.where == str(node.origin))]
-                problems.append(node.problem(f"{key!r} looks like an agent; indent it under `agents:`"))
+        if Path(path).expanduser().resolve() != self._path:  # one file may serve as both
+            problems = check_definitions_file(document, problems)
         self._warnings[str(path)] = self._accept(problems)
         self._define(document, replace=True)
         return self
 
     def _accept(self, problems: list[Problem]) -> list[Problem]:
-        return report(problems)
+        return raise_or_warn(problems)  # `sgr check` overrides this to go on after an error
 
     def _read(self, path: File, environment: Environment, problems: list[Problem]) -> Node:
         try:
@@ -194,13 +188,13 @@ class Config(Settings, BaseSettings):
             raise type(error)([*(p for p in problems if not p.warning), *error.problems]) from None
         document = checked(written, Document, environment.get, problems)
         agents = document.get("agents").fields
-        agents = {name: with_found_prompts(agent, environment, problems) for name, agent in agents.items()}
+        agents = {name: check_prompt_files(agent, environment, problems) for name, agent in agents.items()}
         document = document.with_fields(agents=Node(agents, document.get("agents").origin))
-        return with_found_prompts(document, environment, problems)
+        return check_prompt_files(document, environment, problems)
 
     def _define(self, document: Node, replace: bool) -> list[Definition]:
         added = []
-        for section, table in self._tables.items():
+        for section, table in self._definitions.items():
             for name, node in document.get(section).fields.items():
                 if replace or name not in table:
                     table[name] = KINDS[section].from_node(name, node)
@@ -215,18 +209,8 @@ class Config(Settings, BaseSettings):
         object.__setattr__(self, "_source", (self.tree(), ()))
 
     def _assign(self, path: tuple[str, ...], value: Any) -> None:
-        self._code = assigned(self._code, path, value, Settings, self.tree())
+        self._code = assign(self._code, path, value, Settings, self.tree())
         self._refresh()
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            """Every run reads private attributes, and pydantic's own way to them is slow."""
-            if name != "__pydantic_private__" and name in (
-                private := getattr(self, "__pydantic_private__", None) or {}
-            ):
-                return private[name]
-            return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
@@ -234,20 +218,19 @@ class Config(Settings, BaseSettings):
         elif name in KINDS:
             table = Definitions(KINDS[name], self)
             table.update(value)
-            self._tables[name] = table
+            self._definitions[name] = table
         else:
             self._assign((name,), value)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":
-        """A config that starts the same and changes apart from this one. It is never the global one."""
-        copy = (Config if isinstance(self, GlobalConfig) else type(self))._unread()
+        """Return an independent, non-global copy, with `update` assigned. `deep` makes no difference."""
+        copy = (Config if isinstance(self, GlobalConfig) else type(self))._without_environment()
         for name in ("_environment", "_file", "_code", "_overrides", "_folder", "_env_file", "_path"):
             setattr(copy, name, getattr(self, name))
-        for section, table in self._tables.items():
-            copy._tables[section].update(table)
-            copy._from_file |= {
-                copy._tables[section][name] for name in table if table[name] in self._from_file
-            }
+        for section, table in self._definitions.items():
+            copied = copy._definitions[section]
+            copied.update(table)
+            copy._from_file |= {copied[name] for name in table if table[name] in self._from_file}
         copy._warnings = dict(self._warnings)
         copy._refresh()
         for name, value in (update or {}).items():
@@ -262,7 +245,7 @@ class Config(Settings, BaseSettings):
 
 
 class GlobalConfig(Config):
-    """Every call gives the same object, so what one part of a program loads, all parts see."""
+    """A `Config` that the whole program shares: every call returns the same object."""
 
     _instance: ClassVar["GlobalConfig | None"] = None
 
@@ -273,13 +256,13 @@ class GlobalConfig(Config):
 
     @staticmethod
     def adopt(config: Config) -> None:
-        """Make a config the one that later calls give."""
+        """Make `config` the shared instance."""
         object.__setattr__(config, "__class__", GlobalConfig)
         GlobalConfig._instance = cast(GlobalConfig, config)
 
     @staticmethod
     def reset() -> None:
-        """Forget the instance, so that the next call starts afresh. For tests."""
+        """Drop the shared instance, so that the next call creates a new one. This is meant for tests."""
         GlobalConfig._instance = None
 
 

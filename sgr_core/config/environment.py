@@ -1,4 +1,4 @@
-"""The two layers below YAML: the `.env` file and the process's variables."""
+"""Reads settings from the `.env` file and from environment variables."""
 
 import io
 import os
@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from sgr_core.config.sections.document import Settings
 from sgr_core.config.tree import EMPTY, Node, Origin
 from sgr_core.config.validate import checked
-from sgr_core.config.yaml_file import read_text, unquoted
+from sgr_core.config.yaml_file import parse_scalar, read_text
 from sgr_core.errors import ConfigError, Problem
 
 PREFIX = "SGR__"
@@ -22,20 +22,20 @@ _ONE_UNDERSCORE = re.compile("SGR_(LLM|SEARCH|EXECUTION|PROMPTS|STORAGE|SERVER)_
 
 
 class Environment:
-    """Reading it never changes `os.environ`."""
+    """The `.env` file and the environment variables, as two layers. It never changes `os.environ`."""
 
     def __init__(self, settings: type[BaseSettings], files: list[Path], problems: list[Problem]) -> None:
-        """Of the `files`, the first that exists is read."""
+        """Read the first of `files` that exists, and add any mistakes to `problems`."""
         files = [file for file in files if os.path.isfile(file)]  # noqa: PTH113 (it never raises)
-        self._saved: dict[str, str] = {}
-        saved = list(self._read(files[0], problems)) if files else []
+        self._dotenv: dict[str, str] = {}
+        from_file = list(self._read(files[0], problems)) if files else []
         exported = [(name, value, Origin(name)) for name, value in sorted(os.environ.items())]
         source = EnvSettingsSource(settings)
-        self.layers = tuple(self._layer(variables, source, problems) for variables in (saved, exported))
+        self.layers = tuple(self._layer(variables, source, problems) for variables in (from_file, exported))
 
     def get(self, name: str) -> str | None:
-        """An empty variable does not hide the file's."""
-        return os.environ.get(name) or self._saved.get(name, os.environ.get(name))
+        """Return a variable. An empty one in the environment does not hide the value in `.env`."""
+        return os.environ.get(name) or self._dotenv.get(name, os.environ.get(name))
 
     def _read(self, path: Path, problems: list[Problem]) -> Iterator[tuple[str, str, Origin]]:
         try:
@@ -44,22 +44,23 @@ class Environment:
             problems += error.problems
             return
         for entry in parse_stream(io.StringIO(text)):
-            typed = entry.original.string
-            line = entry.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
-            if entry.error or (entry.key and entry.value is None) or "\0" in typed:
+            raw = entry.original.string
+            line = entry.original.line + raw[: len(raw) - len(raw.lstrip())].count("\n")
+            if entry.error or (entry.key and entry.value is None) or "\0" in raw:
                 # The file may belong to another program too, so only our own lines can stop a load.
-                ours = PREFIX in typed.upper() or "API_KEY" in typed or "\0" in typed
+                ours = PREFIX in raw.upper() or "API_KEY" in raw or "\0" in raw
                 advice = "write NAME=value, close any quote, and save the file as UTF-8"
                 problems.append(Problem(f"{path}:{line}", f"cannot read this line; {advice}", not ours))
             elif entry.key and entry.value is not None:
-                known = {**self._saved, **os.environ}
-                self._saved[entry.key] = "".join(part.resolve(known) for part in parse_variables(entry.value))
-                yield entry.key, self._saved[entry.key], Origin(f"{entry.key} in {path}", line)
+                known = {**self._dotenv, **os.environ}
+                value = "".join(part.resolve(known) for part in parse_variables(entry.value))
+                self._dotenv[entry.key] = value
+                yield entry.key, value, Origin(f"{entry.key} in {path}", line)
 
     def _layer(
         self, variables: list[tuple[str, str, Origin]], source: EnvSettingsSource, problems: list[Problem]
     ) -> Node:
-        """Each variable is decoded alone, so that its value keeps its name as its origin."""
+        """Build a layer. Variables are decoded one at a time, so that each value has its own origin."""
         layer = EMPTY
         for name, text, origin in sorted(variables, key=lambda variable: variable[0].count("__")):
             parts, text = name.split("__")[1:], text.strip()
@@ -74,22 +75,24 @@ class Environment:
                 problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
             elif text or name.upper().endswith(("_DIR", "PROXY")):
                 try:
-                    layer = _put(layer, *_decoded(name, text, origin, source), origin)
+                    layer = _put(layer, *_decode(name, text, origin, source), origin)
                 except (SettingsError, RecursionError):
                     why = 'should be JSON, such as ["a", "b"], since it sets a list or a whole section'
                     problems.append(Problem(str(origin), why))
         return checked(layer, Settings, self.get, problems)
 
 
-def _decoded(name: str, text: str, origin: Origin, source: EnvSettingsSource) -> tuple[list[str], Node]:
-    """The path that a variable sets, and its value. Anything but a JSON list or object is read as in YAML."""
+def _decode(name: str, text: str, origin: Origin, source: EnvSettingsSource) -> tuple[list[str], Node]:
+    """Return the path that a variable sets and its value. Scalars are read as they are in YAML."""
     source.env_vars, path = {name.lower(): text}, list[str]()
     value: Any = source()
     for part in name.split("__")[1:]:
         key, value = next(iter(value.items())) if isinstance(value, dict) and value else (part.lower(), None)
         path.append(part if path[-1:] == ["env"] else key)
     is_json = isinstance(value, list | dict) and not path[-1].endswith("_str")
-    return path, Node.of(value, origin) if is_json else unquoted(text, origin) if text else Node("", origin)
+    if is_json:
+        return path, Node.of(value, origin)
+    return path, parse_scalar(text, origin) if text else Node("", origin)
 
 
 def _put(block: Node, path: list[str], node: Node, origin: Origin) -> Node:

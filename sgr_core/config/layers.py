@@ -1,4 +1,4 @@
-"""From layers to effective values."""
+"""Merges layers of settings into effective values, and reads the prompt files that they name."""
 
 import functools
 import os
@@ -17,14 +17,14 @@ def agent_defaults() -> Node:
 
 
 def effective(layers: tuple[Node, ...], lookup: Callable[[str], str | None]) -> Node:
-    """The layers merged, lowest first, with variables filled in. The same input gives the same object."""
+    """Merge the layers, lowest first, and expand variables. The same input returns the same object."""
     merged, names = _merged(layers)
     return _expanded(merged, tuple((name, lookup(name)) for name in names))
 
 
 @functools.lru_cache(2048)
 def _merged(layers: tuple[Node, ...]) -> tuple[Node, list[str]]:
-    merged = merge(*map(linked, layers))
+    merged = merge(*map(link_keys, layers))
     return merged, sorted(variables_in(merged))
 
 
@@ -33,8 +33,8 @@ def _expanded(tree: Node, variables: tuple[tuple[str, str | None], ...]) -> Node
     return expand(tree, dict(variables).get) if variables else tree
 
 
-def linked(layer: Node) -> Node:
-    """Where two keys are one setting, make the layer set both, so that the higher layer wins."""
+def link_keys(layer: Node) -> Node:
+    """Where two keys are one setting, set both, so that a higher layer wins whichever key it uses."""
     searches = [layer.get(section, "max_searches") for section in ("execution", "search")]
     if winner := next((node for node in searches if node.value is not None), None):
         for section in ("execution", "search"):
@@ -50,12 +50,12 @@ def linked(layer: Node) -> Node:
 
 @functools.lru_cache(256)
 def inherited(layer: Node) -> Node:
-    """What an agent takes from a global layer."""
+    """Return the sections of a global layer that agents inherit."""
     return layer.without(*(layer.fields.keys() - Inherited.model_fields.keys()))
 
 
 def find_file(node: Node) -> Path:
-    """The file that a value names: beside its YAML, else in the working directory."""
+    """Find the file that a value names: next to its YAML file, or else in the working directory."""
     name: str = os.path.expanduser(node.value)  # noqa: PTH111 (unlike Path's methods, these never raise)
     places = [folder / name for folder in (node.origin.folder, Path.cwd()) if folder]
     if found := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113
@@ -65,7 +65,7 @@ def find_file(node: Node) -> Path:
 
 
 def prompt_texts(tree: Node) -> Mapping[str, str]:
-    """The prompts that are set, with their files read."""
+    """Return the text of each prompt that is set, reading its file if it has one."""
     texts = {}
     for name in PROMPTS:
         text, file = tree.get("prompts", f"{name}_str"), tree.get("prompts", f"{name}_file")

@@ -1,9 +1,9 @@
-"""Reading a layer as its author meant it, and finding the keys that mean nothing."""
+"""Normalizes a layer before validation (aliases, text, empty sections), and reports unknown keys."""
 
 import functools
 import types
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -23,18 +23,18 @@ NOT_OFFERED = {
     "max_skill_desc_chars": "skills are not offered",
     "acp": "the Agent Client Protocol is not offered",
 }
-_ELSEWHERE = {  # an agent's keys as other frameworks spell them
+_FOREIGN_KEYS = {  # an agent's keys as other frameworks spell them
     **dict.fromkeys(("instructions", "instruction"), "prompts: {system_prompt_str: ...}"),
     **dict.fromkeys(("sub_agents", "subagents", "handoffs"), "agents: [...]"),
     **dict.fromkeys(("output_type", "output_schema", "output_model", "response_model"), "output: ..."),
     "mcp_servers": "mcp: {mcpServers: ...}",
 }
-_ASKS_FIRST = ("requires_approval", "require_approval", "needs_approval", "approval_required")
+_FOREIGN_APPROVAL_KEYS = ("requires_approval", "require_approval", "needs_approval", "approval_required")
 
 
 @functools.cache
 def kinds_of(annotation: Any) -> tuple[Any, ...]:
-    """The members of a union type, without their annotations."""
+    """Return the members of a union type, without their `Annotated` metadata."""
     origin = typing.get_origin(annotation)
     if origin is Annotated:
         return kinds_of(typing.get_args(annotation)[0])
@@ -44,15 +44,19 @@ def kinds_of(annotation: Any) -> tuple[Any, ...]:
 
 
 @functools.cache
-def _keys(model: type[BaseModel]) -> dict[str, Any]:
+def _known_keys(model: type[BaseModel]) -> dict[str, Any]:
     if not model.__pydantic_fields_complete__:  # it refers to itself
         model.model_rebuild()
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     return dict.fromkeys(getattr(model, "passed_on", ()), Any) | fields
 
 
+def _spellings(model: type[BaseModel]) -> list[str]:
+    return [*_known_keys(model), *getattr(model, "aliases", ())]
+
+
 class Normalizer:
-    """Uses the models' types to read YAML as meant: `model: 4.10` is text, and an empty section is absent."""
+    """Interprets YAML by the models' types: `model: 4.10` is text, and an empty section counts as absent."""
 
     def __init__(self, problems: list[Problem], check_tool: Callable[[Node, KeyPath], Node]) -> None:
         self.problems, self.check_tool = problems, check_tool
@@ -60,15 +64,15 @@ class Normalizer:
     def section(self, node: Node, model: type[BaseModel], path: KeyPath) -> Node:
         if node.value is not None and not isinstance(node.value, dict):
             return node
-        known, aliases = _keys(model), getattr(model, "aliases", {})
+        known, aliases = _known_keys(model), getattr(model, "aliases", {})
         fields = {}
-        for typed, child in node.fields.items():
-            key: Any = aliases.get(typed, typed)
+        for written, child in node.fields.items():
+            key: Any = aliases.get(written, written)
             if key not in known:
                 # A misspelt key is read as the one that was meant, so that it causes no further error.
-                key = self.unknown(key, child, model, (*path, key))
+                key = self.unknown_key(key, child, model, (*path, key))
                 key = aliases.get(key, key)
-            if key is None or (key != typed and key in node.fields):
+            if key is None or (key != written and key in node.fields):
                 continue
             if key not in known:
                 fields[key] = child
@@ -85,20 +89,15 @@ class Normalizer:
         for kind in kinds:
             origin, inner = typing.get_origin(kind), typing.get_args(kind)
             if origin is list and isinstance(node.value, list):
-                return replace(
-                    node, value=[self.value(n, inner[0], (*path, i)) for i, n in enumerate(node.value)]
-                )
+                items = [self.value(item, inner[0], (*path, i)) for i, item in enumerate(node.value)]
+                return replace(node, value=items)
             if origin is dict and isinstance(node.value, dict):
-                named = {
-                    k: n for k, n in node.value.items() if not (k.startswith("x-") and _is_model(inner[1]))
-                }
+                named = node.fields
+                if _is_model(inner[1]):
+                    named = {key: child for key, child in named.items() if not key.startswith("x-")}
                 return replace(node, value={k: self.value(n, inner[1], (*path, k)) for k, n in named.items()})
-            if (
-                kind is Dynamic
-                and node.fields
-                and not any(misspelling_of(k, ["function"]) for k in node.fields)
-            ):
-                continue  # it is no attempt at a function, so the other kinds say what is wrong
+            if kind is Dynamic and node.fields and not _has_function_key(node):
+                continue  # not meant as {function: ...}, so another member of the union gives the error
             if _is_model(kind) and (isinstance(node.value, dict) or len(kinds) == 1):
                 return self.section(node, kind, path)
         if str in kinds and node.text is not None and (node.value is not None or type(None) not in kinds):
@@ -107,10 +106,10 @@ class Normalizer:
             return Node(node.text or str(node.value), node.origin)
         return node
 
-    def unknown(self, key: str, node: Node, model: type[BaseModel], path: KeyPath) -> str | None:
-        """The key under which to keep the value, if any."""
+    def unknown_key(self, key: str, node: Node, model: type[BaseModel], path: KeyPath) -> str | None:
+        """Report an unknown key. Return the key to keep its value under, or None to drop it."""
         closed = model.model_config.get("extra") == "forbid"
-        known, meant = [*_keys(model), *getattr(model, "aliases", ())], None
+        known, meant = _spellings(model), None
         if key.startswith("x-"):
             return None if closed or model in (LLMConfig, ToolConfig) else key
         if key in NOT_OFFERED and model is not ToolConfig:
@@ -124,8 +123,8 @@ class Normalizer:
             advice = suggest(key, known)
         else:
             if model is not ToolConfig:
-                self.problems.append(node.problem(f"{dotted(path)} {_fate(key, model)}", warning=True))
-            elif key in _ASKS_FIRST:
+                self.problems.append(node.problem(f"{dotted(path)} {_unknown_key_warning(key, model)}", True))
+            elif key in _FOREIGN_APPROVAL_KEYS:
                 advice = "to wait for a person, write `policy: {approval: required}`"
                 self.problems.append(node.problem(f"{dotted(path)} is only a kwarg; {advice}", warning=True))
             return key
@@ -138,13 +137,13 @@ class Normalizer:
         if not isinstance(node.value, list):
             why = "should be a list, such as [a, b], or {function: dotted.path}"
             self.problems.append(node.problem(f"{dotted(path)} {why}"))
-        entries, codes = [], dict[str, Any]()
+        entries, classes = [], dict[str, Any]()
         for position, item in enumerate(node.items):
             name, settings = tool_entry(item)
             if not name:
                 forms = "a name, {name: x, kwarg: 1} or {x: {kwarg: 1}}; indent kwargs deeper than their tool"
                 self.problems.append(item.problem(f"{dotted((*path, position))} should be {forms}"))
-            elif (code := settings.get("base_class").value) and codes.setdefault(name, code) != code:
+            elif (code := settings.get("base_class").value) and classes.setdefault(name, code) != code:
                 self.problems.append(item.problem(f"two different tools are called {name!r}; rename one"))
             elif isinstance(item.value, dict):
                 settings = self.check_tool(settings, (*path, name))
@@ -155,7 +154,7 @@ class Normalizer:
 
 
 def tool_entry(item: Node) -> tuple[str, Node]:
-    """The name and settings of one item in a `tools` list. The name is empty if the item is malformed."""
+    """Return the name and settings of an item in a `tools` list. The name is empty if it is malformed."""
     if callable(code := item.value):
         code = code.func if isinstance(code, functools.partial) else code
         name = getattr(code, "tool_name", None) or getattr(code, "__name__", type(code).__name__)
@@ -170,38 +169,36 @@ def tool_entry(item: Node) -> tuple[str, Node]:
     return name if isinstance(name, str) else "", Node({}, item.origin)
 
 
+def _has_function_key(node: Node) -> bool:
+    return any(misspelling_of(key, ["function"]) for key in node.fields)
+
+
 def _is_model(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, BaseModel)
 
 
 def _is_blank(key: str, node: Node, annotation: Any) -> bool:
-    """An empty section or list says nothing, and an empty key must not hide one from the environment."""
+    """Whether a value counts as not set: an empty section or list, or an empty API key."""
     if key.endswith("api_key"):
         return node.value is None or node.value == ""
     kinds = [kind for kind in kinds_of(annotation) if kind is not Dynamic]
-    holds_more = any(_is_model(kind) or typing.get_origin(kind) in (list, dict) for kind in kinds)
-    return node.value is None and (key == "description" or (holds_more and str not in kinds))
+    is_container = any(_is_model(kind) or typing.get_origin(kind) in (list, dict) for kind in kinds)
+    return node.value is None and (key == "description" or (is_container and str not in kinds))
 
 
-def _fate(key: str, model: type[BaseModel]) -> str:
+def _unknown_key_warning(key: str, model: type[BaseModel]) -> str:
     if model is LLMConfig:
         return "is not a known key; it goes into the request body as it is"
-    if model is AgentConfig and key in _keys(Document):
+    if model is AgentConfig and key in _known_keys(Document):
         return "has no effect under an agent; move it to the top level of the config"
-    if model is AgentConfig and key in _ELSEWHERE:
-        return f"is not a known key; did you mean `{_ELSEWHERE[key]}`?"
+    if model is AgentConfig and key in _FOREIGN_KEYS:
+        return f"is not a known key; did you mean `{_FOREIGN_KEYS[key]}`?"
     if model is MCPConfig:
         return "is not a known key; servers go under `mcpServers:`"
     section, _, rest = key.partition("_")
-    if _is_model(kind := _keys(model).get(section)) and rest in _keys(kind):
+    if _is_model(kind := _known_keys(model).get(section)) and rest in _known_keys(kind):
         return f"is not a known key; did you mean {section}.{rest} (in a variable, with two underscores)?"
-    home = next(_homes(key, model), None)
-    return "is not a known key here; " + (
-        f"it belongs under `{home}:`" if home else "only your own code reads it"
-    )
-
-
-def _homes(key: str, model: type[BaseModel]) -> Iterator[str]:
-    for name, kind in _keys(Document).items():
-        if _is_model(kind) and kind is not model and key in [*_keys(kind), *getattr(kind, "aliases", ())]:
-            yield name
+    for name, kind in _known_keys(Document).items():
+        if _is_model(kind) and kind is not model and key in _spellings(kind):
+            return f"is not a known key here; it belongs under `{name}:`"
+    return "is not a known key here; only your own code reads it"

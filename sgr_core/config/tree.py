@@ -1,4 +1,4 @@
-"""Configuration as a tree in which every value knows where it came from. A layer is one such tree."""
+"""Settings as a tree in which every value records where it came from. Each layer is one such tree."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -34,15 +34,15 @@ class Node:
 
     value: Any  # dict[str, Node], list[Node], a scalar, or a Python object
     origin: Origin
-    text: str | None = None  # as typed, where that is not the value: `4.10`, `no`, `${KEY}`
-    overrode: "Node | None" = None
-    unset: str | None = None  # why the value cannot be had; an error once it is needed
-    filled: tuple[tuple[str, str], ...] = ()  # the variables that went into it, with their values
-    whole: bool = False  # a mapping that replaces the one below it
+    text: str | None = None  # the source text, if it differs from the value: `4.10`, `no`, `${KEY}`
+    overrode: "Node | None" = None  # the value from a lower layer that this one replaced
+    unset: str | None = None  # why the value is missing; this becomes an error when the value is needed
+    filled: tuple[tuple[str, str], ...] = ()  # the names and values of the variables that were expanded in it
+    whole: bool = False  # true for a mapping that replaces the lower layer's instead of merging with it
 
     @classmethod
     def of(cls, value: Any, origin: Origin = CODE) -> "Node":
-        """A tree from Python data. A model gives only the fields that were set on it."""
+        """Build a tree from Python data. Of a pydantic model, only the fields that were set are used."""
         if isinstance(node := getattr(value, "node", value), Node):
             return node
         if isinstance(value, BaseModel) and not callable(value):
@@ -64,7 +64,7 @@ class Node:
         return self.value if isinstance(self.value, list) else []
 
     def get(self, *path: str | int) -> "Node":
-        """The node at a path; where there is none, an empty one with the origin of the nearest."""
+        """Return the node at a path, or an empty node with the origin of its nearest ancestor."""
         node = self
         for key in path:
             if isinstance(key, int) and key < len(node.items):
@@ -114,42 +114,45 @@ def dotted(path: KeyPath) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 
 
+def last_key(path: KeyPath) -> str:
+    return next((key for key in reversed(path) if isinstance(key, str)), "")
+
+
 def merge(*layers: Node) -> Node:
-    """Mappings merge key by key, the later layer winning. Anything else is replaced, and remembered."""
+    """Merge mappings key by key, the later layer winning. Any other value is replaced."""
     merged = layers[0]
     for layer in layers[1:]:
-        merged = _over(merged, layer, "")
+        merged = _overlay(merged, layer, "")
     return merged
 
 
-def _over(low: Node, high: Node, key: str) -> Node:
+def _overlay(low: Node, high: Node, key: str) -> Node:
     both_mappings = isinstance(low.value, dict) and isinstance(high.value, dict)
     if not both_mappings or high.whole or key in _REPLACED_WHOLE:
-        return replace(high, overrode=_over(low, high.overrode, key) if high.overrode else low)
+        return replace(high, overrode=_overlay(low, high.overrode, key) if high.overrode else low)
     if not high.value:
         return low
-    above = {k: _over(low.value[k], node, k) if k in low.value else node for k, node in high.value.items()}
+    upper = {k: _overlay(low.value[k], n, k) if k in low.value else n for k, n in high.value.items()}
     origin = low.origin if high.origin is CODE and low.origin.line else high.origin
-    return Node(low.value | above, origin, whole=low.whole)
+    return Node(low.value | upper, origin, whole=low.whole)
 
 
 def code_name(code: Any) -> str:
-    """The dotted path of a class or function, or of an object's class."""
+    """Return the dotted path of a class or function, or of an object's class."""
     named = code if hasattr(code, "__qualname__") else type(code)
     return f"{named.__module__}.{named.__qualname__}"
 
 
 def variables_in(tree: Node) -> set[str]:
-    return {
-        match[2] for _, leaf in tree.leaves() if _expands(leaf) for match in VARIABLE.finditer(leaf.value)
-    }
+    texts = [leaf.value for _, leaf in tree.leaves() if _is_expandable(leaf)]
+    return {match[2] for text in texts for match in VARIABLE.finditer(text)}
 
 
 def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
-    """Fill in `${VAR}` and `${VAR:-default}`. One that is unset stays as typed, and its node says so."""
+    """Expand `${VAR}` and `${VAR:-default}`. An unset variable stays as typed and marks its node `unset`."""
 
     def fill(leaf: Node) -> Node:
-        if not _expands(leaf):
+        if not _is_expandable(leaf):
             return leaf
         unset, used = [], []
 
@@ -172,13 +175,9 @@ def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
     return tree.map_leaves(fill)
 
 
-def _expands(leaf: Node) -> bool:
-    return (
-        isinstance(leaf.value, str)
-        and "${" in leaf.value
-        and leaf.origin.folder is not None
-        and not leaf.text
-    )
+def _is_expandable(leaf: Node) -> bool:
+    from_yaml = leaf.origin.folder is not None
+    return from_yaml and isinstance(leaf.value, str) and "${" in leaf.value and not leaf.text
 
 
 def unset_values(tree: Node, warning: bool = False) -> list[Problem]:

@@ -1,19 +1,24 @@
-"""Checking one layer against the settings models, and saying where each mistake is."""
+"""Validates loaded and assigned settings against their models, and says where each mistake is."""
 
 import functools
+import logging
+import os
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import one_line
+from sgr_core.config.layers import link_keys
 from sgr_core.config.normalize import Normalizer
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.sections.tools import ToolConfig
-from sgr_core.config.tree import KeyPath, Node, dotted, expand
-from sgr_core.errors import ConfigError, Problem
+from sgr_core.config.tree import EMPTY, KeyPath, Node, dotted, expand, last_key, merge
+from sgr_core.errors import ConfigError, Problem, in_order
 
+logger = logging.getLogger("sgr_core.config")
 M = TypeVar("M", bound=BaseModel)
 _BLOCK, _LIST = "should be a block of `key: value` lines", "should be a list, such as [a, b]"
 _MAIN_KEY = {  # what a bare value in place of a section most likely stands for
@@ -25,6 +30,15 @@ _MAIN_KEY = {  # what a bare value in place of a section most likely stands for
 }
 
 
+def raise_or_warn(problems: list[Problem]) -> list[Problem]:
+    """Raise all the errors together. If there are none, log the warnings and return them."""
+    if errors := [problem for problem in problems if not problem.warning]:
+        raise ConfigError(errors)
+    for warning in (warnings := in_order(problems)):
+        logger.warning("%s: %s", warning.where, warning.message)
+    return warnings
+
+
 def checked(
     layer: Node,
     model: type[BaseModel],
@@ -32,7 +46,7 @@ def checked(
     problems: list[Problem],
     path: KeyPath = (),
 ) -> Node:
-    """The layer read as its author meant it. What is wrong is added to `problems`, and left out."""
+    """Normalize and validate a layer. Invalid values are added to `problems` and left out of the result."""
     normalizer = Normalizer(problems, lambda entry, at: checked(entry, ToolConfig, lookup, problems, at))
     layer = normalizer.section(layer, model, path)
     while layer.value != {}:
@@ -40,27 +54,66 @@ def checked(
             build(expand(layer, lookup), model, path)
         except _Invalid as error:
             problems += error.problems
-            problems = []  # what dropping these leaves incomplete is dropped too, without a second message
-            layer = (
-                Node({}, layer.origin) if () in error.paths else functools.reduce(_drop, error.paths, layer)
-            )
+            problems = []  # errors that only follow from dropping these values are not reported
+            if () in error.paths:
+                return Node({}, layer.origin)
+            layer = functools.reduce(_drop, error.paths, layer)
         else:
             break
     return layer
 
 
 def build(tree: Node, model: type[M], path: KeyPath = ()) -> M:
-    """The model for an expanded tree. A value that lacks its variable and cannot stay as text is left out."""
+    """Build the model from an expanded tree. A value that is invalid for an unset variable is left out."""
     try:
         return model.model_validate(tree.plain())
     except ValidationError as error:
-        faults = _faults(tree, error)
-    if lacking := [at for at, why in faults.items() if tree.get(*at).unset and why not in (_BLOCK, _LIST)]:
-        return build(functools.reduce(_drop, lacking, tree), model, path)
+        reasons = _reasons_by_path(tree, error)
+    if unset := [at for at, why in reasons.items() if tree.get(*at).unset and why not in (_BLOCK, _LIST)]:
+        return build(functools.reduce(_drop, unset, tree), model, path)
     problems = [
-        tree.get(*at).problem(_message((*path, *at), tree.get(*at), why)) for at, why in faults.items()
+        tree.get(*at).problem(_message((*path, *at), tree.get(*at), why)) for at, why in reasons.items()
     ]
-    raise _Invalid(problems, list(faults))
+    raise _Invalid(problems, list(reasons))
+
+
+def assign(layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel], current: Node) -> Node:
+    """Return `layer` with `value` at `path`, validated against `model`. `current` has the effective values."""
+    problems: list[Problem] = []
+    node = _keep_yaml_origins(Node.of(value), current.get(*path))
+    needed = getattr(model, "body", ())  # keys without which the model cannot be validated
+    siblings = {key: current.fields[key] for key in needed if key in current.fields and path[0] not in needed}
+    change = checked(EMPTY.with_value(path, node).with_fields(**siblings), model, os.environ.get, problems)
+    change = change.without(*siblings)
+    raise_or_warn(problems)
+    if value is None and path[-1] not in change.get(*path[:-1]).fields:  # as in YAML, None means "not set"
+        if path[-1].endswith("api_key"):
+            return layer.with_value(path, node)
+        return layer.with_value(path[:-1], layer.get(*path[:-1]).without(path[-1]))
+    is_section = len(path) == 1 and path[0] in model.model_fields
+    if isinstance(value, dict) and not is_section:
+        return layer.with_value(path, replace(change.get(*path), whole=True))
+    return merge(layer, link_keys(change))
+
+
+def _keep_yaml_origins(new: Node, old: Node) -> Node:
+    """Editing a list or dict assigns all of it. Give the unchanged strings their YAML origin and text back."""
+    from_yaml = {
+        (last_key(path), leaf.value): leaf
+        for path, leaf in old.leaves()
+        if path and isinstance(leaf.value, str) and leaf.origin.folder
+    }
+
+    def restore(node: Node, path: KeyPath) -> Node:
+        if isinstance(node.value, dict):
+            return replace(node, value={key: restore(n, (*path, key)) for key, n in node.value.items()})
+        if isinstance(node.value, list):
+            return replace(node, value=[restore(item, (*path, 0)) for item in node.value])
+        if isinstance(node.value, str) and (leaf := from_yaml.get((last_key(path), node.value))):
+            return Node(leaf.text or leaf.value, leaf.origin)
+        return node
+
+    return restore(new, ())
 
 
 class _Invalid(ConfigError):
@@ -70,24 +123,23 @@ class _Invalid(ConfigError):
 
 
 def _drop(tree: Node, path: KeyPath) -> Node:
-    """The tree without a value. A list goes whole, since its items have no names."""
+    """Remove the value at a path. If it is inside a list, remove the whole list."""
     key = str(path[0])
     if key in tree.fields and len(path) > 1 and isinstance(path[1], str):
         return tree.with_fields(**{key: _drop(tree.fields[key], path[1:])})
     return tree.without(key)
 
 
-def _faults(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
-    """One reason for each wrong value. Pydantic gives one for each member of a union."""
-    faults: dict[KeyPath, str] = {}
+def _reasons_by_path(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
+    """Return one reason for each invalid value, where pydantic gives one for each member of a union."""
+    reasons: dict[KeyPath, str] = {}
     for item in sorted(error.errors(), key=lambda item: item["type"].endswith("_type")):
         at: KeyPath = ()
         for key in item["loc"]:
             if key in tree.get(*at).fields or (isinstance(key, int) and tree.get(*at).items):
                 at = (*at, key)
-        if "Dynamic" in item["loc"] and not any(
-            "function" in tree.get(*at[:n]).fields for n in range(len(at) + 1)
-        ):
+        has_function = any("function" in tree.get(*at[:n]).fields for n in range(len(at) + 1))
+        if "Dynamic" in item["loc"] and not has_function:
             continue  # text in braces is read as a mapping, but no function was meant
         why = item["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
         if item["type"] == "missing":
@@ -99,15 +151,17 @@ def _faults(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
         elif item["type"] in ("float_parsing", "float_type"):
             why = "should be a number, such as 0.5"
         elif item["type"] == "string_type":
-            why = "should be text" + "; put quotes around it" * isinstance(item["input"], dict | list)
-        faults.setdefault(at, why.partition(", unable to")[0])
-    holders = {at[:length] for at in faults for length in range(len(at))}
-    return {at: why for at, why in faults.items() if at not in holders}
+            why = "should be text"
+            if isinstance(item["input"], dict | list):
+                why += "; put quotes around it"
+        reasons.setdefault(at, why.partition(", unable to")[0])
+    parents = {at[:length] for at in reasons for length in range(len(at))}
+    return {at: why for at, why in reasons.items() if at not in parents}
 
 
 def _message(path: KeyPath, node: Node, why: str) -> str:
     advice = _block_advice(path, node) if why == _BLOCK else ""
-    if not (isinstance(node.value, dict | list) or _hidden(path, node)) and why.startswith("should"):
+    if not (isinstance(node.value, dict | list) or _must_not_quote(path, node)) and why.startswith("should"):
         why += f", but is {'empty' if node.value is None else one_line(repr(node.value), 60)}"
     return f"{dotted(path)} {why}{advice}".strip()
 
@@ -125,6 +179,6 @@ def _block_advice(path: KeyPath, node: Node) -> str:
     return ""
 
 
-def _hidden(path: KeyPath, node: Node) -> bool:
+def _must_not_quote(path: KeyPath, node: Node) -> bool:
     within = path[2:] if path[:1] == ("agents",) else path
     return is_secret(within, node) or not isinstance(node.value, str | int | float | None)

@@ -1,4 +1,4 @@
-"""Settings objects that report their changes, so that an assignment lands in the right layer."""
+"""Settings objects that write each change through to the config or definition that they came from."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,13 +12,13 @@ Write = Callable[[tuple[str, ...], Any], None]
 
 
 class Section(BaseModel):
-    """A block of settings. One that was read from a config or a definition writes through to it."""
+    """A block of settings. Changing one that came from a config or definition changes its owner too."""
 
     __slots__ = ("_source", "_write")  # slots, not private attributes: copies must not inherit them
     model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False, hide_input_in_errors=True)
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        """Without secrets. The tree that it was built from knows which values came from variables."""
+        """Mask secrets. The source tree tells which values came from variables."""
         tree, path = getattr(self, "_source", (EMPTY, ()))
         for name, value in super().__repr_args__():
             if _holds_sections(value) or not isinstance(value, str | int | float | list | dict):
@@ -34,33 +34,34 @@ class Section(BaseModel):
 
 
 def _holds_sections(value: Any) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return any(isinstance(item, Section) for item in items)
+    items = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(items, list) and any(isinstance(item, Section) for item in items)
 
 
 def watch(value: Any, write: Write, tree: Node, path: KeyPath = ()) -> Any:
-    """The value, made to call `write(path, new_value)` when it or anything in it is changed."""
+    """Return the value, set up to call `write(path, new_value)` when it or anything in it changes."""
     if isinstance(value, Section):
         object.__setattr__(value, "_write", write)
         object.__setattr__(value, "_source", (tree, path))
         for store in (value.__dict__, value.model_extra or {}):
-            store.update({k: watch(item, _below(write, k), tree, (*path, k)) for k, item in store.items()})
+            for name, item in store.items():
+                store[name] = watch(item, _for_field(write, name), tree, (*path, name))
         return value
     if type(value) not in (list, dict):
         return value
     watched: Any = _List(value) if isinstance(value, list) else _Dict(value)
     for key, item in list(enumerate(value) if isinstance(value, list) else value.items()):
-        type(value).__setitem__(watched, key, watch(item, _inside(watched, key), tree, (*path, key)))
+        type(value).__setitem__(watched, key, watch(item, _for_item(watched, key), tree, (*path, key)))
     watched.changed = lambda: write((), watched)
     return watched
 
 
-def _below(write: Write, name: str) -> Write:
+def _for_field(write: Write, name: str) -> Write:
     return lambda path, value: write((name, *path), value)
 
 
-def _inside(container: Any, key: str | int) -> Write:
-    """A container is written whole, so a change inside it is applied first."""
+def _for_item(container: Any, key: str | int) -> Write:
+    """A list or dict is written as a whole, so apply the change to the item first."""
 
     def write(path: tuple[str, ...], value: Any) -> None:
         target = container[key]
@@ -74,7 +75,7 @@ def _inside(container: Any, key: str | int) -> Write:
     return write
 
 
-def _reporting(base: type, methods: str) -> Any:
+def _observable(base: type, methods: str) -> Any:
     def wrap(name: str) -> Callable[..., Any]:
         def method(self: Any, *args: Any, **kwargs: Any) -> Any:
             result = getattr(base, name)(self, *args, **kwargs)
@@ -87,5 +88,5 @@ def _reporting(base: type, methods: str) -> Any:
     return type(base.__name__, (base,), body | {"__reduce_ex__": lambda self, _: (base, (base(self),))})
 
 
-_List = _reporting(list, "append extend insert remove sort reverse __iadd__")
-_Dict = _reporting(dict, "update setdefault popitem __ior__")
+_List = _observable(list, "append extend insert remove sort reverse __iadd__")
+_Dict = _observable(dict, "update setdefault popitem __ior__")

@@ -1,4 +1,4 @@
-"""Reading a YAML file into a tree with line numbers."""
+"""Reads a YAML file into a tree with line numbers."""
 
 import io
 import os
@@ -27,6 +27,7 @@ _CONSTANTS: dict[str, Any] = {
 # Narrower than YAML 1.1, where 012 is ten, 1:30 is ninety and a date is no longer text.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30}(_[0-9]{3})*)")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
 _HINTS = {
     "```": "remove the ``` lines that were copied with the text",
     "\t": "indent with spaces, not tabs",
@@ -38,7 +39,7 @@ _HINTS = {
 
 
 def read_bytes(path: Path) -> bytes:
-    """A settings file's bytes, or a located error."""
+    """Read a settings file, or raise a `ConfigError` that names it."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -60,7 +61,7 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool = False) -> Node:
-    """The file as a mapping, or with `lists` a list too. Mistakes that let it go on are added to `problems`."""
+    """Read a mapping, or also a list if `lists` is true. Recoverable mistakes are added to `problems`."""
     path = Path(file).expanduser()
     data = read_bytes(path)
     try:
@@ -73,9 +74,10 @@ def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
         unclosed = "flow" in str(error.context) or "scanning" in str(error.context)
         line = min(marks[-1] if unclosed else marks[0], max(len(lines) - 1, 0)) + 1
-        typed = "".join(lines[line - 1 : line]) + "".join(lines[marks[0] : marks[0] + 1])
-        typed += "\u00a0" * ("\u00a0" in "".join(lines[line - 2 : line - 1]))  # it spoils the next line
-        hints = (hint for sign, hint in _HINTS.items() if sign in typed)
+        source = "".join(lines[line - 1 : line]) + "".join(lines[marks[0] : marks[0] + 1])
+        if "\u00a0" in "".join(lines[line - 2 : line - 1]):  # the parser only fails on the line after it
+            source += "\u00a0"
+        hints = (hint for sign, hint in _HINTS.items() if sign in source)
         hint = next(hints, "check the indentation, brackets and quotes; a value with ': ' needs quotes")
         message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
         if "nesting depth" in message:  # the parser looks ahead, and has a wider limit of its own
@@ -98,23 +100,21 @@ class _Reader:
         ]
         first, *others = [d for d in documents if d.value is not None] or [Node({}, self.origin)]
         if others:
-            raise self.refusal(
-                others[0].origin, "a second YAML document starts here; remove the --- above it"
-            )
+            raise self.error(others[0].origin, "a second YAML document starts here; remove the --- above it")
         if not isinstance(first.value, dict) and not (lists and isinstance(first.value, list)):
-            raise self.refusal(first.origin, "expected sections such as `llm:` or `agents:` at the top level")
+            raise self.error(first.origin, "expected sections such as `llm:` or `agents:` at the top level")
         return first
 
     def node(self, event: Any, depth: int) -> Node:
         origin = Origin(self.origin.label, event.start_mark.line + 1, self.origin.folder)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.refusal(origin, f"*{event.anchor} has no finished &{event.anchor} above it")
+                raise self.error(origin, f"*{event.anchor} has no finished &{event.anchor} above it")
             node, size, height = self.anchors[event.anchor]
             self.count(origin, size, depth + height)
             return node
         if event.tag not in (None, "!") and event.tag.rpartition(":")[2] not in _TAGS:
-            raise self.refusal(origin, f"the tag {event.tag} is not supported; remove it or quote the value")
+            raise self.error(origin, f"the tag {event.tag} is not supported; remove it or quote the value")
         before, deepest, self.deepest = self.values, self.deepest, depth
         self.count(origin, 1, depth)
         if isinstance(event, yaml.ScalarEvent):
@@ -144,10 +144,8 @@ class _Reader:
             elif "\u00a0" in name:
                 self.problems.append(key.problem(_HINTS["\u00a0"]))
             elif name in own:
-                first = own[name].origin.line
-                self.problems.append(
-                    key.problem(f"{name!r} is already set on line {first}; keep one of them")
-                )
+                message = f"{name!r} is already set on line {own[name].origin.line}; keep one of them"
+                self.problems.append(key.problem(message))
             else:
                 own[name] = replace(value, origin=key.origin)
         return inherited | own
@@ -155,26 +153,23 @@ class _Reader:
     def count(self, origin: Origin, values: int, depth: int) -> None:
         self.values, self.deepest = self.values + values, max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise self.refusal(origin, _TOO_DEEP)
+            raise self.error(origin, _TOO_DEEP)
         if self.values > MAX_VALUES:
-            raise self.refusal(origin, f"is over the limit of {MAX_VALUES:,} values, with aliases expanded")
+            raise self.error(origin, f"is over the limit of {MAX_VALUES:,} values, with aliases expanded")
 
-    def refusal(self, origin: Origin, message: str) -> ConfigError:
+    def error(self, origin: Origin, message: str) -> ConfigError:
         return ConfigError([*self.problems, Problem(str(origin), message)])
 
 
-_TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
-
-
 def _scalar(event: yaml.ScalarEvent, origin: Origin) -> Node:
-    text = event.value
-    if event.tag.endswith(("str", "!")) if event.tag else event.style:
-        return Node(text, origin)
-    return unquoted(text.rstrip("\u00a0 "), origin)
+    is_string = event.tag.endswith(("str", "!")) if event.tag else event.style
+    if is_string:
+        return Node(event.value, origin)
+    return parse_scalar(event.value.rstrip("\u00a0 "), origin)
 
 
-def unquoted(text: str, origin: Origin) -> Node:
-    """What bare text stands for. The node keeps the text, for a setting that wants text."""
+def parse_scalar(text: str, origin: Origin) -> Node:
+    """Parse an unquoted scalar. The node keeps the source text, for settings that expect a string."""
     if text in _CONSTANTS:
         return Node(_CONSTANTS[text], origin, text)
     if _INTEGER.fullmatch(text):

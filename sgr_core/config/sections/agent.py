@@ -19,29 +19,29 @@ class ExecutionConfig(Section):
     aliases: ClassVar[dict[str, str]] = {"max_steps": "max_iterations"}
 
     max_iterations: PositiveInt = 10
-    """Steps in one run. The last one asks for the final answer."""
+    """The most steps in one run. The last one asks for the final answer."""
     max_clarifications: NonNegativeInt = 3
-    """Times that a run may ask the user to clarify."""
+    """How many times a run may ask the user for clarification."""
     max_searches: NonNegativeInt = 4
-    """Searches in one run."""
+    """The most searches in one run."""
     max_errors: PositiveInt = 5
-    """Unusable replies or failed tool calls in a row that end a run."""
+    """How many invalid replies or failed tool calls in a row end a run."""
     max_total_tokens: PositiveInt | None = None
-    """Tokens for a run and its children."""
+    """The token budget of a run and its child runs."""
     max_seconds: PositiveFloat | None = None
-    """Working time for a run and its children. Waiting for a person does not count."""
+    """The time limit of a run and its child runs. Waiting for a person does not count."""
     max_cost: PositiveFloat | None = None
-    """Money for a run and its children, by `llm.prices`."""
+    """The cost limit of a run and its child runs, calculated from `llm.prices`."""
     max_depth: NonNegativeInt = 3
-    """Levels of sub-agents below a run."""
+    """How deeply sub-agents may nest."""
     max_result_chars: PositiveInt = 20_000
-    """Characters kept of a tool's result."""
+    """A tool result is truncated to this many characters."""
     mcp_context_limit: PositiveInt = 15_000
-    """Characters kept of an MCP tool's result."""
+    """An MCP tool's result is truncated to this many characters."""
     max_context_chars: PositiveInt = 400_000
-    """The size of a run's steps at which the old ones are compacted."""
+    """When a run's history exceeds this many characters, its older steps are compacted."""
     small_model: bool | None = None
-    """Coach the model with a worked example and reminders. By default, on for `local:` models."""
+    """Add a worked example and reminders to the prompt. On by default for `local:` models."""
     streaming_generator: Code = "openai"
     """The stream format: `openai`, `open_webui`, a registered name or a dotted path."""
     logs_dir: str | None = "logs"
@@ -51,11 +51,10 @@ class ExecutionConfig(Section):
 
 
 class PromptsConfig(Section):
-    """Prompts, each as text (`_str`) or as a file (`_file`) that is found beside the YAML."""
+    """Prompts, each as text (`_str`) or as a file (`_file`) next to the YAML file."""
 
-    aliases: ClassVar[dict[str, str]] = {f"{name}": f"{name}_str" for name in PROMPTS} | {
-        "system": "system_prompt_str"
-    }
+    aliases: ClassVar[dict[str, str]] = {name: f"{name}_str" for name in PROMPTS}
+    aliases["system"] = "system_prompt_str"
 
     system_prompt_str: str | Dynamic | Object | None = None
     """The system prompt."""
@@ -72,7 +71,7 @@ class PromptsConfig(Section):
 
 
 class MemoryConfig(Section):
-    """What a `thread_id` remembers."""
+    """The conversation history that is kept for a `thread_id`."""
 
     window: NonNegativeInt = 40
     """How many of the thread's latest messages a run is given."""
@@ -96,7 +95,7 @@ class AgentConfig(Inherited):
 
     name: SkipJsonSchema[str] = ""
     description: str = ""
-    """What it is for. Agents that can call it are told."""
+    """What the agent does. It is shown to the agents that can call it."""
     base_class: Code = "SGRAgent"
     """The strategy, by registered name or dotted path."""
     tools: list[Name | dict[str, Any] | Object] | Dynamic | Object = []

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt, model
 from sgr_core.config.sections.fields import Closed, HeaderText, Name
 
 
-def _address(text: str) -> str:
+def _check_address(text: str) -> str:
     found = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})", text := text.strip())
     if text and not (found and 0 < int(found[1]) < 65536):
         raise ValueError("should be HOST:PORT, such as 127.0.0.1:7233")
@@ -18,8 +18,8 @@ def _address(text: str) -> str:
 class ClusterConfig(Closed):
     """Workers on other machines. They need `storage.url` to name a Postgres database."""
 
-    temporal: Annotated[str, AfterValidator(_address)] | None = None
-    """Temporal's HOST:PORT. With it, only `sgr worker` drives runs."""
+    temporal: Annotated[str, AfterValidator(_check_address)] | None = None
+    """Temporal's HOST:PORT. With it, only `sgr worker` executes runs."""
     namespace: Name = "default"
     """Temporal's namespace."""
     queue: Name = "sgr"
@@ -29,19 +29,19 @@ class ClusterConfig(Closed):
     tls: bool | None = None
     """Whether to reach Temporal over TLS. By default, if there is an API key or a `tls_` setting."""
     tls_ca_file: Name | None = None
-    """The PEM certificate of the authority to trust, in place of the system's."""
+    """The PEM certificate of the CA to trust, instead of the system's."""
     tls_cert_file: Name | None = None
-    """The PEM certificate that this process shows to Temporal."""
+    """The PEM client certificate."""
     tls_key_file: Name | None = None
     """The PEM private key of that certificate."""
     tls_server_name: Name | None = None
     """The name in Temporal's certificate, if it is not the host's."""
     concurrency: PositiveInt = 100
-    """Runs that one worker drives at once. Waiting runs do not count."""
+    """How many runs one worker executes at once. Waiting runs do not count."""
     heartbeat_timeout: Annotated[float, Field(ge=2, le=3600)] = 6
-    """Seconds of silence after which Temporal gives a worker's runs to another."""
+    """Seconds without a heartbeat after which Temporal reassigns a worker's runs."""
     drain_seconds: NonNegativeFloat = 25
-    """How long a stopping worker waits for the calls that are under way."""
+    """How long a stopping worker waits for calls in progress."""
 
     @model_validator(mode="after")
     def _tls_is_consistent(self) -> Self:

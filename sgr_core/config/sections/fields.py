@@ -24,14 +24,14 @@ def url_with(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _header_text(text: str) -> str:
+def _check_header_text(text: str) -> str:
     if not (text.strip().isascii() and text.strip().isprintable()):
         raise ValueError("has a character that cannot go into an HTTP header; type or paste it again")
     return text.strip()
 
 
 Url = Annotated[str, url_with("http", "https")]
-HeaderText = Annotated[str, AfterValidator(_header_text)]
+HeaderText = Annotated[str, AfterValidator(_check_header_text)]
 Name = Annotated[str, Field(min_length=1)]
 Object = SkipJsonSchema[Callable[..., Any]]  # a class or function, given from Python
 Code = Name | Object

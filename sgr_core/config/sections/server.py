@@ -26,14 +26,14 @@ def _no_secrets(context: dict[str, Any]) -> dict[str, Any]:
 
 
 class ApiKey(Closed):
-    """A key, and what its holder may do."""
+    """An API key and its permissions."""
 
     key: Annotated[HeaderText, AfterValidator(_not_empty)] = Field(repr=False)
     """Sent as `Authorization: Bearer KEY`."""
     role: Role
     """`admin` does everything, `client` runs agents but approves nothing, and `viewer` only reads."""
     resource_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    """The only owner whose runs and threads the key reaches. A client needs one."""
+    """The only owner whose runs and threads the key can access. A client needs one."""
     allow_overrides: bool = False
     """Lets a client choose the model and the system prompt."""
     context: Annotated[dict[str, Any], AfterValidator(_no_secrets)] = {}
@@ -56,16 +56,16 @@ class ServerConfig(Closed):
     """The HTTP server."""
 
     api_keys: Annotated[list[ApiKey], AfterValidator(_distinct)] = []
-    """Who may call. With none, the server answers this machine only."""
+    """The accepted API keys. With none, the server only answers requests from this machine."""
     allowed_hosts: list[Name] = []
-    """Host names, beside localhost, that a server without keys answers to."""
+    """Host names, besides localhost, that a server without keys answers to."""
     cors_origins: list[Url] = []
     """Web origins whose pages may call the server, such as https://app.example.com."""
     max_body_bytes: PositiveInt = 10_000_000
-    """The size of a request's body. A larger one gets 413."""
+    """The largest request body. A larger one gets 413."""
     max_concurrent_runs: PositiveInt = 2000
-    """Runs that one process drives at once. One more gets 429. Waiting runs do not count."""
+    """How many runs one process executes at once. Further ones get 429. Waiting runs do not count."""
     keep_alive_seconds: PositiveFloat = 10
-    """The longest silence in a stream. Comments fill a longer one, so that proxies keep it open."""
+    """Seconds between keep-alive comments on an idle stream, so that proxies keep it open."""
     drain_seconds: NonNegativeFloat = 25
-    """How long a stopping server lets its runs go on. The next start resumes the rest."""
+    """How long a stopping server waits for its runs. The next start resumes the rest."""

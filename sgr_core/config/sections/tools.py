@@ -12,15 +12,15 @@ class SearchConfig(Section):
     """Web search. The search tools take the same keys, which override these."""
 
     tavily_api_key: HeaderText | None = Field(None, repr=False)
-    """Tavily's key. For Tavily's own endpoint, TAVILY_API_KEY serves too."""
+    """Tavily's key. For Tavily's own endpoint, TAVILY_API_KEY is the default."""
     tavily_api_base_url: Url = "https://api.tavily.com"
     """A Tavily-compatible endpoint."""
     max_results: PositiveInt = 10
     """The most results of one search."""
     content_limit: PositiveInt = 3500
-    """Characters kept of each extracted page."""
+    """Each extracted page is truncated to this many characters."""
     max_searches: NonNegativeInt = 4
-    """Searches in one run. The same setting as `execution.max_searches`."""
+    """The most searches in one run. The same setting as `execution.max_searches`."""
 
 
 class Policy(Closed):
@@ -33,7 +33,7 @@ class Policy(Closed):
     on_interrupt: Literal["ask", "retry", "fail"] | None = None
     """What to do with a call in doubt. By default `retry` for an idempotent tool, else `ask`."""
     timeout: PositiveFloat | None = None
-    """Seconds that a call may take."""
+    """The timeout of a call, in seconds."""
 
 
 class ToolConfig(Section):
@@ -54,7 +54,7 @@ class MCPServer(Section):
     args: list[str] = []
     """Its arguments."""
     env: dict[str, str] = Field({}, repr=False)
-    """Variables for it."""
+    """Its environment variables."""
     cwd: str | None = None
     """Its working directory."""
     url: Url | None = None
@@ -66,11 +66,11 @@ class MCPServer(Section):
     auth: HeaderText | None = Field(None, repr=False)
     """A bearer token."""
     timeout: PositiveFloat = 60
-    """Seconds that connecting or a call may take."""
+    """The timeout for connecting and for each call, in seconds."""
     policy: Policy = Field(default_factory=Policy)
 
     @model_validator(mode="after")
-    def _one_way_in(self) -> Self:
+    def _has_command_or_url(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("needs either `command` or `url`")
         if self.auth == "oauth":

@@ -23,7 +23,7 @@ class Step(Closed):
     args: dict[str, Any] = {}
     """The tool's arguments. Strings are templates."""
     approval: str | None = None
-    """A question, as a template. The workflow waits for a yes."""
+    """A question, as a template. The workflow waits for approval."""
     parallel: "list[Step] | None" = None
     """Steps to run at once."""
     steps: "list[Step] | None" = None
@@ -38,7 +38,7 @@ class Step(Closed):
     aliases: ClassVar[dict[str, str]] = {"then": "steps", "arguments": "args"}
 
     @model_validator(mode="after")
-    def _one_action(self) -> Self:
+    def _has_one_action(self) -> Self:
         if sum(a is not None for a in (self.agent, self.tool, self.approval, self.parallel, self.steps)) != 1:
             raise ValueError("needs exactly one of `agent`, `tool`, `approval`, `parallel` and `steps`")
         if self.else_ is not None and self.if_ is None:
@@ -53,7 +53,7 @@ class WorkflowConfig(Closed):
 
     name: SkipJsonSchema[str] = ""
     description: str = ""
-    """What it is for."""
+    """What the workflow does."""
     steps: list[Step] = []
     """The steps, in order."""
     output: Any = None
@@ -63,7 +63,7 @@ class WorkflowConfig(Closed):
     execution: ExecutionConfig = Field(default_factory=ExecutionConfig)
 
     @model_validator(mode="after")
-    def _one_body(self) -> Self:
+    def _has_steps_or_function(self) -> Self:
         if bool(self.steps) == bool(self.function):
             raise ValueError("needs either `steps` or `function`")
         return self
