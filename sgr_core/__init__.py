@@ -27,6 +27,8 @@ if TYPE_CHECKING:
         ToolError,
         UsageError,
     )
+    from sgr_core.llm import Model, ModelDelta, ModelError, ModelRequest, ModelResponse
+    from sgr_core.messages import Message
     from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
     from sgr_core.runtime import Flow, Memory, Runtime
     from sgr_core.server import create_app
@@ -51,6 +53,12 @@ __all__ = [
     "IronAgent",
     "JournalError",
     "Memory",
+    "Message",
+    "Model",
+    "ModelDelta",
+    "ModelError",
+    "ModelRequest",
+    "ModelResponse",
     "NotFound",
     "OutcomeUnknown",
     "ResearchSGRAgent",
@@ -75,7 +83,9 @@ _HOMES = (
     "errors",
     "registry",
     "state",
+    "messages",
     "config",
+    "llm",
     "streaming",
     "tools",
     "agents",

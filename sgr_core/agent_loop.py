@@ -6,27 +6,31 @@ The model is the one in `GlobalConfig`. For a stub, pass `llm=` a function from 
 """
 
 import asyncio
+import contextlib
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sgr_core._concurrency import invoke, wait_for
 from sgr_core._text import Json, suggest
 from sgr_core.agents import ToolCallingAgent
-from sgr_core.agents.base import Request, RunView
+from sgr_core.agents.chat_templates import visible
 from sgr_core.agents.prompts import as_text, tool_list
-from sgr_core.agents.text_calls import calls_in, visible
-from sgr_core.builder.agent import NO_KEY
+from sgr_core.agents.step import RunView, StepRequest
+from sgr_core.agents.text_calls import calls_in
+from sgr_core.builder.models import endpoints_of
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import SgrError, UsageError, describe
-from sgr_core.llm.endpoint import endpoints
+from sgr_core.llm.base import ModelRequest, ModelResponse, ToolSpec
 from sgr_core.llm.errors import ModelError
-from sgr_core.llm.openai_chat.model import Models
-from sgr_core.llm.openai_chat.stream import Assembler
+from sgr_core.llm.models import Models
+from sgr_core.llm.openai_chat.messages import from_chat, to_chat
+from sgr_core.llm.openai_chat.stream import from_message
 from sgr_core.loop.tool_result import as_content
+from sgr_core.messages import Message, Text, Thinking
 from sgr_core.runtime import Runtime
 from sgr_core.tools import BaseTool
 from sgr_core.tools.json_schema import from_schema
@@ -82,42 +86,29 @@ multiply = Tool(
 
 
 def call_llm(messages: list[Json], tools: Tools = ()) -> Json:
-    """Make one request, and give the assistant's message."""
+    """Send chat messages to the model in `GlobalConfig`, offering it the tools, and return its message."""
     config = GlobalConfig()
-    endpoint = endpoints(config.llm, config.variable)[0]
-    if endpoint.lacks_key:
-        raise ModelError(NO_KEY, "fatal")
-    functions = [
-        {"name": wire_name(tool.name), "description": tool.description, "parameters": _schema(tool)}
-        for tool in _listed(tools)
+    endpoint = endpoints_of(config.tree(), config.llm, config)[0]
+    lenient = replace(endpoint, quirks=endpoint.quirks.model_copy(update={"strict": False}))
+    specs = [ToolSpec(wire_name(tool.name), tool.description, _schema(tool)) for tool in _listed(tools)]
+
+    async def ask() -> ModelResponse:
+        async with contextlib.aclosing(Models()) as models:
+            return await models.complete(ModelRequest(lenient, list(map(from_chat, messages)), specs))
+
+    response = wait_for(ask())
+    text = [Text(response.text)] if response.text else []
+    calls = [
+        replace(call, id=call.id or f"call_{index}", raw=call.raw or json.dumps(call.arguments))
+        for index, call in enumerate(response.calls)
     ]
-    fields = (
-        {"tools": [{"type": "function", "function": function} for function in functions]} if functions else {}
-    )
-
-    async def ask() -> Json:
-        models = Models()
-        try:
-            reply = await models.complete(endpoint, endpoint.body(messages, fields))
-        finally:
-            await models.aclose()
-        calls = [
-            {"id": call.id or f"call_{index}", "type": "function", **call.echo}
-            | {"function": {"name": call.name, "arguments": call.raw or json.dumps(call.arguments)}}
-            for index, call in enumerate(reply.calls)
-        ]
-        message = {"role": "assistant", "content": reply.text or None, **reply.echo}
-        return message | {"tool_calls": calls} if calls else message
-
-    return wait_for(ask())
+    return to_chat(Message("assistant", (Thinking(response.provider_data), *text, *calls)))
 
 
 def parse_tool_call(message: Json | str) -> ToolCall | None:
     """The first call in `tool_calls`, `function_call` or the text. Raises `ValueError` for invalid JSON."""
-    assembler = Assembler()
-    assembler.add({"choices": [{"message": _as_message(message), "finish_reason": "stop"}]})
     try:
-        reply = assembler.finish()
+        reply = from_message(_as_message(message))
     except ModelError:  # the message is empty, or a refusal
         return None
     call = next(iter(reply.calls or calls_in(visible(reply.text)).calls), None)
@@ -189,9 +180,9 @@ class _Teaching(ToolCallingAgent, register=False):
     def instructions(self, run: RunView, lists_tools: bool) -> str:
         return f"Tools:\n{tool_list(Toolbox(t for t in run.tools if t is not run.tools.final))}\n\n{_FORMAT}"
 
-    def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
+    def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
         shown = Toolbox(tool for tool in tools if tool is not tools.final)
-        return Request(messages, super().ask(run, messages, shown).fields, tools)
+        return StepRequest(super().build_request(run, messages, shown).model_request, tools)
 
 
 def _listed(tools: Tools) -> list[Tool]:

@@ -20,11 +20,12 @@ PUBLIC = {
         Config ConfigError Conflict DialogAgent Flow GlobalConfig IronAgent JournalError Memory NotFound
         OutcomeUnknown ResearchSGRAgent RunResult Runtime SGRAgent SGRToolCallingAgent SgrError StepFailed Stop
         Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
-        WorkflowDefinition create_app""",
+        WorkflowDefinition create_app
+        Message Model ModelDelta ModelError ModelRequest ModelResponse""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
     "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy
-        ToolCallingAgent Toolbox""",
+        ToolCallingAgent Toolbox ParsedStep StepRequest""",
     "sgr_core.evals": "Report evaluate",
     "sgr_core.testing": "Reply ScriptedModel assert_replays call error say together",
 }

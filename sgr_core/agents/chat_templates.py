@@ -7,7 +7,7 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.llm import lenient_json
-from sgr_core.llm.openai_chat.stream import RawCall
+from sgr_core.messages import ToolCall
 from sgr_core.tools.toolbox import Toolbox
 
 CALL_MARK = re.compile(
@@ -72,11 +72,11 @@ def visible(text: str) -> str:
     return text[: text.rindex("<")] if text.rstrip().endswith(_END_TOKENS) else text
 
 
-def tagged_calls(text: str, is_marked: bool) -> list[RawCall]:
+def tagged_calls(text: str, is_marked: bool) -> list[ToolCall]:
     """Calls whose name stands outside their JSON. Raises ValueError for arguments that cannot be read."""
     for pattern in _CALLS if is_marked else [_REACT]:
         if found := pattern.findall(text):
-            return [RawCall(name, _arguments(body)) for name, body in found]
+            return [ToolCall(name, _arguments(body)) for name, body in found]
     return []
 
 
@@ -91,7 +91,7 @@ def _arguments(body: str) -> Json:
     return found or {}
 
 
-def python_calls(text: str, tools: Toolbox | None) -> list[RawCall]:
+def python_calls(text: str, tools: Toolbox | None) -> list[ToolCall]:
     """A reply that is nothing but `[name(key=value)]`, as Llama and Gemini write calls. Nothing is run."""
     if "```tool_code" in text:
         text = text.partition("```tool_code")[2].partition("```")[0]
@@ -106,12 +106,12 @@ def python_calls(text: str, tools: Toolbox | None) -> list[RawCall]:
         return []
 
 
-def _python_call(node: Any, tools: Toolbox) -> RawCall:
+def _python_call(node: Any, tools: Toolbox) -> ToolCall:
     match node:
         case ast.Call(func=ast.Name(id="print"), args=[inner]):
             return _python_call(inner, tools)
         case ast.Call(args=[]) if tools.find(name := ast.unparse(node.func)):
-            return RawCall(
+            return ToolCall(
                 name, {str(k.arg): lenient_json.parse(ast.unparse(k.value)) for k in node.keywords}
             )
     raise ValueError("it is no call of a tool")

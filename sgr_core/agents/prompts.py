@@ -1,15 +1,48 @@
-"""Filling in a prompt's placeholders."""
+"""The messages that open a run, and the placeholders in its prompts."""
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
+from sgr_core.config.sections.agent import PromptsConfig
 from sgr_core.events import RunStarted
+from sgr_core.llm.openai_chat.messages import from_chat
+from sgr_core.messages import Message, with_note
+from sgr_core.state import State
 from sgr_core.tools.toolbox import Toolbox
 
 DEFAULT_SYSTEM = "You are a helpful assistant. Use the tools to find out what you do not know; never guess."
 _NAMES = r"available_tools|available_skills|current_date|today|context(?:\.[\w-]+)+"
 _PLACEHOLDER = re.compile(rf"\{{(\{{(?:{_NAMES})\}}|{_NAMES})\}}")
+
+
+def opening_messages(
+    state: State, prompts: PromptsConfig, tools: Toolbox, instructions: str, examples: list[Message]
+) -> list[Message]:
+    """Return what comes before the first step: the system prompt, examples, the thread's history and the task."""
+    started, cut = state.started, state.compacted
+    template = prompts.system_prompt_str if isinstance(prompts.system_prompt_str, str) else DEFAULT_SYSTEM
+    system, task = [fill(template, started, tools).strip()], list(started.messages)
+    while (
+        len(task) > 1
+        and task[0]["role"] in ("system", "developer")
+        and isinstance(task[0].get("content"), str)
+    ):
+        system.append(task.pop(0)["content"])  # many chat templates allow one system message only
+    text = "\n\n".join(filter(None, [*system, instructions]))
+    history = [] if cut.without_history else started.history
+    messages = [Message.of("system", text)] if text else []
+    messages += [*examples, *map(from_chat, [*history, *task])]
+    if note := prompts.initial_user_request_str:
+        messages = with_note(messages, fill(note, started, tools))
+    if cut.dropped:
+        made = Counter(call.tool for turn in state.turns[: cut.dropped] for call in turn.calls)
+        calls = ", ".join(f"{tool} ({count} times)" for tool, count in made.items())
+        messages = with_note(
+            messages, f"[Your earliest steps are left out to save space. They called: {calls}.]"
+        )
+    return messages
 
 
 def as_text(text: str) -> str:

@@ -3,14 +3,17 @@
 import json
 
 from sgr_core._text import Json, is_final_answer
-from sgr_core.agents.base import Move, Request, RunView, Strategy
+from sgr_core.agents.base import Strategy
+from sgr_core.agents.chat_templates import visible
 from sgr_core.agents.prompts import tool_list
-from sgr_core.agents.small_model import prompt
+from sgr_core.agents.small_model import prompt as small_model
 from sgr_core.agents.small_model.validators import retry_prompt
-from sgr_core.agents.text_calls import read_text, text_at, unfinished, visible
+from sgr_core.agents.step import ParsedStep, RunView, StepRequest
+from sgr_core.agents.text_calls import read_text, text_at, unfinished
 from sgr_core.events import ModelReplied
-from sgr_core.llm.openai_chat.stream import Assembler, Reply
-from sgr_core.llm.schema.strict import closed, strict_schema
+from sgr_core.llm.base import ModelRequest, ModelResponse, OutputSchema, PartialResponse
+from sgr_core.llm.schema.strict import closed
+from sgr_core.messages import Message, Text, ToolResult
 from sgr_core.tools.toolbox import Toolbox
 
 FORMAT = '{"reasoning": "<one short sentence>", "action": {"tool": "<name>", "args": {<arguments>}}}'
@@ -21,14 +24,14 @@ class SGRAgent(Strategy):
     """One model call a step, held to a schema in which the action is a union of the tools."""
 
     name = "sgr_agent"
-    _watched: RunView | None = None  # the run, while its next reply may be objected to
+    _watched: RunView | None = None  # the run, while its next response is to be validated
 
     def response_format(self, run: RunView) -> str | None:
         return run.endpoint.quirks.response_format
 
     def instructions(self, run: RunView, lists_tools: bool) -> str:
-        if prompt.is_on(run):
-            return prompt.INSTRUCTIONS  # the example shows the rest
+        if small_model.is_on(run):
+            return small_model.INSTRUCTIONS  # the example shows the rest
         # A server may enforce the schema without showing it to the model, so the prompt says it all.
         tools = "" if lists_tools else f"Tools:\n{run.tools.once(tool_list)}\n\n"
         return (
@@ -36,53 +39,55 @@ class SGRAgent(Strategy):
             "You are then given the tool's result. When you know the answer, use final_answer."
         )
 
-    def example(self, run: RunView) -> list[Json]:
-        return prompt.example(run) if prompt.is_on(run) else []
+    def examples(self, run: RunView) -> list[Message]:
+        return small_model.examples(run) if small_model.is_on(run) else []
 
-    def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
-        kind, strict = self.response_format(run), bool(run.endpoint.quirks.strict)
-        is_coached = prompt.is_on(run)
-        fields = prompt.sampling(run) if is_coached else {}
-        self._watched = run if is_coached and prompt.can_afford_a_retry(run) else None
-        names, reasoning = prompt.steering(run) if is_coached else ([], None)
-        if kind == "json_object":
-            fields["response_format"] = {"type": kind}
-        elif kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
-            fields["response_format"] = _step_format(Toolbox(chosen), strict, reasoning)
-        elif kind == "json_schema":
-            fields["response_format"] = tools.once(_step_format, strict)
-        return Request(messages, fields, tools)
+    def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
+        kind = self.response_format(run)
+        request = ModelRequest(run.endpoint, messages, json_output=kind == "json_object")
+        if kind == "json_schema":
+            request.output_schema = tools.once(_step_schema)
+        self._watched = None
+        if small_model.is_on(run):
+            small_model.set_sampling(request)
+            self._watched = run if small_model.can_afford_a_retry(run) else None
+            names, reasoning = small_model.steering(run)
+            if kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
+                request.output_schema = _step_schema(Toolbox(chosen), reasoning)
+        return StepRequest(request, tools)
 
-    def read(self, request: Request, reply: Reply) -> Move:
-        move = self._move(request, reply)
-        if self._watched and len(move.calls) == 1 and (problem := retry_prompt(self._watched, move.calls[0])):
-            return Move(problem=problem)
-        return move
+    def parse_response(self, request: StepRequest, response: ModelResponse) -> ParsedStep:
+        if response.calls:
+            step = ParsedStep(visible(response.text).strip(), response.calls)
+        elif request.model_request.output_schema or text_at(unfinished(visible(response.text)), "reasoning"):
+            step = read_text(response, request.tools, f"reply with one JSON object: {FORMAT}")
+        else:
+            step = read_text(response, request.tools)
+        if self._watched and len(step.calls) == 1 and (problem := retry_prompt(self._watched, step.calls[0])):
+            return ParsedStep(problem=problem)
+        return step
 
-    def _move(self, request: Request, reply: Reply) -> Move:
-        if reply.calls:
-            return Move(visible(reply.text).strip(), reply.calls)
-        is_held = request.fields.get("response_format", {}).get("type") == "json_schema"
-        if is_held or text_at(unfinished(visible(reply.text)), "reasoning"):
-            return read_text(reply, request.tools, f"reply with one JSON object: {FORMAT}")
-        return read_text(reply, request.tools)
+    def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:
+        step = unfinished(visible(partial.text))
+        is_answer = is_final_answer(text_at(step, "action", "tool")) and not self._watched
+        return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") if is_answer else ""
 
-    def preview(self, partial: Assembler) -> tuple[str, str]:
-        step = unfinished(visible("".join(partial.text)))
-        answers = is_final_answer(text_at(step, "action", "tool")) and not self._watched
-        return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") * answers
-
-    def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
-        messages, is_coached = [], prompt.is_on(run)
+    def to_messages(self, run: RunView, turn: ModelReplied, results: list[ToolResult]) -> list[Message]:
+        write, reminder = step_text, ""
+        if small_model.is_on(run):
+            write, reminder = small_model.step_text, small_model.reminder(run, turn)
+        messages = []
         for call, result in zip(turn.calls, results, strict=True):
-            said = (prompt.step_text if is_coached else step_text)(turn.thought, call.tool, call.arguments)
-            told = f"Result of {call.tool}: {result}{prompt.reminder(run, turn) if is_coached else ''}"
-            messages += [{"role": "assistant", "content": said}, {"role": "user", "content": told}]
+            media = [part for part in result.content if not isinstance(part, Text)]
+            messages.append(Message.of("assistant", write(turn.thought, call.tool, call.arguments)))
+            messages.append(
+                Message("user", (Text(f"Result of {call.tool}: {result.text}{reminder}"), *media))
+            )
         return messages
 
 
 class IronAgent(SGRAgent):
-    """The same, for a server that takes neither tools nor a schema. Plain text is the final answer."""
+    """An `SGRAgent` for a server that takes neither tools nor a schema. Plain text is the final answer."""
 
     name = "iron_agent"
 
@@ -106,21 +111,18 @@ def step_text(thought: str, tool: str, arguments: Json) -> str:
     return json.dumps({"reasoning": thought, "action": {"tool": tool, "args": arguments}}, ensure_ascii=False)
 
 
-def _step_format(tools: Toolbox, strict: bool, given_reasoning: str | None = None) -> Json:
+def _step_schema(tools: Toolbox, given_reasoning: str | None = None) -> OutputSchema:
     # The tag comes first in each branch: OpenAI refuses a union whose branches start alike.
     actions = [
         closed(
             {
                 "tool": {"type": "string", "enum": [tool.name]},
-                "args": strict_schema(tool.schema)
-                if strict
-                else {"additionalProperties": False} | tool.schema,
+                "args": {"additionalProperties": False} | tool.schema,
             }
         )
         for tool in tools
     ]
-    reasoning: Json = {"type": "string"} | ({} if strict else {"maxLength": REASONING_CHARS})
-    if given_reasoning:
-        reasoning = {"type": "string", "enum": [given_reasoning]}
-    schema = closed({"reasoning": reasoning, "action": {"anyOf": actions}})
-    return {"type": "json_schema", "json_schema": {"name": "next_step", "strict": strict, "schema": schema}}
+    limit: Json = {"enum": [given_reasoning]} if given_reasoning else {"maxLength": REASONING_CHARS}
+    return OutputSchema(
+        "next_step", closed({"reasoning": {"type": "string"} | limit, "action": {"anyOf": actions}})
+    )

@@ -7,13 +7,13 @@ from typing import Any
 from pydantic_core import from_json
 
 from sgr_core._text import Json, is_final_answer
-from sgr_core.agents.base import Move
 from sgr_core.agents.chat_templates import CALL_MARK, python_calls, tagged_calls, visible
+from sgr_core.agents.step import ParsedStep
 from sgr_core.llm import lenient_json
-from sgr_core.llm.openai_chat.stream import RawCall, Reply
+from sgr_core.llm.base import ModelResponse
+from sgr_core.messages import ToolCall
 from sgr_core.tools.toolbox import Toolbox
 
-__all__ = ["CUT_OFF", "calls_in", "read_text", "text_at", "unfinished", "unwrapped", "visible"]
 CUT_OFF = "your reply was cut off at the token limit (llm.max_tokens); write a shorter one"
 _CALL_START = re.compile(
     r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]{0,200},\s*["'](arguments|parameters))["']"""
@@ -24,37 +24,39 @@ _ARGUMENT_KEYS = ("args", "arguments", "parameters", "action_input", "tool_input
 _HOLDERS = ("action", "function", "tool_calls", "tool_call", "function_call", "tool_uses")
 
 
-def read_text(reply: Reply, tools: Toolbox, prose_problem: str | None = None) -> Move:
+def read_text(response: ModelResponse, tools: Toolbox, prose_problem: str | None = None) -> ParsedStep:
     """The calls in a reply that has no native ones. Prose is the answer, unless `prose_problem` forbids it."""
-    text = visible(reply.text).strip()
+    text = visible(response.text).strip()
     try:
-        move = calls_in(text or _misplaced(reply), tools)
+        step = calls_in(text or _misplaced(response), tools)
     except ValueError as error:
-        return Move(problem=CUT_OFF if reply.cut_off else f"your JSON is not valid ({error}); write it again")
-    if move.calls and not _only_proposes(text, move.calls):
-        return move
-    if reply.cut_off or prose_problem or not text:
-        return Move(
-            problem=CUT_OFF if reply.cut_off else prose_problem or "your reply was empty; act or answer"
+        return ParsedStep(
+            problem=CUT_OFF if response.cut_off else f"your JSON is not valid ({error}); write it again"
         )
-    return Move(calls=[RawCall("final_answer", {"answer": text})])
+    if step.calls and not _only_proposes(text, step.calls):
+        return step
+    if response.cut_off or prose_problem or not text:
+        return ParsedStep(
+            problem=CUT_OFF if response.cut_off else prose_problem or "your reply was empty; act or answer"
+        )
+    return ParsedStep(calls=[ToolCall("final_answer", {"answer": text})])
 
 
-def _only_proposes(text: str, calls: list[RawCall]) -> bool:
+def _only_proposes(text: str, calls: list[ToolCall]) -> bool:
     """Prose that quotes a call and ends in a question is meant for the user: "I would send {...}. Shall I?"."""
     is_prose = not text.startswith(("{", "[", "```")) and not CALL_MARK.search(text)
     asks = text.endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
     return is_prose and asks and not any(is_final_answer(call.name) for call in calls)
 
 
-def _misplaced(reply: Reply) -> str:
+def _misplaced(response: ModelResponse) -> str:
     """A reply that is all thinking may hold the call: the model or the server missed where that ends."""
-    hidden = next((value for value in reply.echo.values() if value and isinstance(value, str)), reply.text)
+    hidden = response.thinking or response.text
     is_call = CALL_MARK.search(hidden) or hidden.lstrip().startswith(("{", "```"))
-    return hidden if is_call and not reply.cut_off else ""
+    return hidden if is_call and not response.cut_off else ""
 
 
-def calls_in(text: str, tools: Toolbox | None = None) -> Move:
+def calls_in(text: str, tools: Toolbox | None = None) -> ParsedStep:
     """Raises ValueError where the text tries to make a call and cannot be read."""
     if text.startswith('"{'):  # encoded twice
         with contextlib.suppress(ValueError):
@@ -62,36 +64,36 @@ def calls_in(text: str, tools: Toolbox | None = None) -> Move:
     is_json = text.startswith(("{", "```json"))  # then markup can only be inside its strings
     is_marked = not is_json and bool(CALL_MARK.search(text))
     if not is_json and (calls := tagged_calls(text, is_marked) or python_calls(text, tools)):
-        return Move(calls=calls)
-    move, seen = Move(), False
+        return ParsedStep(calls=calls)
+    step, seen = ParsedStep(), False
     try:
         for found in lenient_json.objects_in(text):
             calls, seen = _calls(found, tools, is_marked), True
-            if move.calls and any(is_final_answer(call.name) for call in calls):
+            if step.calls and any(is_final_answer(call.name) for call in calls):
                 break  # the model has played on, and made up the results
             if calls:
-                move.thought = move.thought or str(found.get("reasoning") or "")
-                move.calls += [call for call in calls if call not in move.calls]
+                step.thought = step.thought or str(found.get("reasoning") or "")
+                step.calls += [call for call in calls if call not in step.calls]
     except ValueError:
         if is_marked or _CALL_START.search(text):
             raise
-    if not move.calls and (is_marked or (not seen and _CALL_START.match(text))):
+    if not step.calls and (is_marked or (not seen and _CALL_START.match(text))):
         raise ValueError("no tool call can be read in it")
-    return move
+    return step
 
 
-def unwrapped(calls: list[RawCall], tools: Toolbox) -> list[RawCall]:
+def unwrapped(calls: list[ToolCall], tools: Toolbox) -> list[ToolCall]:
     """With the calls that a made-up tool holds, such as `multi_tool_use.parallel`, in place of that one."""
     found = []
     for call in calls:
         inner = [] if tools.find(call.name) else _calls(call.arguments, tools, surely=False)
         if inner := [each for each in inner if tools.find(each.name)]:
-            inner[0].id, inner[0].echo = call.id, call.echo
+            inner[0].id, inner[0].provider_data = call.id, call.provider_data
         found += inner or [call]
     return found
 
 
-def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[RawCall]:
+def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[ToolCall]:
     """An answer may hold JSON too, so an object is a call only if it has a call's shape or a tool's name."""
     if isinstance(value, list):
         return [call for item in value for call in _calls(item, tools, surely)]
@@ -115,8 +117,8 @@ def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[RawCall]:
         rest.pop("reasoning", None)
     arguments = _decoded(value[arguments_key]) if arguments_key else rest
     if arguments and not isinstance(arguments, dict):
-        return [RawCall(name, {}, "they must be one JSON object")]
-    return [RawCall(name, arguments or {})]
+        return [ToolCall(name, {}, "they must be one JSON object")]
+    return [ToolCall(name, arguments or {})]
 
 
 def _decoded(value: Any) -> Any:

@@ -1,15 +1,16 @@
 """Strategies for models that have tool calling of their own."""
 
+from dataclasses import replace
 from typing import ClassVar
 
-from pydantic_core import to_json
-
-from sgr_core._text import Json, is_final_answer, plain_name
-from sgr_core.agents.base import Move, Request, RunView, Strategy
-from sgr_core.agents.text_calls import read_text, text_at, unfinished, visible
+from sgr_core._text import is_final_answer, plain_name
+from sgr_core.agents.base import Strategy
+from sgr_core.agents.chat_templates import visible
+from sgr_core.agents.step import ParsedStep, RunView, StepRequest
+from sgr_core.agents.text_calls import read_text, text_at, unfinished
 from sgr_core.events import ModelReplied
-from sgr_core.llm.openai_chat.stream import Assembler, RawCall, Reply
-from sgr_core.llm.schema.strict import strict_schema
+from sgr_core.llm.base import ModelRequest, ModelResponse, PartialResponse
+from sgr_core.messages import Message, Part, Text, Thinking, ToolCall, ToolResult
 from sgr_core.tools.builtin.control import ReasoningTool
 from sgr_core.tools.toolbox import Toolbox, wire_name
 
@@ -24,44 +25,40 @@ class ToolCallingAgent(Strategy):
     def instructions(self, run: RunView, lists_tools: bool) -> str:
         return ""
 
-    def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
-        quirks = run.endpoint.quirks
-        return Request(messages, tools.once(_fields, bool(quirks.strict), quirks.tool_choice), tools)
+    def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
+        choice = run.endpoint.quirks.tool_choice
+        return StepRequest(
+            ModelRequest(run.endpoint, messages, tools.specs, None if choice == "omit" else choice), tools
+        )
 
-    def read(self, request: Request, reply: Reply) -> Move:
-        if reply.calls:
-            return Move(visible(reply.text).strip(), reply.calls)
+    def parse_response(self, request: StepRequest, response: ModelResponse) -> ParsedStep:
+        if response.calls:
+            return ParsedStep(visible(response.text).strip(), response.calls)
         # The text beside a lost call is a remark. A server that says so twice running just mislabels answers.
-        is_remark = reply.lost_call and _LOST_CALL not in str(request.messages[-1].get("content"))
-        return read_text(reply, request.tools, _LOST_CALL if is_remark else None)
+        is_remark = response.lost_call and _LOST_CALL not in request.model_request.messages[-1].text
+        return read_text(response, request.tools, _LOST_CALL if is_remark else None)
 
-    def preview(self, partial: Assembler) -> tuple[str, str]:
-        # Plain text is held back: until the reply ends, it may be a remark before a call.
-        if len(partial.drafts) == 1 and is_final_answer(partial.drafts[0].name):
-            return "", text_at(unfinished("".join(partial.drafts[0].pieces)), "answer")
+    def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:
+        # Plain text is held back: until the response ends, it may be a remark before a call.
+        match list(partial.calls.values()):
+            case [call] if is_final_answer(call.name):
+                return "", text_at(unfinished(call.raw), "answer")
         return "", ""
 
-    def recall(self, run: RunView, turn: ModelReplied, results: list[str]) -> list[Json]:
+    def to_messages(self, run: RunView, turn: ModelReplied, results: list[ToolResult]) -> list[Message]:
         same_model = turn.model == run.endpoint.model  # another provider would refuse this one's fields
         keeps_ids = same_model and not run.endpoint.quirks.short_call_ids
-        ids = [run.transcript.call_id(call, keeps_ids) for call in turn.calls]
-        calls = [
-            {
-                "id": call_id,
-                "type": "function",
-                "function": {
-                    "name": wire_name(call.tool or "unnamed"),
-                    "arguments": to_json(call.arguments).decode(),
-                },
-                **(call.echo if same_model else {}),
-            }
-            for call_id, call in zip(ids, turn.calls, strict=True)
-        ]
-        said = {"role": "assistant", "content": turn.thought or None, "tool_calls": calls}
-        answers = [
-            {"role": "tool", "tool_call_id": i, "content": text} for i, text in zip(ids, results, strict=True)
-        ]
-        return [said | (turn.echo if same_model else {}), *answers]
+        parts: list[Part] = [Thinking(turn.echo)] if same_model and turn.echo else []
+        if turn.thought:
+            parts.append(Text(turn.thought))
+        answers = []
+        for call, result in zip(turn.calls, results, strict=True):
+            name, call_id = wire_name(call.tool or "unnamed"), run.transcript.call_id(call, keeps_ids)
+            parts.append(
+                ToolCall(name, call.arguments, id=call_id, provider_data=call.echo if same_model else {})
+            )
+            answers.append(Message("tool", (replace(result, call_id=call_id, name=name),)))
+        return [Message("assistant", tuple(parts)), *answers]
 
 
 class SGRToolCallingAgent(ToolCallingAgent):
@@ -70,46 +67,33 @@ class SGRToolCallingAgent(ToolCallingAgent):
     name = "sgr_tool_calling_agent"
     required_tools: ClassVar[tuple[str, ...]] = ("reasoning_tool", "final_answer_tool")
 
-    def ask(self, run: RunView, messages: list[Json], tools: Toolbox) -> Request:
-        thinking, acting = tools.once(_split)
+    def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
+        reasoning, acting = tools.once(_split)
         has_reasoned = any(turn.prelude and turn.calls for turn in run.state.turns[-1:])
-        if has_reasoned or not list(thinking):
-            return Request(messages, super().ask(run, messages, acting).fields, tools)
-        return Request(messages, super().ask(run, messages, thinking).fields, tools, prelude=True)
+        reasons_now = bool(reasoning.specs) and not has_reasoned
+        step = super().build_request(run, messages, reasoning if reasons_now else acting)
+        return StepRequest(step.model_request, tools, reasons_now)
 
-    def read(self, request: Request, reply: Reply) -> Move:
-        move = super().read(request, reply)
-        text = visible(reply.text).strip()
-        if request.prelude and [call.arguments for call in move.calls] == [{"answer": text}]:
+    def parse_response(self, request: StepRequest, response: ModelResponse) -> ParsedStep:
+        step = super().parse_response(request, response)
+        text = visible(response.text).strip()
+        if request.reasoning_only and [call.arguments for call in step.calls] == [{"answer": text}]:
             # A server that ignores `tool_choice` lets the model reason in prose.
-            return Move(calls=[RawCall("reasoning", {"current_situation": text})])
-        return move
+            return ParsedStep(calls=[ToolCall("reasoning", {"current_situation": text})])
+        return step
 
 
 class DialogAgent(SGRToolCallingAgent):
-    """The same, with a tool that hands the turn to the user and waits for their reply."""
+    """An `SGRToolCallingAgent` with a tool that hands the turn to the user and waits for their reply."""
 
     name = "dialog_agent"
     required_tools = ("reasoning_tool", "answer_tool", "final_answer_tool")
 
 
-def _fields(tools: Toolbox, strict: bool, tool_choice: str) -> Json:
-    functions = [
-        {"name": tool.name, "description": tool.description}
-        | (
-            {"parameters": strict_schema(tool.schema), "strict": True}
-            if strict
-            else {"parameters": tool.schema}
-        )
-        for tool in tools
-    ]
-    fields: Json = {"tools": [{"type": "function", "function": function} for function in functions]}
-    return (fields if tool_choice == "omit" else fields | {"tool_choice": tool_choice}) if functions else {}
-
-
 def _split(tools: Toolbox) -> tuple[Toolbox, Toolbox]:
-    thinking = [
+    """Separate the reasoning tool from the others."""
+    reasoning = [
         tool for tool in tools if issubclass(tool.cls, ReasoningTool) or plain_name(tool.name) == "reasoning"
     ]
-    thinking.sort(key=lambda tool: tool.cls is ReasoningTool)  # the user's own goes before the built-in one
-    return Toolbox(thinking[:1]), Toolbox(tool for tool in tools if tool not in thinking)
+    reasoning.sort(key=lambda tool: tool.cls is ReasoningTool)  # the user's own goes before the built-in one
+    return Toolbox(reasoning[:1]), Toolbox(tool for tool in tools if tool not in reasoning)

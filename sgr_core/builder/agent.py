@@ -9,6 +9,7 @@ from typing import Any
 from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.importer import load
+from sgr_core.builder.models import endpoints_of
 from sgr_core.builder.specs import functions_in
 from sgr_core.builder.tools import McpPick, build_tool, with_output
 from sgr_core.config import Config
@@ -19,7 +20,8 @@ from sgr_core.config.tree import DEFAULT, Node, unset_values
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.hooks import Hook, hook_name
-from sgr_core.llm.endpoint import endpoints, is_openai
+from sgr_core.llm.endpoint import is_openai
+from sgr_core.llm.errors import NO_KEY
 from sgr_core.llm.local import server as local
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
 from sgr_core.streaming import BaseStreamingGenerator
@@ -29,10 +31,6 @@ from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "TAVILY_API_KEY")
 URL_VARIABLE = "OPENAI_BASE_URL"
-NO_KEY = (
-    "there is no key for OpenAI. Either set OPENAI_API_KEY (or llm.api_key, and llm.base_url for another "
-    "provider), or use a model on this machine with --local (in YAML, `model: local:NAME`)"
-)
 OTHER_URL = (
     f"{URL_VARIABLE} names another server, but is not read, so OPENAI_API_KEY would go to OpenAI. Set "
     "llm.base_url and llm.api_key (or SGR__LLM__BASE_URL and SGR__LLM__API_KEY) to what you mean"
@@ -46,7 +44,7 @@ class BuiltAgent:
         self.spec, self._folder = spec, config.config_dir
         self._problems: list[Problem] = []
         self.config = build(spec, AgentConfig)
-        self.endpoints = endpoints(self.config.llm, config.variable)
+        self.endpoints = endpoints_of(spec, self.config.llm, config)
         self._usual_url = config.variable(URL_VARIABLE)
         self.scrubber = Scrubber(
             spec.with_fields(**{key: Node.of(config.variable(key)) for key in KEY_VARIABLES})

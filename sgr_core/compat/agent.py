@@ -15,7 +15,7 @@ from typing import Any, Self
 from sgr_core import events as ev
 from sgr_core._text import Json, file_name, text_of
 from sgr_core.agents import Strategy
-from sgr_core.agents.base import RunView
+from sgr_core.agents.step import RunView
 from sgr_core.compat.hooks import Hooks
 from sgr_core.compat.stream import Recorded, Stream
 from sgr_core.compat.toolkit import ToolkitItem, adopt, as_settings, entries, settings_of
@@ -26,6 +26,7 @@ from sgr_core.config.validate import build
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
 from sgr_core.llm.endpoint import endpoints
 from sgr_core.llm.http import certificates
+from sgr_core.llm.openai_chat.messages import to_chat
 from sgr_core.loop.json_log import steps_of
 from sgr_core.loop.run import Run
 from sgr_core.runtime import Runtime, commands
@@ -157,8 +158,10 @@ class BaseAgent(Hooks, register=False):
     @property
     def conversation(self) -> list[Json]:
         """The steps so far, as messages."""
-        steps = self._run.transcript.steps(self._run, self) if hasattr(self, "_run") else []
-        return Recorded(copy.deepcopy(steps))
+        if not hasattr(self, "_run"):
+            return Recorded()
+        steps = self.history(self._run)[self._run.transcript.opening_length :]
+        return Recorded(copy.deepcopy([to_chat(message) for message in steps]))
 
     @conversation.setter
     def conversation(self, _: Any) -> None:

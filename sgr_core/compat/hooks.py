@@ -7,10 +7,12 @@ from typing import Any
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, text_of, well_formed
 from sgr_core.agents import SGRAgent, Strategy
-from sgr_core.agents.base import Request, RunView
+from sgr_core.agents.step import RunView, StepRequest
 from sgr_core.compat.helpers import NextStepTools
 from sgr_core.errors import SgrError
+from sgr_core.llm.openai_chat.messages import from_chat, to_chat
 from sgr_core.loop.run import Run
+from sgr_core.messages import Message
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
@@ -37,15 +39,15 @@ class Hooks(Strategy, register=False):
             self._all_tools = list(self.toolkit)
         self._run = run
 
-    async def request(self, run: RunView, last: bool) -> Request:
+    async def next_request(self, run: RunView, is_last: bool) -> StepRequest:
         self._context.iteration = run.state.step
         self._context.clarifications_used = len(run.state.questions)
-        return await super().request(run, last)
+        return await super().next_request(run, is_last)
 
-    async def sees(self, run: RunView) -> tuple[list[Json], Toolbox]:
-        messages, tools = await super().sees(run)
+    async def prepare(self, run: RunView) -> tuple[list[Message], Toolbox]:
+        messages, tools = await super().prepare(run)
         if self._overrides("_prepare_context"):
-            messages = self._with_instructions(await invoke(self._prepare_context))
+            messages = list(map(from_chat, self._with_instructions(await invoke(self._prepare_context))))
         if self._overrides("_prepare_tools") or self.toolkit != self._all_tools:
             given = await invoke(self._prepare_tools)
             given = given.tools if isinstance(given, NextStepTools) else given
@@ -78,7 +80,7 @@ class Hooks(Strategy, register=False):
 
     async def _prepare_context(self) -> list[Json]:
         """The messages for the next request. Override it to change them."""
-        return copy.deepcopy(self._run.transcript.messages(self._run, self))
+        return copy.deepcopy([to_chat(message) for message in self.history(self._run)])
 
     async def _prepare_tools(self) -> Any:
         """The tools for the next request. Override it to offer fewer."""

@@ -1,58 +1,35 @@
-"""One model at one server, with that server's differences from OpenAI's as data."""
+"""One model at one server, and the list of them that an `llm` section describes."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from sgr_core._text import Json
+from sgr_core.config.provider_keys import Lookup, provider_key
 from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
 from sgr_core.events import Usage
+from sgr_core.llm.profiles import host_of, quirks_for
 
-_USUAL: Json = {
-    "token_limit_field": "max_tokens",
-    "sampling": True,
-    "tool_choice": "required",
-    "response_format": "json_schema",
-    "strict": True,
-    "short_call_ids": False,
-    "stream": True,
-    "stream_usage": True,
-}
-_NEW_LIMIT: Json = {"token_limit_field": "max_completion_tokens"}
-# (pattern for host:port, pattern for the model's name, differences). Later rows win.
-_KNOWN: list[tuple[str, str, Json]] = [
-    (r"^api\.openai\.com|\.openai\.azure\.com", "", _NEW_LIMIT),
-    ("", r"(^|/)(o\d|gpt-5)", _NEW_LIMIT | {"sampling": False}),
-    ("", r"(^|/)gpt-5\.[1-4]\b", {"sampling": True}),  # they reason only when asked to
-    (r"openrouter\.ai|:11434$", "", {"token_limit_field": "max_tokens"}),
-    (r"mistral\.ai", "", {"short_call_ids": True, "stream_usage": False}),
-    ("", r"(mi[sx]|codes|devs|magis|minis)tral", {"short_call_ids": True}),
-    (r"deepseek\.com", "", {"response_format": "json_object", "strict": False}),
-    ("", r"deepseek-(reasoner|v4)", {"tool_choice": "auto"}),
-    (r"moonshot\.|:1234$", "", {"tool_choice": "auto"}),
-    (r"groq\.com", "", {"response_format": "omit"}),
-    (r"anthropic\.com", "", {"response_format": "omit", "strict": False}),
-    ("", f"^{LOCAL}", _USUAL | {"strict": False}),
-]
-_SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
-_OF_ONE_SERVER: Json = {
+# The settings that a fallback on another server does not inherit.
+_SERVER_SETTINGS: Json = {
     "api_key": None,
     "extra_headers": {},
     "extra_body": {},
     "quirks": Quirks(),
     "client": None,
+    "base_class": None,
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Endpoint:
+    """A model's name with the `llm` settings, key and quirks that apply to it."""
+
     model: str
     llm: LLMConfig
     api_key: str | None
     quirks: Quirks  # with every key set
-    parameters: Json  # what every request's body has
+    model_class: type[Any] | None = None  # the user's own `Model`
 
     @property
     def is_local(self) -> bool:
@@ -60,23 +37,9 @@ class Endpoint:
 
     @property
     def lacks_key(self) -> bool:
-        has_other_way = (
-            self.is_local or self.llm.client or "authorization" in map(str.lower, self.llm.extra_headers)
-        )
-        return is_openai(self.llm.base_url) and not self.api_key and not has_other_way
-
-    def body(self, messages: list[Json], fields: Json, reply_limit: int | None = None) -> Json:
-        body = {"model": self.model, **self.parameters, **fields, **self.llm.extra_body}
-        if "tools" not in body:
-            body.pop("parallel_tool_calls", None)
-        elif re.search(r"(^|/)gpt-5\.6", self.model):
-            body.setdefault("reasoning_effort", "none")  # it refuses function tools otherwise
-        if reply_limit:
-            has_new_field = "max_completion_tokens" in body
-            body["max_completion_tokens" if has_new_field else str(self.quirks.token_limit_field)] = (
-                reply_limit
-            )
-        return body | {"messages": messages}
+        has_header = "authorization" in map(str.lower, self.llm.extra_headers)
+        needs_none = self.is_local or self.llm.client or self.llm.base_class or has_header
+        return is_openai(self.llm.base_url) and not self.api_key and not needs_none
 
     def cost(self, usage: Usage) -> float:
         """By `llm.prices`, and 0 without one. Hidden reasoning counts as output."""
@@ -87,63 +50,40 @@ class Endpoint:
         return (read + (usage.total_tokens - usage.prompt_tokens) * price.output) / 1e6
 
     def __str__(self) -> str:
-        return self.model if self.is_local else f"{self.model} at {_host(self.llm.base_url)}"
+        return self.model if self.is_local else f"{self.model} at {host_of(self.llm.base_url)}"
 
 
 def is_openai(url: str) -> bool:
     return url.rstrip("/") == OPENAI_URL
 
 
-def endpoints(llm: LLMConfig, variable: Callable[[str], str | None]) -> list[Endpoint]:
-    """The model and its fallbacks, in the order in which they are tried."""
+def endpoints(
+    llm: LLMConfig, variable: Lookup, classes: Mapping[Any, type[Any]] | None = None
+) -> list[Endpoint]:
+    """List the model and its fallbacks in the order in which they are tried.
+
+    `classes` has the loaded class for each `base_class` in the section.
+    """
     found = []
     for block in _blocks(llm):
-        for model in block.model if isinstance(block.model, list) else [block.model]:
-            own = (
-                block.model_copy(update=_OF_ONE_SERVER | {"proxy": None})
-                if str(model).startswith(LOCAL)
-                else block
-            )
-            key = own.api_key or (variable("OPENAI_API_KEY") or "").strip() * is_openai(own.base_url)
-            quirks = _quirks(str(model), own.model_copy(update={"quirks": block.quirks}))
-            found.append(Endpoint(str(model), own, key or None, quirks, _parameters(own, quirks)))
+        for model in map(str, block.model if isinstance(block.model, list) else [block.model]):
+            settings = block
+            if model.startswith(LOCAL):
+                settings = block.model_copy(update=_SERVER_SETTINGS | {"proxy": None, "quirks": block.quirks})
+            from_variable = provider_key("llm", settings.base_url, variable)
+            key = settings.api_key or (from_variable.value if from_variable else None)
+            model_class = (classes or {}).get(settings.base_class)
+            found.append(Endpoint(model, settings, key, quirks_for(model, settings), model_class))
     return found
+
+
+def _explicit(block: LLMConfig) -> dict[str, Any]:
+    return {name: value for name, value in block if name in block.model_fields_set}
 
 
 def _blocks(llm: LLMConfig) -> Iterator[LLMConfig]:
     yield llm
     for fallback in llm.fallbacks:
-        named = {"model": fallback} if isinstance(fallback, str) else _named(fallback)
+        named = {"model": fallback} if isinstance(fallback, str) else _explicit(fallback)
         same_server = named.get("base_url", llm.base_url).rstrip("/") == llm.base_url.rstrip("/")
-        yield llm.model_copy(update=({} if same_server else _OF_ONE_SERVER) | named)
-
-
-def _named(block: LLMConfig) -> dict[str, Any]:
-    return {name: value for name, value in block if name in block.model_fields_set}
-
-
-def _host(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2]
-
-
-def _quirks(model: str, llm: LLMConfig) -> Quirks:
-    chosen, host = dict(_USUAL), _host(llm.base_url)
-    for server, name, differences in _KNOWN:
-        if re.search(server, host) and re.search(name, model.lower()):
-            chosen |= differences
-    if "gpt-5" in model and (llm.model_extra or {}).get("reasoning_effort", "none") != "none":
-        chosen["sampling"] = False
-    return Quirks(**chosen | llm.quirks.model_dump(exclude_none=True))
-
-
-def _parameters(llm: LLMConfig, quirks: Quirks) -> Json:
-    extra = llm.model_extra or {}
-    parameters: Json = {"temperature": llm.temperature, "stream": quirks.stream}
-    if "max_completion_tokens" not in extra:
-        parameters[str(quirks.token_limit_field)] = llm.max_tokens
-    if quirks.stream and quirks.stream_usage:
-        parameters["stream_options"] = {"include_usage": True}
-    parameters |= extra
-    if not parameters["stream"]:
-        parameters.pop("stream_options", None)
-    return {k: v for k, v in parameters.items() if v is not None and (quirks.sampling or k not in _SAMPLING)}
+        yield llm.model_copy(update=({} if same_server else _SERVER_SETTINGS) | named)

@@ -47,7 +47,14 @@ _ADVICE = {
 
 
 class ModelError(SgrError):
-    """One model call that gave no reply."""
+    """One model call gave no reply.
+
+    Args:
+        message: What went wrong, for whoever can fix it.
+        kind: `retryable` tries again, `overflow` compacts the context, `bad_output` tells the model to
+            correct its reply, and `fatal` moves on to the next fallback.
+        retry_after: The seconds that the server asked to wait.
+    """
 
     def __init__(self, message: str, kind: Kind = "retryable", retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -55,7 +62,7 @@ class ModelError(SgrError):
 
 
 def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
-    """The fault for an error status, or for an error that came inside a 200."""
+    """Classify an error status, or an error that came inside a 200."""
     words, everything = one_line(_words(body), 600), json.dumps(body, default=str).lower()
     status = status or _inner_status(body)
     said = f"HTTP {status}: {words}" if status else words
@@ -69,8 +76,8 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
         return ModelError(said, "overflow")
     if _BAD_OUTPUT.search(everything):
         return ModelError(words, "bad_output")
-    passing = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
-    if passing and (headers or {}).get("x-should-retry") != "false":
+    retryable = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
+    if retryable and (headers or {}).get("x-should-retry") != "false":
         return ModelError(said, "retryable", _retry_after(headers or {}))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
     advice = advice or (
@@ -111,3 +118,9 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
             return float(headers[name]) * unit
     date = email.utils.parsedate_tz(headers.get("retry-after", ""))
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+
+
+NO_KEY = (
+    "there is no key for OpenAI. Either set OPENAI_API_KEY (or llm.api_key, and llm.base_url for another "
+    "provider), or use a model on this machine with --local (in YAML, `model: local:NAME`)"
+)

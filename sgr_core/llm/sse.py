@@ -7,11 +7,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from sgr_core.llm.errors import ModelError, from_error
-from sgr_core.llm.repeats import Repeat
 
 MAX_BYTES = 64_000_000
 DAMAGED = "the stream held a damaged event"
-_WRONG_GUESSES = 4  # some servers put a counter or random padding into each line
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -20,10 +18,6 @@ class EventStream:
         self.done = False  # [DONE] has come
         self.unread: list[bytes] = []  # the lines so far of an event that spans lines, or is damaged
         self.other: list[bytes] = []  # the lines of a body that is no event stream
-        self.repeats = 0  # lines that took the short cut
-        self._repeat: Repeat | None = None
-        self._guesses = 0
-        self._last = b""  # the line of the last value
         self._size = 0
         self._rest: list[bytes] = []  # of the last line
         self._is_error = False
@@ -39,22 +33,8 @@ class EventStream:
         if rest:
             self._rest.append(rest)
         for line in lines:
-            if not line or self.done:
-                continue
-            if self._repeat and self._repeat.takes(line):
-                self.repeats += 1
-                continue
-            stands_alone, values = not self.unread, self._line(line)
-            self._repeat, self._last = None, line if stands_alone and len(values) == 1 else b""
-            yield from values
-
-    @property
-    def may_repeat(self) -> bool:
-        return bool(self._last) and self._guesses < self.repeats + _WRONG_GUESSES
-
-    def expect_more(self, pieces: list[str]) -> None:
-        """The last value only added to this list, so lines like its own may do that without being given."""
-        self._repeat, self._guesses = Repeat.of(self._last, pieces), self._guesses + 1
+            if line and not self.done:
+                yield from self._line(line)
 
     def _line(self, line: bytes) -> list[Any]:
         name, _, value = line.partition(b":")

@@ -15,7 +15,7 @@ from sgr_core.builder.toolsets import OpenToolsets
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
 from sgr_core.journal import Journal
-from sgr_core.llm.openai_chat.model import Models
+from sgr_core.llm.models import Models
 from sgr_core.loop import limits
 from sgr_core.loop.agent_loop import run_agent
 from sgr_core.loop.json_log import write_log
@@ -55,7 +55,7 @@ class Engine:
     async def ask(self, run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
         """The loop reaches a model only through this, so that a replay can stand in."""
         run.stop_if_leaving()
-        return await call_model(run, strategy, is_last)
+        return await call_model(run, strategy, is_last, self.models)
 
     async def invoke(
         self, run: Run, call: ev.Call, context: AgentContext, code: Callable[[], Awaitable[Outcome]]

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from sgr_core._text import Json, is_final_answer, one_line, plain_name
 from sgr_core.config.sections.tools import Policy
 from sgr_core.errors import ToolError, describe
+from sgr_core.llm.base import ToolSpec
 from sgr_core.llm.schema.simplify import parameters
 from sgr_core.llm.schema.strict import signature
 from sgr_core.tools.base import BaseTool, description_of, name_of
@@ -113,6 +114,11 @@ class Toolbox:
 
     def __iter__(self) -> Iterator[BuiltTool]:
         return iter(self._tools.values())
+
+    @functools.cached_property
+    def specs(self) -> list[ToolSpec]:
+        """The tools as a model is shown them."""
+        return [ToolSpec(tool.name, tool.description, tool.schema) for tool in self]
 
     @functools.cached_property
     def described(self) -> list[Json]:

@@ -73,31 +73,6 @@ def test_any_split_of_the_same_bytes_gives_the_same_reply(frames, cuts, lost):
     assert read(split(body, cuts)) == read([body])
 
 
-PIECES = st.sampled_from(["a", "", "{", '"}', '", "content": "', "\ud83d", "é\n", None, 7, {"a": 1}])
-DELTAS = st.sampled_from(
-    [
-        lambda piece: {"content": piece},
-        lambda piece: {"content": piece, "reasoning": "r"},
-        lambda piece: {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]},
-        lambda piece: {"tool_calls": [{"index": 1, "function": {"arguments": piece}}]},
-        lambda piece: {"tool_calls": [{"index": 0, "id": "b", "function": {"arguments": piece}}]},
-        lambda piece: {"tool_calls": [{"index": 1, "function": {"name": "f", "arguments": piece}}]},
-    ]
-)
-
-
-@settings(max_examples=300)
-@given(st.lists(st.tuples(DELTAS, st.lists(PIECES, max_size=5)), max_size=5))
-def test_the_short_cut_for_like_lines_changes_nothing(stretches):
-    chunks = [{"choices": [{"delta": delta(each)}]} for delta, pieces in stretches for each in pieces]
-    unlike = [chunk | {"padding": position} for position, chunk in enumerate(chunks)]
-    bodies = [
-        "".join(f"data: {json.dumps(each)}\n\n" for each in lines) + "data: [DONE]\n\n"
-        for lines in (chunks, unlike)
-    ]
-    assert read([bodies[0].encode()]) == read([bodies[1].encode()])
-
-
 @given(st.dictionaries(st.text(), values(st.text()), max_size=3), CUTS)
 def test_any_split_of_the_arguments_gives_the_same_call(arguments, cuts):
     frames = stream(piece(arguments=""), *map(more, split(json.dumps(arguments), cuts)))

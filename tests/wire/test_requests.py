@@ -9,7 +9,9 @@ import socket
 import pytest
 
 from sgr_core import Config, Runtime
+from sgr_core.llm.base import ModelRequest
 from sgr_core.llm.endpoint import endpoints
+from sgr_core.llm.models import request_body
 from sgr_core.testing import Reply, call, error, say
 from tests.wire.frames import define, event, frame, piece, stream, text
 
@@ -37,7 +39,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:openai")  # 
 )
 def test_the_body_follows_the_endpoint_and_the_model(url, name, more, wanted):
     config = Config(llm={"base_url": url, "model": name, **more})
-    body = endpoints(config.llm, config.variable)[0].body([], {"tools": []})
+    body = request_body(
+        ModelRequest(endpoints(config.llm, config.variable)[0], [], chat_fields={"tools": []})
+    )
     assert {key: body.get(key, ABSENT) for key in wanted} == wanted
 
 

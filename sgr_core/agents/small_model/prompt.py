@@ -3,12 +3,14 @@
 import json
 
 from sgr_core._text import Json, one_line
-from sgr_core.agents.base import RunView
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, question_of
 from sgr_core.agents.small_model.validators import last_failure
+from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.events import ModelReplied
+from sgr_core.llm.base import ModelRequest
+from sgr_core.messages import Message
 
 REPLY_TOKENS = 1000  # ends a string that runs on
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
@@ -42,17 +44,16 @@ def is_on(run: RunView) -> bool:
     return run.endpoint.is_local if chosen is None else chosen
 
 
-def sampling(run: RunView) -> Json:
-    """The likeliest token each time, and a short reply, where `llm` has these settings at their defaults."""
-    sent, defaults = run.endpoint.parameters, LLMConfig.model_fields
-    changes = [
-        ("temperature", "temperature", 0),
-        ("max_tokens", str(run.endpoint.quirks.token_limit_field), REPLY_TOKENS),
-    ]
-    return {key: value for name, key, value in changes if sent.get(key) == defaults[name].default}
+def set_sampling(request: ModelRequest) -> None:
+    """Ask for the likeliest token each time and a short reply, where `llm` has these settings at their defaults."""
+    llm, defaults = request.endpoint.llm, LLMConfig.model_fields
+    if llm.temperature == defaults["temperature"].default:
+        request.temperature = 0
+    if llm.max_tokens == defaults["max_tokens"].default:
+        request.max_tokens = REPLY_TOKENS
 
 
-def example(run: RunView) -> list[Json]:
+def examples(run: RunView) -> list[Message]:
     """Short tasks with made-up tools, worked through as earlier turns, and then the real tools."""
     texts: list[str] = []
     for question, steps in _EXAMPLES.items():
@@ -65,7 +66,7 @@ def example(run: RunView) -> list[Json]:
         f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
         step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
     ]
-    return [{"role": "assistant" if i % 2 else "user", "content": text} for i, text in enumerate(texts)]
+    return [Message.of("assistant" if i % 2 else "user", text) for i, text in enumerate(texts)]
 
 
 def can_afford_a_retry(run: RunView) -> bool:

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from sgr_core._text import text_of
-from sgr_core.agents.base import RunView
+from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied, ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
 

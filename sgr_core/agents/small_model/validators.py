@@ -10,10 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from sgr_core._text import Json, one_line, text_of
-from sgr_core.agents.base import RunView
 from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
+from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
-from sgr_core.llm.openai_chat.stream import RawCall
+from sgr_core.messages import ToolCall
 from sgr_core.tools.toolbox import BuiltTool
 
 MENTAL = 12  # a model may count this far by itself
@@ -38,7 +38,7 @@ class ValidationFailure(NamedTuple):
     recurs: bool = False  # it is objected to each time
 
 
-def retry_prompt(run: RunView, call: RawCall) -> str | None:
+def retry_prompt(run: RunView, call: ToolCall) -> str | None:
     """What to tell the model in place of making this call."""
     made = [turn.problem for turn in run.state.turns]
     failures = _failures(run, call.name, call.arguments)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from sgr_core.config.sections.fields import Closed, Dynamic, HeaderText, Name, Object, Url, url_with
+from sgr_core.config.sections.fields import Closed, Code, Dynamic, HeaderText, Name, Object, Url, url_with
 from sgr_core.config.write_through import Section
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -73,7 +73,7 @@ class LLMConfig(Section):
     timeout: PositiveFloat = 300
     """Seconds that the server may stay silent, before or during a reply."""
     max_retries: NonNegativeInt = 4
-    """How often a passing fault is retried."""
+    """How often a retryable error is retried."""
     retry_delay: float = Field(0.5, ge=0)
     """Seconds before the first retry. It doubles each time; the server's Retry-After wins."""
     extra_headers: dict[str, HeaderText] = Field({}, repr=False)
@@ -85,6 +85,8 @@ class LLMConfig(Section):
     """Prices by model name, for `usage.cost` and `execution.max_cost`."""
     fallbacks: "list[Name | LLMConfig]" = []
     """Models to move to when this one fails: names, or `llm` blocks that override this one."""
+    base_class: Code | None = None
+    """The dotted path of a `Model` subclass that answers in place of the built-in adapter."""
     client: SkipJsonSchema[Any] = Field(None, repr=False)
 
     @field_validator("fallbacks")

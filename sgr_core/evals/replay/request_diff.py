@@ -16,6 +16,7 @@ from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, Keys, first_change, source_of, was_and_is
 from sgr_core.llm.endpoint import Endpoint, endpoints
+from sgr_core.llm.models import request_body
 from sgr_core.loop.limits import is_last_step
 from sgr_core.loop.run import Run
 from sgr_core.registry import AgentRegistry
@@ -52,8 +53,8 @@ class _View:
         return is_last_step(self.state, self.config)
 
     async def body(self) -> Json:
-        request = await self.strategy.request(self, self.is_last)
-        return self.endpoint.body(request.messages, request.fields, self.state.compacted.reply_limit)
+        request = await self.strategy.next_request(self, self.is_last)
+        return request_body(request.model_request)
 
 
 class RequestDiff:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import text_of
-from sgr_core.agents.transcript import cut_due
+from sgr_core.agents.compaction import compaction_due
 from sgr_core.builder.agent import BuiltAgent
 from sgr_core.errors import SgrError, ToolError
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change, was_and_is
@@ -191,7 +191,7 @@ class ReplayRun(Run):
             found += other_tools(self, self.changes, self.state.offered, self.cursor.first_calls())
         self.stop_at([*found, *[finding async for finding in requests.differences()]])
         if self.changes.under(path := ("execution", "max_context_chars")) and (
-            (now := bool(cut_due(requests.now))) != bool(cut_due(requests.then))
+            (now := bool(compaction_due(requests.now))) != bool(compaction_due(requests.then))
         ):
             self.differ(
                 self.changes.finding("limit", path, f"old steps are {'now' if now else 'not'} compacted")

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import gc
 import importlib
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -13,11 +11,13 @@ from pydantic_core import to_json
 from sgr_core._concurrency import in_thread, invoke
 from sgr_core._text import Json
 from sgr_core.errors import SgrError, describe
+from sgr_core.llm.base import Model, ModelRequest, ModelResponse, OnDelta
 from sgr_core.llm.endpoint import Endpoint, is_openai
 from sgr_core.llm.errors import ModelError, from_error
 from sgr_core.llm.http import certificates
 from sgr_core.llm.local import server as local
-from sgr_core.llm.openai_chat.stream import Assembler, Reply
+from sgr_core.llm.openai_chat.request import chat_body
+from sgr_core.llm.openai_chat.stream import Assembler, from_message
 
 if TYPE_CHECKING:
     import httpx2
@@ -32,55 +32,44 @@ _ABOUT_THIS_MACHINE = [
 _USAGE_WAIT = 5  # seconds to wait for the usage after the finish reason
 
 
-class Models:
-    """The connections to model servers of one event loop, shared by all its runs."""
+class OpenAIChatModel(Model):
+    request_body = staticmethod(chat_body)
 
     def __init__(self) -> None:
         self._pools: dict[tuple[str | None, bool], httpx2.AsyncClient] = {}
         self._clients: dict[tuple[str, str | None, str | None], openai.AsyncOpenAI] = {}
 
     async def prepare(self, endpoint: Endpoint) -> None:
-        """Do the slow first-time work, off the event loop and off the run's clock."""
         if not self._clients and not callable(endpoint.llm.client) and "openai" not in sys.modules:
             await in_thread(_import_openai)
         if endpoint.is_local:
             await in_thread(local.serve, endpoint.model)
 
-    async def complete(
-        self, endpoint: Endpoint, body: Json, on_progress: Callable[[Assembler], None] | None = None
-    ) -> Reply:
-        """One attempt. Raises `Fault` if it gives no reply."""
-        assembler = Assembler()
-        try:
-            if callable(endpoint.llm.client):  # a function in place of a server
-                message = await invoke(endpoint.llm.client, body)
-                assembler.add({"choices": [{"message": message, "finish_reason": "stop"}]})
-            else:
-                await self._read(endpoint, body, assembler, on_progress)
-            return assembler.finish()
-        except ModelError as fault:
-            if fault.kind == "bad_output":
-                return Reply(problem=str(fault))
-            raise
+    async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
+        endpoint, body = request.endpoint, chat_body(request)
+        if callable(endpoint.llm.client):  # a function in place of a server
+            return from_message(await invoke(endpoint.llm.client, body))
+        await self._read(endpoint, body, assembler := Assembler(), on_delta)
+        return assembler.finish()
 
     async def _read(
         self,
         endpoint: Endpoint,
         body: Json,
         assembler: Assembler,
-        on_progress: Callable[[Assembler], None] | None,
+        on_delta: OnDelta | None,
     ) -> None:
         import httpx2
         import openai
 
-        client, patience = await self._client(endpoint), endpoint.llm.timeout
+        client, timeout = await self._client(endpoint), endpoint.llm.timeout
         # A user's own client may read the body: Azure's takes the path from it.
         content: Json = {"body": body} if endpoint.llm.client else {"content": to_json(body)}
         path = "/chat/completions"
         if not (endpoint.llm.client or endpoint.is_local or "?" in endpoint.llm.base_url):
             path = endpoint.llm.base_url.rstrip("/") + path  # else the package joins the two for each request
         try:
-            async with asyncio.timeout(patience) as deadline:
+            async with asyncio.timeout(timeout) as deadline:
                 response = await client.post(
                     path,
                     **content,
@@ -93,9 +82,10 @@ class Models:
                         before = assembler.chunks
                         assembler.feed(block)
                         if assembler.chunks > before or assembler.done:
-                            _extend(deadline, assembler, patience)
-                            if on_progress:
-                                on_progress(assembler)
+                            _extend(deadline, assembler, timeout)
+                            if on_delta:
+                                for delta in assembler.deltas():
+                                    on_delta(delta)
         except openai.APIStatusError as error:
             raise from_error(error.body, error.status_code, error.response.headers) from None
         except SgrError:
@@ -104,7 +94,7 @@ class Models:
             if assembler.done or assembler.finish_reason:
                 return  # only the usage can have been lost
             if isinstance(error, TimeoutError):
-                raise ModelError(f"the server was silent for {patience:g} s (llm.timeout)") from None
+                raise ModelError(f"the server was silent for {timeout:g} s (llm.timeout)") from None
             cause = describe((isinstance(error, openai.APIError) and error.__cause__) or error)
             if assembler.chunks:
                 raise ModelError(f"the connection broke ({cause})") from None
@@ -141,30 +131,20 @@ class Models:
             )
         return self._clients[url, key, proxy]
 
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         for pool in self._pools.values():
             await pool.aclose()
 
 
 def _import_openai() -> None:
-    """It makes thousands of classes and no garbage, so collecting meanwhile only delays the first answer."""
-    collects = gc.isenabled()
-    gc.disable()
-    try:
-        importlib.import_module("openai")
-        importlib.import_module("aiohttp")
-        certificates()
-        if not gc.get_freeze_count():  # straight to the oldest generation, which saves two walks over them
-            gc.freeze()
-            gc.unfreeze()
-    finally:
-        if collects:
-            gc.enable()
+    importlib.import_module("openai")
+    importlib.import_module("aiohttp")
+    certificates()
 
 
-def _extend(deadline: asyncio.Timeout, assembler: Assembler, patience: float) -> None:
+def _extend(deadline: asyncio.Timeout, assembler: Assembler, timeout: float) -> None:
     """Move the deadline after a sign of life. Setting a timer costs more than a chunk, so small moves wait."""
-    wait = _LINGER if assembler.done else min(patience, _USAGE_WAIT) if assembler.finish_reason else patience
+    wait = _LINGER if assembler.done else min(timeout, _USAGE_WAIT) if assembler.finish_reason else timeout
     due, set_for = asyncio.get_running_loop().time() + wait, deadline.when() or 0
     if due < set_for or (due > set_for + wait / 100 and not assembler.done):
         deadline.reschedule(due)

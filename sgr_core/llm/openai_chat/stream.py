@@ -1,15 +1,16 @@
-"""From the bytes of a server's answer to one reply. It does no I/O."""
+"""Assembling a response from the bytes of a chat completion, streamed or not. It does no I/O."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 from sgr_core._text import Json, one_line, well_formed
+from sgr_core.events import Usage
+from sgr_core.llm.base import ModelDelta, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
-from sgr_core.llm.openai_chat.tool_calls import PartialCall, RawCall, add_piece, finished, is_cumulative
+from sgr_core.llm.openai_chat.tool_calls import PartialCall, add_piece, finished, is_cumulative
 from sgr_core.llm.sse import DAMAGED, EventStream, loads
 
-__all__ = ["Assembler", "RawCall", "Reply"]
 _THINKING = ("reasoning_content", "reasoning", "reasoning_text")
 _BLOCKS = ("reasoning_details", "thinking_blocks")
 _SIGNATURES = ("extra_content", "reasoning_opaque")
@@ -20,29 +21,19 @@ _MALFORMED = re.compile("malformed|unexpected_tool_call")
 _BROKEN = re.compile("error|abort|insufficient_system_resource|timeout|cancel")
 
 
-@dataclass
-class Reply:
-    text: str = ""
-    calls: list[RawCall] = field(default_factory=list)
-    cut_off: bool = False  # by the token limit
-    problem: str | None = None  # the server refused the model's own output
-    echo: Json = field(default_factory=dict)  # its hidden reasoning, under the provider's field names
-    usage: Json = field(default_factory=dict)
-    lost_call: bool = False  # the server says that the model made a call, and gives none
-
-
 class Assembler:
     def __init__(self) -> None:
         self.text: list[str] = []
         self.thinking: dict[str, list[str]] = {}
-        self.drafts: list[PartialCall] = []
+        self.partial_calls: list[PartialCall] = []
         self.chunks = 0  # grows with each sign of life that is more than a keep-alive
         self.finish_reason = ""
         self._stream = EventStream()
         self._message: Json = {}  # the whole message, where a server sends one
-        self._echo: Json = {}
+        self._provider_data: Json = {}
         self._refusal = ""
         self._usage: Json = {}
+        self._sent: dict[int, int] = {}  # for each list of pieces, how many `deltas` has given
         self._ended = False  # by a sign other than a finish reason or [DONE]
 
     @property
@@ -50,28 +41,23 @@ class Assembler:
         return self._stream.done
 
     def feed(self, block: bytes) -> None:
-        repeats = self._stream.repeats
         for chunk in self._stream.feed(block):
             self.add(chunk)
-            if self._stream.may_repeat and (pieces := self._only_continues(chunk)):
-                self._stream.expect_more(pieces)
-        self.chunks += self._stream.repeats - repeats
 
-    def _only_continues(self, chunk: Any) -> list[str] | None:
-        """The text or the arguments, if all that the chunk did was to add a piece to them."""
-        match chunk:
-            case {"choices": [{"delta": dict(delta)} as choice]} if "message" not in choice:
-                match {key: value for key, value in delta.items() if value and key != "role"}:
-                    case {"content": str(), **others} if not others:
-                        return self.text
-                    case {
-                        "tool_calls": [{"function": {"arguments": str(piece)} as function} as call],
-                        **others,
-                    }:
-                        is_bare = piece and not (others or function.get("name") or call.get("id"))
-                        if is_bare and call.get("index") == self.drafts[-1].index:
-                            return self.drafts[-1].pieces
-        return None
+    def deltas(self) -> Iterator[ModelDelta]:
+        """Yield what has arrived since the last call."""
+        for pieces in list(self.thinking.values())[:1]:  # some servers send it under two names
+            if text := self._unsent(pieces):
+                yield ModelDelta("thinking", text)
+        if text := self._unsent(self.text):
+            yield ModelDelta("text", text)
+        for index, partial in enumerate(self.partial_calls):
+            if text := self._unsent(partial.pieces):
+                yield ModelDelta("tool_call", text, index, partial.name)
+
+    def _unsent(self, pieces: list[str]) -> str:
+        sent, self._sent[id(pieces)] = self._sent.get(id(pieces), 0), len(pieces)
+        return "".join(pieces[sent:])
 
     def add(self, chunk: Any) -> None:
         """Take one chunk, or a whole completion."""
@@ -106,41 +92,52 @@ class Assembler:
         for key, value in delta.items():
             if not value:
                 if key == "reasoning_content" and value == "":  # DeepSeek wants even an empty one back
-                    self._echo[key] = ""
+                    self._provider_data[key] = ""
             elif key == "content":
                 self.text.append(value if isinstance(value, str) else _text_parts(value))
             elif key == "tool_calls":
                 for position, call in enumerate(_mappings(value)):
-                    add_piece(self.drafts, call, position > 0)
+                    add_piece(self.partial_calls, call, position > 0)
             elif key == "function_call":
                 if not delta.get("tool_calls"):
-                    add_piece(self.drafts, {"function": value})
+                    add_piece(self.partial_calls, {"function": value})
             elif key in _THINKING and isinstance(value, str):
                 self.thinking.setdefault(key, []).append(value)
             elif key in _BLOCKS:
-                _add_blocks(self._echo.setdefault(key, []), _mappings(value))
+                _add_blocks(self._provider_data.setdefault(key, []), _mappings(value))
             elif key in _SIGNATURES:
-                self._echo[key] = value
+                self._provider_data[key] = value
             elif key == "refusal":
                 self._refusal += str(value)
 
-    def finish(self) -> Reply:
-        """The reply. Raises `Fault` if there is none that can be trusted."""
+    def finish(self) -> ModelResponse:
+        """Return the response. Raises `ModelError` if there is none that can be trusted."""
         self.feed(b"\n")
         if not self.chunks and self._stream.other:
             self._whole_body(self._stream.other)
-        streamed = {"content": self.text, "tool_calls": self.drafts, "function_call": self.drafts}
-        streamed |= self.thinking | self._echo
+        streamed = {
+            "content": self.text,
+            "tool_calls": self.partial_calls,
+            "function_call": self.partial_calls,
+        }
+        streamed |= self.thinking | self._provider_data
         self._delta({key: value for key, value in self._message.items() if not streamed.get(key)})
         text = well_formed(self.text[-1] if is_cumulative(self.text) else "".join(self.text))
         self._check_end(text)
         cut_off = bool(_CUT_OFF.search(self.finish_reason))
-        calls = finished(self.drafts, cut_off)
+        calls = finished(self.partial_calls, cut_off)
         if not (text.strip() or calls or cut_off or self.thinking):
             raise ModelError("the reply was empty")
-        echo = self._echo | {key: "".join(pieces) for key, pieces in self.thinking.items()}
-        lost_call = not calls and self.finish_reason in ("tool_calls", "function_call", "tool_use")
-        return Reply(text, calls, cut_off, None, well_formed(echo), self._usage, lost_call)
+        thinking = well_formed({key: "".join(pieces) for key, pieces in self.thinking.items()})
+        return ModelResponse(
+            text,
+            calls,
+            cut_off,
+            thinking=next(iter(thinking.values()), ""),
+            provider_data=well_formed(self._provider_data) | thinking,
+            usage=_usage(self._usage),
+            lost_call=not calls and self.finish_reason in ("tool_calls", "function_call", "tool_use"),
+        )
 
     def _check_end(self, text: str) -> None:
         reason, unread = self.finish_reason, self._stream.unread
@@ -154,7 +151,11 @@ class Assembler:
             raise ModelError(DAMAGED)
         if not (reason or self.done or self._ended):
             # Some servers never mark the end. JSON shows by itself that it is whole; prose cannot.
-            is_whole = all(d.is_whole for d in self.drafts) if self.drafts else isinstance(loads(text), dict)
+            is_whole = (
+                all(d.is_whole for d in self.partial_calls)
+                if self.partial_calls
+                else isinstance(loads(text), dict)
+            )
             if not is_whole:
                 raise ModelError("the stream ended before the reply did")
 
@@ -166,6 +167,28 @@ class Assembler:
         if not self.chunks:
             start = one_line(b" ".join(lines[:20]).decode(errors="replace"))
             raise ModelError(f"the answer is no chat completion; check llm.base_url: {start}")
+
+
+def from_message(message: Json) -> ModelResponse:
+    """Read one assistant message in the chat format."""
+    assembler = Assembler()
+    assembler.add({"choices": [{"message": message, "finish_reason": "stop"}]})
+    return assembler.finish()
+
+
+def _usage(reported: Json) -> Usage | None:
+    def count(source: Any, *names: str) -> int:
+        values = [_mapping(source).get(name) for name in names]
+        return next((value for value in values if isinstance(value, int) and 0 < value < 10**9), 0)
+
+    cached = count(reported.get("prompt_tokens_details"), "cached_tokens")
+    usage = Usage(
+        prompt_tokens=count(reported, "prompt_tokens", "input_tokens"),
+        completion_tokens=count(reported, "completion_tokens", "output_tokens"),
+        total_tokens=count(reported, "total_tokens"),
+        cached_tokens=cached or count(reported, "prompt_cache_hit_tokens"),
+    )
+    return usage if usage.prompt_tokens or usage.completion_tokens else None
 
 
 def _is_error(chunk: Json) -> bool:

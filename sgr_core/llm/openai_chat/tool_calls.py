@@ -10,19 +10,10 @@ from typing import Any
 from sgr_core._text import Json, well_formed
 from sgr_core.llm import lenient_json
 from sgr_core.llm.sse import loads
+from sgr_core.messages import ToolCall
 
 _SENT_BACK = frozenset({"extra_content", "provider_specific_fields", "thought_signature"})
 _NAME_IN_ID = re.compile(r"functions\.(.+):\d+")
-
-
-@dataclass
-class RawCall:
-    name: str
-    arguments: Json
-    problem: str | None = None  # why the arguments cannot be read
-    id: str | None = None
-    echo: Json = field(default_factory=dict)
-    raw: str = ""  # the arguments that cannot be read
 
 
 @dataclass
@@ -33,94 +24,103 @@ class PartialCall:
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
-    echo: Json = field(default_factory=dict)
+    provider_data: Json = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
         return bool(self.pieces) and loads("".join(self.pieces)) is not None
 
 
-def add_piece(drafts: list[PartialCall], delta: Json, follows_another: bool = False) -> None:
+def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bool = False) -> None:
     function = delta.get("function")
     function = function if isinstance(function, dict) else delta
     index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
     piece = function["arguments"] if "arguments" in function else function.get("parameters")
     piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
     if not name:
-        draft = _continued(drafts, index, call_id, piece)
+        partial = _continued(partial_calls, index, call_id, piece)
     else:
-        draft = None if follows_another and index is None else _named(drafts, index, call_id, name, piece)
-    if draft is None:
-        drafts.append(draft := PartialCall(index))
-    draft.id = draft.id or call_id
-    if name and name != draft.name:
-        draft.name = name if name.startswith(draft.name) else draft.name + name
+        partial = (
+            None if follows_another and index is None else _named(partial_calls, index, call_id, name, piece)
+        )
+    if partial is None:
+        partial_calls.append(partial := PartialCall(index))
+    partial.id = partial.id or call_id
+    if name and name != partial.name:
+        partial.name = name if name.startswith(partial.name) else partial.name + name
     if piece:
-        draft.pieces.append(piece)
+        partial.pieces.append(piece)
     if not _SENT_BACK.isdisjoint(delta):
-        draft.echo |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
+        partial.provider_data |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
 
 
-def _continued(drafts: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
+def _continued(partial_calls: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
     """The call that a piece without a name belongs to, or None if it starts one."""
-    if not drafts:
+    if not partial_calls:
         return None
-    if drafts[-1].index == index and call_id in ("", drafts[-1].id):
-        return drafts[-1]
-    same_id = [d for d in drafts if call_id and d.id == call_id]
-    same_index = [d for d in same_id or drafts if index is None or d.index == index]
+    if partial_calls[-1].index == index and call_id in ("", partial_calls[-1].id):
+        return partial_calls[-1]
+    same_id = [d for d in partial_calls if call_id and d.id == call_id]
+    same_index = [d for d in same_id or partial_calls if index is None or d.index == index]
     if same_id:
         return (same_index or same_id)[-1]
-    last = (same_index or drafts)[-1]
+    last = (same_index or partial_calls)[-1]
     starts = piece.lstrip().startswith("{") if piece else bool(call_id)
     is_elsewhere = bool(call_id) or not same_index
     return None if starts and is_elsewhere and (last.is_whole or (call_id and not same_index)) else last
 
 
-def _named(drafts: list[PartialCall], index: Any, call_id: str, name: str, piece: str) -> PartialCall | None:
+def _named(
+    partial_calls: list[PartialCall], index: Any, call_id: str, name: str, piece: str
+) -> PartialCall | None:
     """The same for a piece with a name, which some servers repeat, or send late or in parts."""
-    same_call = [d for d in drafts if call_id and (d.id, d.name) == (call_id, name)]
-    same_index = [d for d in drafts if index is None or d.index in (index, None)]
+    same_call = [d for d in partial_calls if call_id and (d.id, d.name) == (call_id, name)]
+    same_index = [d for d in partial_calls if index is None or d.index in (index, None)]
     if not same_index:
         return same_call[-1] if same_call and piece and not same_call[-1].is_whole else None
-    draft = next((d for d in reversed(same_call) if d in same_index), same_index[-1])
-    other_id = call_id not in ("", draft.id) and draft.id != ""
-    if not draft.name:
-        return None if other_id and not draft.pieces else draft
-    if name != draft.name:
-        return None if other_id or draft.pieces else draft
-    return None if other_id and (draft.is_whole if draft.pieces else not piece) else draft
+    partial = next((d for d in reversed(same_call) if d in same_index), same_index[-1])
+    other_id = call_id not in ("", partial.id) and partial.id != ""
+    if not partial.name:
+        return None if other_id and not partial.pieces else partial
+    if name != partial.name:
+        return None if other_id or partial.pieces else partial
+    return None if other_id and (partial.is_whole if partial.pieces else not piece) else partial
 
 
-def finished(drafts: list[PartialCall], cut_off: bool) -> list[RawCall]:
+def finished(partial_calls: list[PartialCall], cut_off: bool) -> list[ToolCall]:
     """The calls, without those that a server sent twice."""
-    calls: list[RawCall] = []
-    for position, draft in enumerate(drafts):
-        is_echo = not draft.pieces and any(
-            other.name == draft.name and other.pieces and (other.index == draft.index or other.id == draft.id)
-            for other in drafts[:position]
+    calls: list[ToolCall] = []
+    for position, partial in enumerate(partial_calls):
+        is_repeat = not partial.pieces and any(
+            other.name == partial.name
+            and other.pieces
+            and (other.index == partial.index or other.id == partial.id)
+            for other in partial_calls[:position]
         )
-        if (draft.name or draft.pieces) and not is_echo:
-            calls += [call for call in _calls(draft, cut_off) if not any(_same(call, c) for c in calls)]
+        if (partial.name or partial.pieces) and not is_repeat:
+            calls += [call for call in _calls(partial, cut_off) if not any(_same(call, c) for c in calls)]
         elif calls:  # a signature can come in a piece of its own
-            calls[-1].echo = well_formed(draft.echo) | calls[-1].echo
+            calls[-1].provider_data = well_formed(partial.provider_data) | calls[-1].provider_data
     return calls
 
 
-def _same(call: RawCall, other: RawCall) -> bool:
+def _same(call: ToolCall, other: ToolCall) -> bool:
     return bool(call.id) and (call.id, call.name, call.arguments) == (other.id, other.name, other.arguments)
 
 
-def _calls(draft: PartialCall, cut_off: bool) -> list[RawCall]:
-    name = draft.name.strip() or "".join(_NAME_IN_ID.findall(draft.id))
-    name, call_id, echo = well_formed([name, draft.id or None, draft.echo])
+def _calls(partial: PartialCall, cut_off: bool) -> list[ToolCall]:
+    name = partial.name.strip() or "".join(_NAME_IN_ID.findall(partial.id))
+    name, call_id, provider_data = well_formed([name, partial.id or None, partial.provider_data])
     try:
-        if cut_off and not draft.pieces:
+        if cut_off and not partial.pieces:
             raise ValueError("they are missing")
-        first, *more = _arguments(draft.pieces)
+        first, *more = _arguments(partial.pieces)
     except ValueError as error:
-        return [RawCall(name, {}, str(error), call_id, echo, well_formed("".join(draft.pieces)))]
-    return [RawCall(name, first, None, call_id, echo), *(RawCall(name, arguments) for arguments in more)]
+        return [ToolCall(name, {}, str(error), call_id, provider_data, well_formed("".join(partial.pieces)))]
+    return [
+        ToolCall(name, first, None, call_id, provider_data),
+        *(ToolCall(name, arguments) for arguments in more),
+    ]
 
 
 def _arguments(pieces: list[str]) -> list[Json]:

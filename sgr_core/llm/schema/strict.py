@@ -121,7 +121,7 @@ def _type_name(schema: Json) -> str:
 
 
 def _is_map(schema: Json) -> bool:
-    return "additionalProperties" in schema and not schema.get("properties")
+    return isinstance(schema.get("additionalProperties"), dict) and not schema.get("properties")
 
 
 def _or_null(schema: Json) -> Json:

@@ -1,7 +1,5 @@
 """Open WebUI asks the chat's model for titles, tags and follow-ups. Running the agent on those would call tools."""
 
-import asyncio
-import itertools
 from collections.abc import Mapping
 
 from sgr_core import events as ev
@@ -9,9 +7,12 @@ from sgr_core import hooks
 from sgr_core._text import Json, text_of
 from sgr_core.builder.agent import BuiltAgent
 from sgr_core.errors import Stop, UsageError
+from sgr_core.llm.base import ModelRequest, ModelResponse
+from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.errors import ModelError
-from sgr_core.loop.model_call import retry_delay, usage_of
+from sgr_core.llm.retry import with_retries
 from sgr_core.loop.run import context_of
+from sgr_core.messages import Message
 from sgr_core.runtime.run_request import RunRequest
 from sgr_core.server.auth import Caller, Refused
 from sgr_core.server.service import Service
@@ -56,18 +57,15 @@ async def answer_task(service: Service, caller: Caller, request: RunRequest) -> 
 
 
 async def _ask(service: Service, agent: BuiltAgent, text: str) -> tuple[str, ev.Usage]:
-    models, failures = service.engine.models, []
-    for endpoint in agent.endpoints:
+    async def attempt(endpoint: Endpoint) -> ModelResponse:
+        await service.engine.models.prepare(endpoint)
         limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
-        body = endpoint.body([{"role": "user", "content": text}], {}, limit)
-        for retries in itertools.count():
-            try:
-                await models.prepare(endpoint)
-                reply = await models.complete(endpoint, body)
-                return agent.scrubber.result(reply.text), usage_of(endpoint, body, reply)
-            except ModelError as fault:
-                if (delay := retry_delay(fault, endpoint, retries)) is None:
-                    failures.append(f"{endpoint} failed: {agent.scrubber.error(str(fault))}")
-                    break
-                await asyncio.sleep(delay)
-    raise Refused(502, "; ".join(failures))
+        return await service.engine.models.complete(
+            ModelRequest(endpoint, [Message.of("user", text)], max_tokens_cap=limit)
+        )
+
+    try:
+        response = await with_retries(attempt, agent.endpoints, agent.scrubber.error)
+    except ModelError as error:
+        raise Refused(502, str(error)) from None
+    return agent.scrubber.result(response.text), response.usage or ev.Usage()

@@ -10,6 +10,7 @@ from sgr_core.config.secrets import is_secret, listed, shown
 from sgr_core.config.tree import KeyPath, Node
 from sgr_core.errors import ConfigError, NotFound, SgrError
 from sgr_core.journal import Lease
+from sgr_core.llm.models import request_body
 from sgr_core.loop.limits import is_last_step
 from sgr_core.loop.run import Run, context_of
 from sgr_core.runtime.engine import Engine
@@ -38,8 +39,8 @@ async def request_before(engine: Engine, events: list[ev.Event], seq: int) -> Js
     # It holds no lease, and has an id of its own so that nothing takes it for the live run.
     run = Run(engine, agent, Lease(f"{state.started.run_id}/request", 0, 0), earlier)
     run.tools = Toolbox(_as_offered(tool, agent.tools) for tool in state.offered or ())
-    request = await agent.strategy.for_run(run).request(run, is_last_step(state, run.config))
-    return run.endpoint.body(request.messages, request.fields, state.compacted.reply_limit)
+    request = await agent.strategy.for_run(run).next_request(run, is_last_step(state, run.config))
+    return request_body(request.model_request)
 
 
 async def _in_origin(engine: Engine, run_id: str, turn: int) -> Json:

@@ -1,0 +1,23 @@
+"""From an agent's `llm` section to its endpoints."""
+
+import inspect
+
+from sgr_core.builder.importer import load
+from sgr_core.config import Config
+from sgr_core.config.sections.llm import LLMConfig
+from sgr_core.config.tree import Node
+from sgr_core.errors import ConfigError
+from sgr_core.llm.base import Model
+from sgr_core.llm.endpoint import Endpoint, endpoints
+
+
+def endpoints_of(spec: Node, llm: LLMConfig, config: Config) -> list[Endpoint]:
+    """List the model and its fallbacks, with each `base_class` loaded. Raises `ConfigError` for a wrong one."""
+    classes = {}
+    for block in (spec.get("llm"), *spec.get("llm", "fallbacks").items):
+        if (node := block.get("base_class")).value is not None:
+            cls = classes[node.value] = load(node, config.config_dir)
+            if not (isinstance(cls, type) and issubclass(cls, Model)) or inspect.isabstract(cls):
+                why = "should be a subclass of Model with a method complete(request, on_delta)"
+                raise ConfigError([node.problem(f"{getattr(cls, '__name__', node.value)} {why}")])
+    return endpoints(llm, config.variable, classes)

@@ -1,0 +1,112 @@
+"""The interface to a model: a request in, deltas and a response out. Each API has one adapter that implements it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sgr_core._text import Json
+from sgr_core.events import Usage
+from sgr_core.llm.endpoint import Endpoint
+from sgr_core.messages import Message, ToolCall
+
+
+@dataclass(frozen=True, eq=False)  # compared by identity, so that an adapter can cache its form of it
+class ToolSpec:
+    """A tool as a model is shown it. `schema` is the JSON schema of its arguments."""
+
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True, eq=False)
+class OutputSchema:
+    """A JSON schema that the reply's text should follow."""
+
+    name: str
+    schema: Json
+
+
+@dataclass
+class ModelRequest:
+    endpoint: Endpoint  # the model's name, its key and its `llm` settings
+    messages: list[Message]
+    tools: Sequence[ToolSpec] = ()
+    tool_choice: Literal["required", "auto"] | None = None  # None leaves it to the server
+    output_schema: OutputSchema | None = None
+    json_output: bool = False  # ask for a JSON object of any shape
+    temperature: float | None = None  # in place of `llm.temperature`
+    max_tokens: int | None = None  # in place of `llm.max_tokens`
+    max_tokens_cap: int | None = None  # wins over every setting, since a longer reply would not fit
+    chat_fields: Json = field(default_factory=dict)  # for chat completions, sent in place of tools and format
+
+
+@dataclass
+class ModelResponse:
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    cut_off: bool = False  # by the token limit
+    problem: str | None = None  # why the server refused the model's own output
+    thinking: str = ""
+    provider_data: Json = field(default_factory=dict)  # stored, and sent back as a `Thinking` part
+    usage: Usage | None = None  # None if the server reported none; it is then estimated
+    lost_call: bool = False  # the server says that the model made a call, and gives none
+
+
+@dataclass(slots=True)
+class ModelDelta:
+    """The next piece of a response's text, of its thinking, or of the arguments of its call number `index`."""
+
+    kind: Literal["text", "thinking", "tool_call"]
+    text: str
+    index: int = 0
+    name: str = ""  # of the tool, as far as it is known
+
+
+OnDelta = Callable[[ModelDelta], None]
+
+
+@dataclass
+class PartialResponse:
+    """The deltas that have arrived so far, joined. A call's arguments are in its `raw`."""
+
+    text: str = ""
+    thinking: str = ""
+    calls: dict[int, ToolCall] = field(default_factory=dict)
+
+    def add(self, delta: ModelDelta) -> None:
+        if delta.kind == "text":
+            self.text += delta.text
+        elif delta.kind == "thinking":
+            self.thinking += delta.text
+        else:
+            call = self.calls.setdefault(delta.index, ToolCall("", {}))
+            call.name, call.raw = delta.name or call.name, call.raw + delta.text
+
+
+class Model(ABC):
+    """An adapter for one model API. Subclass it, and name the class in `llm.base_class`.
+
+    One instance, made with no arguments, serves all the runs of an event loop.
+    """
+
+    async def prepare(self, endpoint: Endpoint) -> None:  # noqa: B027
+        """Do slow first-time work for an endpoint. It is called before each run, off the run's clock."""
+
+    @abstractmethod
+    async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
+        """Make one attempt at a request. Raise `ModelError` if it fails; retries are the caller's job.
+
+        Args:
+            request: The messages, tools and settings.
+            on_delta: Call it with each piece of the response as it arrives. It is None if nobody reads them.
+        """
+
+    @staticmethod
+    def request_body(request: ModelRequest) -> Json | None:
+        """Return what `complete` would send, for Studio and replay. With None they use the chat format."""
+        return None
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections."""

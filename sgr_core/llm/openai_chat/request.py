@@ -1,0 +1,92 @@
+"""The body of a chat completions request."""
+
+import functools
+import re
+
+from sgr_core._text import Json
+from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
+from sgr_core.llm.openai_chat.messages import to_chat
+from sgr_core.llm.schema.strict import strict_schema
+
+_SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
+
+
+def chat_body(request: ModelRequest) -> Json:
+    endpoint = request.endpoint
+    body = {
+        "model": endpoint.model,
+        **_parameters(request),
+        **step_fields(request),
+        **endpoint.llm.extra_body,
+    }
+    if "tools" not in body:
+        body.pop("parallel_tool_calls", None)
+    elif re.search(r"(^|/)gpt-5\.6", endpoint.model):
+        body.setdefault("reasoning_effort", "none")  # it refuses function tools otherwise
+    if request.max_tokens_cap:
+        field = (
+            "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
+        )
+        body[str(field)] = request.max_tokens_cap
+    return body | {"messages": [message.encoded(to_chat) for message in request.messages]}
+
+
+def _parameters(request: ModelRequest) -> Json:
+    llm, quirks = request.endpoint.llm, request.endpoint.quirks
+    extra = llm.model_extra or {}
+    temperature = llm.temperature if request.temperature is None else request.temperature
+    parameters: Json = {"temperature": temperature, "stream": quirks.stream}
+    if "max_completion_tokens" not in extra:
+        parameters[str(quirks.token_limit_field)] = request.max_tokens or llm.max_tokens
+    if quirks.stream and quirks.stream_usage:
+        parameters["stream_options"] = {"include_usage": True}
+    parameters |= extra
+    if not parameters["stream"]:
+        parameters.pop("stream_options", None)
+    return {k: v for k, v in parameters.items() if v is not None and (quirks.sampling or k not in _SAMPLING)}
+
+
+def step_fields(request: ModelRequest) -> Json:
+    """Return the fields that offer the tools and ask for the reply's format."""
+    fields: Json = {}
+    strict = bool(request.endpoint.quirks.strict)
+    if request.chat_fields:
+        return request.chat_fields
+    if request.tools:
+        fields["tools"] = [_tool(tool, strict) for tool in request.tools]
+        if request.tool_choice:
+            fields["tool_choice"] = request.tool_choice
+    if request.output_schema:
+        fields["response_format"] = _response_format(request.output_schema, strict)
+    elif request.json_output:
+        fields["response_format"] = {"type": "json_object"}
+    return fields
+
+
+def with_step_fields(request: ModelRequest, fields: Json) -> ModelRequest:
+    """Do the reverse of `step_fields`, for code that writes these fields itself. They are sent unchanged."""
+    functions = [tool["function"] for tool in fields.get("tools", ()) if "function" in tool]
+    request.tools = [
+        ToolSpec(f["name"], f.get("description", ""), f.get("parameters", {})) for f in functions
+    ]
+    request.tool_choice = choice if (choice := fields.get("tool_choice")) in ("required", "auto") else None
+    wanted = fields.get("response_format") or {}
+    request.json_output = wanted.get("type") == "json_object"
+    if schema := wanted.get("json_schema"):
+        request.output_schema = OutputSchema(schema.get("name", "output"), schema.get("schema", {}))
+    request.chat_fields = fields
+    return request
+
+
+@functools.lru_cache(4096)
+def _tool(tool: ToolSpec, strict: bool) -> Json:
+    function: Json = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    if strict:
+        function |= {"parameters": strict_schema(tool.schema), "strict": True}
+    return {"type": "function", "function": function}
+
+
+@functools.lru_cache(1024)
+def _response_format(output: OutputSchema, strict: bool) -> Json:
+    schema = strict_schema(output.schema) if strict else output.schema
+    return {"type": "json_schema", "json_schema": {"name": output.name, "strict": strict, "schema": schema}}

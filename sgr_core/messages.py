@@ -1,0 +1,114 @@
+"""A conversation as a model sees it: messages made of typed parts, in no provider's format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from sgr_core._text import Json
+
+Role = Literal["system", "developer", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    provider_data: Json = field(default_factory=dict)  # further fields that the caller gave this part
+
+
+@dataclass(frozen=True)
+class Image:
+    url: str  # a `data:` URL that holds the bytes, or a web address
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    url: str  # a `data:` URL that holds the bytes
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class UnknownPart:
+    """A part of a caller's chat message that has no type here, such as audio. It is kept as it was given."""
+
+    data: Json
+
+
+Content = Text | Image | File | UnknownPart
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """A model's hidden reasoning, in the fields (signatures included) that its provider wants sent back."""
+
+    provider_data: Json
+
+
+@dataclass
+class ToolCall:
+    name: str
+    arguments: Json
+    problem: str | None = None  # why the arguments cannot be read
+    id: str | None = None
+    provider_data: Json = field(default_factory=dict)  # fields that the provider wants sent back with it
+    raw: str = ""  # the arguments as they were written, where that has to be kept
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    name: str
+    content: tuple[Content, ...]
+    is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content if isinstance(part, Text))
+
+
+Part = Content | Thinking | ToolCall | ToolResult
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of a conversation. A message with the role `tool` has one part, a `ToolResult`."""
+
+    role: Role
+    parts: tuple[Part, ...]
+    provider_data: Json = field(default_factory=dict)  # further fields that the caller gave, such as `name`
+    _encoded: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, role: Role, text: str) -> Self:
+        """Make a message that holds only text."""
+        return cls(role, (Text(text),))
+
+    @property
+    def text(self) -> str:
+        """The text of all the parts, a tool's result included."""
+        return "\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+
+    def encoded(self, encode: Callable[["Message"], Any]) -> Any:
+        """Return `encode(self)`, computed only once, since a message is sent again at every step."""
+        if encode not in self._encoded:
+            self._encoded[encode] = encode(self)
+        return self._encoded[encode]
+
+
+def with_note(messages: list[Message], note: str) -> list[Message]:
+    """Add a note from the user. It joins a last user or tool message, which some servers let none follow."""
+    *earlier, last = messages
+    match last.role, last.parts:
+        case "tool", (ToolResult() as result,):
+            parts: tuple[Part, ...] = (replace(result, content=_with_text(result.content, note)),)
+        case "user", _:
+            parts = _with_text(last.parts, note)
+        case _:
+            return [*messages, Message.of("user", note)]
+    return [*earlier, replace(last, parts=parts)]
+
+
+def _with_text(parts: tuple[Any, ...], text: str) -> tuple[Any, ...]:
+    if len(parts) == 1 and isinstance(parts[0], Text):
+        return (replace(parts[0], text=f"{parts[0].text}\n\n{text}"),)
+    return (*parts, Text(text))
