@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sgr_core import Config, Runtime
 from sgr_core.diagnostics.check import check_files
-from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime import Supervisor
 from sgr_core.testing import ScriptedModel, call, say
 
 SAMPLES = 60
@@ -29,7 +29,7 @@ async def filled(model, count):
     runtime = Runtime(config)
     waiting = await runtime.run("a", "go", run_id="sample")
     await runtime.resume("sample", answers={waiting.pending[0].id: "that"})
-    journal, (first, *rest) = engine_of(runtime).journal, await runtime.events("sample")
+    journal, (first, *rest) = Supervisor(runtime).journal, await runtime.events("sample")
 
     async def copy(n):
         names = {"run_id": f"copy{n}", "resource_id": f"owner{n % 10}", "thread_id": f"thread{n // 50}"}

@@ -20,7 +20,7 @@ from playwright.sync_api import sync_playwright
 
 from sgr_core import AgentDefinition, Config, Runtime
 from sgr_core import events as ev
-from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime import Supervisor
 
 RUNS, STEPS, LOADS = 100_000, 1000, 9
 PAGES = {
@@ -57,7 +57,7 @@ async def fill() -> None:
     config = Config(llm={"client": model}, execution={"max_iterations": STEPS, "max_context_chars": 10**7})
     config.agents["counter"] = AgentDefinition("counter", tools=["calculator"])
     async with Runtime(config) as runtime:
-        journal = engine_of(runtime).journal
+        journal = Supervisor(runtime).journal
         for start in range(1, RUNS, 1000):
             numbers = range(start, min(start + 1000, RUNS))
             await asyncio.gather(*(journal.create(short_run(number)) for number in numbers))

@@ -30,11 +30,11 @@ if TYPE_CHECKING:
     from sgr_core.llm import Model, ModelDelta, ModelError, ModelRequest, ModelResponse
     from sgr_core.messages import Message
     from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
-    from sgr_core.runtime import Flow, Memory, Runtime
+    from sgr_core.runtime import Flow, Memory, RunHandle, Runtime
     from sgr_core.server import create_app
     from sgr_core.state import RunResult
     from sgr_core.streaming import BaseStreamingGenerator
-    from sgr_core.tools import NOT_DONE, AgentContext, BaseTool
+    from sgr_core.tools import NOT_DONE, AgentContext, BaseTool, Finish, Question, Toolset
 
 __all__ = [
     "NOT_DONE",
@@ -48,6 +48,7 @@ __all__ = [
     "ConfigError",
     "Conflict",
     "DialogAgent",
+    "Finish",
     "Flow",
     "GlobalConfig",
     "IronAgent",
@@ -61,7 +62,9 @@ __all__ = [
     "ModelResponse",
     "NotFound",
     "OutcomeUnknown",
+    "Question",
     "ResearchSGRAgent",
+    "RunHandle",
     "RunResult",
     "Runtime",
     "SGRAgent",
@@ -75,6 +78,7 @@ __all__ = [
     "ToolDefinition",
     "ToolError",
     "ToolRegistry",
+    "Toolset",
     "UsageError",
     "WorkflowDefinition",
     "create_app",

@@ -29,11 +29,11 @@ from sgr_core.llm.errors import ModelError
 from sgr_core.llm.models import Models
 from sgr_core.llm.openai_chat.messages import from_chat, to_chat
 from sgr_core.llm.openai_chat.stream import from_message
-from sgr_core.loop.tool_result import as_content
 from sgr_core.messages import Message, Text, Thinking
 from sgr_core.runtime import Runtime
 from sgr_core.tools import BaseTool
 from sgr_core.tools.json_schema import from_schema
+from sgr_core.tools.serialize import as_content
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 
 __all__ = [

@@ -1,7 +1,7 @@
 """Every exception that the package raises on purpose, or asks users' code to raise."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class SgrError(Exception):
@@ -10,14 +10,17 @@ class SgrError(Exception):
 
 @dataclass(frozen=True)
 class Problem:
-    """One mistake in the configuration, or one doubt about it."""
+    """One mistake in the configuration, or one warning about it."""
 
     where: str
     message: str
     warning: bool = False
+    missing: str | None = field(
+        default=None, compare=False
+    )  # the name that could not be found, if that is it
 
     def __str__(self) -> str:
-        return f"{self.where}: {'warning: ' * self.warning}{self.message}"
+        return f"{self.where}: warning: {self.message}" if self.warning else f"{self.where}: {self.message}"
 
 
 class ConfigError(SgrError, ValueError):
@@ -73,7 +76,7 @@ class StepFailed(SgrError):
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
-    """Each problem once, by file and line."""
+    """Sort problems by file and line, and drop repeats."""
 
     def position(problem: Problem) -> tuple[str, int]:
         file, _, line = problem.where.rpartition(":")
@@ -83,7 +86,7 @@ def in_order(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in one phrase. The package's own errors need no class name."""
+    """Describe an exception in one phrase. The package's own errors need no class name."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, SgrError):

@@ -83,9 +83,10 @@ class RunStarted(BaseEvent):
     thread_id: str | None = None
     resource_id: str | None = None
     forked_from: str | None = None
-    door: str | None = None  # who started it, where that one resumes its own runs after a restart
+    copied: int | None = None  # how many of the next events a fork copied
+    door: str | None = None  # the entry point, such as the server, that resumes it after a restart
     definition: Json = {}  # resolved, and without secrets
-    team: dict[str, Json] = {}  # the same for every agent that it can reach
+    team: dict[str, Json] = {}  # the definitions of the agents that it can reach
     options: Json = {}  # the part of the definition that this run's options gave,
     overrides: Json = {}  # and the part, of the team's too, that command-line flags gave
 
@@ -99,6 +100,7 @@ class ToolsOffered(BaseEvent):
 
     type: Literal["tools_offered"] = "tools_offered"
     tools: list[Json]  # name, description and schema
+    instructions: str = ""  # what their toolsets add to the system prompt
 
 
 class Delta(BaseEvent):
@@ -192,7 +194,7 @@ class Decided(BaseEvent):
 
 
 class RunStopped(BaseEvent):
-    """Nobody drives the run after this event."""
+    """The run has ended or waits. No process executes it after this event."""
 
     usage: Usage = Field(default_factory=Usage)  # of the run and its children
 
@@ -213,6 +215,7 @@ class RunFailed(RunStopped):
     type: Literal["run_failed"] = "run_failed"
     error: str
     final: bool = False  # resuming would not help
+    at_input: bool = False  # a processor refused the input, which is not stored
     steps: list[str] = []  # the workflow steps to try again on a resume
 
 
@@ -251,12 +254,38 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(
 )
 
 
+def child_id(run_id: str, call_id: str) -> str:
+    return f"{run_id}{CHILD_MARK}{call_id}"
+
+
+def root_id(run_id: str) -> str:
+    """Return the id of the run at the top of the tree that a run is in."""
+    return run_id.partition(CHILD_MARK)[0]
+
+
+def is_copied(started: RunStarted, event: Event) -> bool:
+    """Tell whether a fork copied the event from another run."""
+    if started.copied is None:  # in older runs, only the time of the write shows it
+        return bool(started.forked_from) and event.at == started.at
+    return event.seq <= started.copied + 1
+
+
+def was_refused_at_input(started: RunStarted, last: Event) -> bool:
+    # In older runs, only the time of the write shows it.
+    return isinstance(last, RunFailed) and (last.at_input or (last.seq == 2 and last.at == started.at))
+
+
+def without_past_stops(events: list[Event], last: Event) -> list[Event]:
+    """Leave out the stops that the run has since gone on from, which a reader would take for the end."""
+    return [event for event in events if event is last or not isinstance(event, RunStopped)]
+
+
 def status_after(event: Event) -> Status:
     return _STATUS.get(event.type, "running")
 
 
 def encode(event: Event) -> str:
-    """The stored form: JSON without the position, and without the fields that have their default."""
+    """Return the stored form: JSON without the position, and without the fields that have their default."""
     fields = event.model_dump_json(exclude={"run_id", "seq"}, exclude_defaults=True)
     return f'{{"type":"{event.type}",{fields[1:]}' if fields != "{}" else f'{{"type":"{event.type}"}}'
 

@@ -43,6 +43,7 @@ class State:
     compacted: ev.Compacted = field(default_factory=ev.Compacted)
     usage: Usage = field(default_factory=Usage)  # its own, and that of the children that have finished
     offered: list[Json] | None = None
+    instructions: str = ""  # of the toolsets that were offered
     model_index: int = 0
     seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
     fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
@@ -80,7 +81,7 @@ class State:
                 self.in_flight.discard(event.call_id)
                 self.sources.update((source.url, source) for source in event.sources)
             case ev.ToolsOffered():
-                self.offered = event.tools
+                self.offered, self.instructions = event.tools, event.instructions
             case ev.RunWaiting():
                 self.asked.update((item.id, item) for item in event.pending)
             case ev.Decided():
@@ -90,11 +91,11 @@ class State:
             case ev.Compacted():
                 self.compacted = event
             case ev.RunResumed() if isinstance(self.last, ev.RunFailed):
-                self._forgive(self.last)
+                self._retry(self.last)
         self.last = event
 
-    def _forgive(self, failure: ev.RunFailed) -> None:
-        """Give a failed run another chance: an agent is asked again, a workflow repeats the failed step."""
+    def _retry(self, failure: ev.RunFailed) -> None:
+        """Let a failed run go on: an agent is asked again, a workflow repeats the failed step."""
         if self.ending is None or self.ending.ends_run == "failed":
             self.fresh_from = len(self.turns) - 1 if self.open_calls else len(self.turns)
         if failure.steps:
@@ -107,7 +108,7 @@ class State:
 
     @property
     def over(self) -> bool:
-        """Nothing can make the run go on."""
+        """Whether nothing can make the run go on."""
         if isinstance(self.last, ev.RunFailed):
             return self.last.final
         return self.status in ("completed", "cancelled")
@@ -140,7 +141,7 @@ class State:
         return None
 
     def recent_errors(self) -> list[str]:
-        """What went wrong in each of the turns since the last one that did something, latest first."""
+        """Return what went wrong in each of the turns since the last one that did something, latest first."""
         errors = []
         for turn in reversed(self.turns[self.fresh_from :]):
             results = [self.results[call.id] for call in turn.calls]
@@ -152,6 +153,6 @@ class State:
 
     def result(self) -> RunResult:
         ending = self.last.__dict__ if isinstance(self.last, ev.RunStopped) else {"usage": self.usage}
-        told = {name: value for name, value in ending.items() if name in RunResult.model_fields}
-        told |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
-        return RunResult.model_validate(told)
+        fields = {name: value for name, value in ending.items() if name in RunResult.model_fields}
+        fields |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
+        return RunResult.model_validate(fields)

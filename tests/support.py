@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+from sgr_core.runtime import Supervisor
+
 ROOT = Path(__file__).resolve().parents[1]
 SGR = [sys.executable, "-m", "sgr_core"]
 STRATEGIES = [
@@ -39,6 +41,10 @@ async def eventually(condition):
         while not (value := condition()):
             await asyncio.sleep(0.01)
     return value
+
+
+def engine_of(runtime):
+    return Supervisor(runtime).engine
 
 
 def last_message(model):

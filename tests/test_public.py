@@ -1,7 +1,9 @@
 """What a release offers is kept for good: its names, and the journals that it wrote."""
 
+import contextlib
 import importlib
 import shutil
+import sqlite3
 import subprocess
 import sys
 import typing
@@ -9,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from sgr_core import Config, Runtime
+from sgr_core import Config, Runtime, ToolCallingAgent, tools
 from sgr_core.events import Event
 from sgr_core.journal.migrations import MIGRATIONS
-from sgr_core.testing import say
+from sgr_core.testing import call, say
 from tests.support import ROOT, last_message
 
 PUBLIC = {
@@ -21,7 +23,7 @@ PUBLIC = {
         OutcomeUnknown ResearchSGRAgent RunResult Runtime SGRAgent SGRToolCallingAgent SgrError StepFailed Stop
         Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
         WorkflowDefinition create_app
-        Message Model ModelDelta ModelError ModelRequest ModelResponse""",
+        Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Question RunHandle Toolset""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
     "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy
@@ -35,8 +37,8 @@ OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory A
     NextStepToolsBuilder OpenAIStreamingGenerator OpenWebUIStreamingGenerator PromptLoader PromptsConfig ReasoningTool
     ResearchSGRAgent SGRAgent SGRToolCallingAgent SearchConfig SearchResult SourceData StreamingGeneratorRegistry
     SystemBaseTool ToolCallingAgent ToolDefinition ToolRegistry WebSearchTool"""
-METHODS = """aclose agent cancel config events fork list_runs list_workflows prune result resume run run_sync
-    run_workflow stream"""
+METHODS = """aclose agent attach cancel config events fork list_runs list_workflows prune result resume run run_sync
+    run_workflow start start_fork start_resume start_workflow stream"""
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -97,3 +99,27 @@ async def test_the_runs_in_an_old_journal_go_on(sample, model):
     assert "in euros" in last_message(model)
     await sample.run("boss", "And again?", thread_id="talk", resource_id="acme")
     assert model.requests[-1]["messages"][-2]["content"] == "42 €"
+
+
+async def test_a_run_that_stored_classes_by_their_old_module_paths_goes_on(config, runtime, model):
+    old = {
+        ToolCallingAgent: "sgr_core.agents.native",
+        tools.CalculatorTool: "sgr_core.tools.everyday",
+        tools.ClockTool: "sgr_core.tools.everyday",
+        tools.ReasoningTool: "sgr_core.tools.bookkeeping",
+        tools.WebSearchTool: "sgr_core.tools.research",
+        tools.CreateReportTool: "sgr_core.tools.research",
+    }
+    strategy, *classes = old
+    listed = [{"name": tool, "policy": {"approval": "required"}} for tool in classes]
+    config.agents["a"] = {"base_class": strategy, "tools": listed}
+    model.script += [call("calculator", expression="6 * 7"), say("done")]
+    (item,) = (await runtime.run("a", "go", run_id="r")).pending
+    with contextlib.closing(sqlite3.connect(".sgr/journal.db")) as db, db:
+        for cls, module in old.items():
+            paths = [f"{name}.{cls.__name__}" for name in (cls.__module__, module)]
+            update = "UPDATE events SET data = replace(data, ?1, ?2) WHERE instr(data, ?1)"
+            assert db.execute(update, paths).rowcount == 1
+    del config.agents["a"]
+    assert (await runtime.resume("r", approvals={item.id: True})).answer == "done"
+    assert last_message(model) == "42"

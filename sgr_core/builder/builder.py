@@ -1,4 +1,4 @@
-"""Getting the bound agent for a new run, and for one that was stored."""
+"""Getting the runnable agent or workflow for a new run, and for one that was stored."""
 
 import contextlib
 import functools
@@ -6,91 +6,90 @@ from collections.abc import Mapping
 
 from sgr_core._text import Json, suggest
 from sgr_core.builder import specs
-from sgr_core.builder.agent import KEY_VARIABLES, URL_VARIABLE, BuiltAgent
-from sgr_core.builder.templates import step_problems
+from sgr_core.builder.agent import VARIABLES, BuiltAgent, BuiltWorkflow, Runnable
+from sgr_core.builder.importer import mistake
 from sgr_core.config import AgentDefinition, Config
 from sgr_core.config.layers import agent_defaults
+from sgr_core.config.provider_keys import with_provider_keys
 from sgr_core.config.snapshot import Restorer
-from sgr_core.config.tree import EMPTY, Node, Origin, merge
+from sgr_core.config.tree import EMPTY, Node, merge
 from sgr_core.errors import ConfigError, SgrError
 from sgr_core.events import RunStarted
-from sgr_core.tools.context import AgentContext
+from sgr_core.tools.context import AgentContext, context_of
 
 
 class AgentBuilder:
-    """It reads the config anew for each run, so definitions can change while a program runs."""
+    """Reads the config anew for each run, so definitions can change while a program runs, and caches builds."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, needs_credentials: bool = True) -> None:
+        """Without `needs_credentials` it builds for a process that leaves runs, and so keys, to workers."""
+        self.config, self._needs_credentials = config, needs_credentials
         self._cached_build = functools.lru_cache(2048)(self._build)
 
-    def _build(self, spec: Node, *keys: str | None) -> BuiltAgent:
-        problems = step_problems(spec.get("workflow"))
-        try:
-            bound = BuiltAgent(spec, self.config)
-        except ConfigError as error:
-            problems += error.problems
-        if problems:
-            raise ConfigError(problems)
-        return bound
+    def _build(self, spec: Node, *variables: str | None) -> Runnable:
+        built = (BuiltWorkflow if "workflow" in spec.fields else BuiltAgent)(spec, self.config)
+        if not self._needs_credentials:
+            built.missing_credentials = []
+        return built
 
-    def build(self, spec: Node) -> BuiltAgent:
-        return self._cached_build(spec, *map(self.config.variable, (*KEY_VARIABLES, URL_VARIABLE)))
+    def build(self, spec: Node) -> Runnable:
+        return self._cached_build(spec, *map(self.config.variable, VARIABLES))
 
-    async def ready(self, spec: Node, context: AgentContext) -> BuiltAgent:
-        """The agent for one run. Raises `ConfigError` if the run would lack a key or a variable."""
-        bound = self.build(await specs.resolved(self.config, spec, context))
-        if bound.missing_credentials:
-            raise ConfigError(bound.missing_credentials)
-        return bound
+    async def ready(self, spec: Node, context: AgentContext) -> Runnable:
+        """Build for one run. Raises `ConfigError` if the run would lack a key or a variable."""
+        built = self.build(await specs.resolved(self.config, spec, context))
+        if built.missing_credentials:
+            raise ConfigError(built.missing_credentials)
+        return built
 
     def spec(
         self, kind: str, name: str, definition: AgentDefinition | None = None, options: Node = EMPTY
     ) -> Node:
-        """From today's config."""
+        """Resolve an agent or a workflow from the current config."""
         if kind == "workflow":
             return specs.workflow_spec(self.config, specs.find_workflow(self.config, name))
         return specs.agent_spec(self.config, definition or specs.find_agent(self.config, name), options)
 
-    def team(self, leader: BuiltAgent, known: Mapping[str, Json]) -> dict[str, BuiltAgent]:
-        """Every agent that a run can reach, but for those that are already pinned."""
-        team: dict[str, BuiltAgent] = {}
-        names, agents = specs.reachable(leader.spec), specs.agents_of(self.config)
+    def reachable_agents(self, start: Runnable, known: Mapping[str, Json]) -> dict[str, BuiltAgent]:
+        """Build every agent that a run can reach, except those that it has a snapshot of already."""
+        found: dict[str, BuiltAgent] = {}
+        names, agents = specs.reachable(start.spec), specs.agents_of(self.config)
         while names:
             name = (node := names.pop()).value
-            if name not in team and name not in known:
+            if name not in found and name not in known:
                 if name not in agents:
-                    raise ConfigError([node.problem(f"no agent {name!r}; {suggest(name, agents)}")])
-                team[name] = self.build(self.spec("agent", name))
-                names += specs.reachable(team[name].spec)
-        limit = leader.spec.get("execution", "max_cost")
-        if limit.value and (problems := [p for member in team.values() for p in member.unpriced(limit)]):
+                    raise mistake(node, f"no agent {name!r}; {suggest(name, agents)}", name)
+                agent = self.build(self.spec("agent", name))
+                assert isinstance(agent, BuiltAgent)
+                found[name] = agent
+                names += specs.reachable(agent.spec)
+        limit = start.spec.get("execution", "max_cost")
+        if limit.value and (problems := [p for agent in found.values() for p in agent.unpriced(limit)]):
             raise ConfigError(problems)
-        return team
+        return found
 
-    async def stored_spec(
-        self,
-        started: RunStarted,
-        context: AgentContext,
-        definition: AgentDefinition | None = None,
-    ) -> Node:
-        """The plan that a run pinned, with its secrets and code taken from today's config."""
-        today = []
+    async def restore(self, started: RunStarted, definition: AgentDefinition | None = None) -> Runnable:
+        """Build what a stored run needs to go on."""
+        return await self.ready(await self.stored_spec(started, definition), context_of(started))
+
+    async def stored_spec(self, started: RunStarted, definition: AgentDefinition | None = None) -> Node:
+        """Return the spec of a stored run. Secrets and code are not stored, so they come from the current config."""
+        current = []
         with contextlib.suppress(SgrError):  # the definition may be gone or broken by now
-            today.append(spec := self.spec(started.kind, started.name, definition))
+            current.append(spec := self.spec(started.kind, started.name, definition))
             if "tools" in specs.functions_in(spec):
-                today.append(await specs.resolved(self.config, spec, context))
+                current.append(await specs.resolved(self.config, spec, context_of(started)))
             if self.build(spec).snapshot == started.definition:
                 return spec
-        today += self._shared(started.definition)
-        return Restorer(started.run_id, self.config.config_dir)(started.definition, today)
+        current += self._global_settings(started.definition)
+        return Restorer(started.run_id, self.config.config_dir)(started.definition, current)
 
-    def _shared(self, stored: Json) -> list[Node]:
-        """What today's config has apart from any one agent: its global sections, and the providers' variables."""
+    def _global_settings(self, stored: Json) -> list[Node]:
+        """Return what the config has apart from any one agent: its global sections, and providers' keys."""
         shared = merge(agent_defaults(), self.config.tree())
         names = [Node.of(tool["name"]) for tool in stored.get("tools") or () if isinstance(tool, dict)]
         tools = specs.tool_entries(self.config, names, shared.get("search"))
-        variables = agent_defaults()
-        for path, name in zip((("llm", "api_key"), ("search", "tavily_api_key")), KEY_VARIABLES, strict=True):
-            variables = variables.with_value(path, Node(self.config.variable(name) or None, Origin(name)))
-        return [shared.with_fields(tools=Node.of(tools)), variables]
+        return [
+            shared.with_fields(tools=Node.of(tools)),
+            with_provider_keys(agent_defaults(), self.config.variable),
+        ]

@@ -16,8 +16,9 @@ from typing import Any, cast
 from sgr_core._text import one_line, suggest
 from sgr_core.config import Config
 from sgr_core.config.layers import effective
+from sgr_core.config.snapshot import current_name
 from sgr_core.config.tree import Node
-from sgr_core.errors import ConfigError, describe
+from sgr_core.errors import ConfigError, Problem, describe
 from sgr_core.registry import Registry
 
 _ENVIRON = "; .env does not reach os.environ, so export the variable, or give the tool a kwarg `${NAME}`"
@@ -42,7 +43,7 @@ def import_named(config: Config) -> None:
 
 @contextlib.contextmanager
 def failing_once() -> Iterator[None]:
-    """Meanwhile, a module that fails to import is not run again."""
+    """Inside this block, a module that fails to import is not run again."""
     with _lock:
         _failures.append({})
         try:
@@ -67,37 +68,37 @@ def peek(node: Node, folder: Path | None, registry: type[Registry] | None = None
 
 
 def load(node: Node, folder: Path | None, registry: type[Registry] | None = None) -> Any:
-    """The object that a value names, or is. Modules are found beside its YAML, in `folder`, then as usual."""
+    """Return the object that a value names, or is. Modules are found beside its YAML, in `folder`, then as usual."""
     if not isinstance(name := node.value, str):
         return name
     if registry and not node.unset and "." not in name and ":" not in name:
         if found := registry.get(name):
             return found
-        raise _wrong(node, f"nothing is registered as {name!r}; {suggest(name, registry.names())}")
+        raise mistake(node, f"nothing is registered as {name!r}; {suggest(name, registry.names())}")
     module, rest = _module_of(node, folder)
     try:
         return functools.reduce(getattr, rest, module)
     except AttributeError as error:
         known = [key for key in dir(error.obj) if not key.startswith("_")]
         source = getattr(module, "__file__", None) or module.__name__
-        raise _wrong(node, f"{source} has no {error.name!r}; {suggest(rest[-1], known)}") from None
+        raise mistake(node, f"{source} has no {error.name!r}; {suggest(rest[-1], known)}") from None
 
 
 def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
-    """The module that a dotted path starts with, and the attributes that are left."""
-    name: str = node.value
+    """Return the module that a dotted path starts with, and the attributes that are left."""
+    name = current_name(node.value)
     parts = name.replace(":", ".").split(".")
     if node.unset:
-        raise _wrong(node, node.unset)
+        raise mistake(node, node.unset)
     if "<locals>" in parts or "<lambda>" in parts:
-        raise _wrong(node, f"{name} is gone: another program made it; resume the run from there")
+        raise mistake(node, f"{name} is gone: another program made it; resume the run from there")
     if len(parts) == 1 or "py" in parts[1:] or not all(part.isidentifier() for part in parts):
         example = parts[-1] if parts[-1].isidentifier() and parts[-1] != "py" else "name"
-        raise _wrong(node, f"{name!r} should be a dotted path, such as tools.{example}")
+        raise mistake(node, f"{name!r} should be a dotted path, such as tools.{example}", parts[0])
     places = list(dict.fromkeys(place for place in (node.origin.folder, folder, Path.cwd()) if place))
     home = next((place for place in places if _holds(place, parts)), None)
     if home and parts[0] in sys.stdlib_module_names:
-        raise _wrong(node, f"{home / parts[0]}.py has the name of one of Python's own modules; rename it")
+        raise mistake(node, f"{home / parts[0]}.py has the name of one of Python's own modules; rename it")
     with _lock:
         failures, key = _failures[-1] if _failures else {}, (home, ".".join(parts[:-1]))
         if key not in failures:
@@ -108,9 +109,9 @@ def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
     error = failures[key]
     if isinstance(error, ModuleNotFoundError) and error.name == parts[0]:
         looked = ", ".join(map(str, places))
-        raise _wrong(node, f"no module {parts[0]!r}; looked in {looked} and Python's path")
-    why = one_line(describe(error)) + _ENVIRON * _is_unset_variable(error)
-    raise _wrong(node, f"importing {key[1]} failed{_position(error, home)}: {why}")
+        raise mistake(node, f"no module {parts[0]!r}; looked in {looked} and Python's path", parts[0])
+    why = one_line(describe(error)) + (_ENVIRON if _is_unset_variable(error) else "")
+    raise mistake(node, f"importing {key[1]} failed{_position(error, home)}: {why}")
 
 
 def _is_unset_variable(error: BaseException) -> bool:
@@ -118,8 +119,9 @@ def _is_unset_variable(error: BaseException) -> bool:
     return isinstance(error, KeyError) and frames[-1].f_code is type(os.environ).__getitem__.__code__
 
 
-def _wrong(node: Node, message: str) -> ConfigError:
-    return ConfigError([node.problem(message)])
+def mistake(node: Node, message: str, missing: str | None = None) -> ConfigError:
+    """Make the error for one wrong value. `missing` is the name that could not be found, if that is the cause."""
+    return ConfigError([Problem(str(node.origin), message, missing=missing)])
 
 
 def _holds(folder: Path, parts: list[str]) -> bool:
@@ -129,7 +131,7 @@ def _holds(folder: Path, parts: list[str]) -> bool:
 
 
 def _import(parts: list[str]) -> tuple[ModuleType, list[str]]:
-    """The longest start of the path that is a module, and the attributes that are left."""
+    """Import the longest start of the path that is a module. Returns it, and the attributes that are left."""
     module = importlib.import_module(parts[0])
     for count in range(2, len(parts)):
         name = ".".join(parts[:count])
@@ -173,7 +175,7 @@ def _move(top: str, source: dict[str, ModuleType], target: dict[str, ModuleType]
 
 
 def _position(error: BaseException, home: Path | None) -> str:
-    """Where the user's own code went wrong."""
+    """Return the file and line at which the user's own code went wrong."""
     if isinstance(error, SyntaxError):
         return f" at {error.filename}:{error.lineno}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]

@@ -1,4 +1,4 @@
-"""A plan is everything that a run needs to know of a definition, as one tree. It is what a run stores."""
+"""A spec is a resolved definition: all of an agent's or workflow's settings as one tree. A run stores its own."""
 
 import functools
 import os
@@ -45,7 +45,7 @@ def _built_in() -> dict[str, AgentDefinition]:
 
 
 def agents_of(config: Config) -> dict[str, AgentDefinition]:
-    """The config's agents, or the built-in ones if it has none."""
+    """Return the config's agents, or the built-in ones if it has none."""
     return config.agents or _built_in()
 
 
@@ -68,7 +68,7 @@ def find_workflow(config: Config, name: str) -> WorkflowDefinition:
 
 
 def options_layer(**options: Any) -> Node:
-    """The options of one run as a layer. Equal options give the same node, so that their binding is reused."""
+    """Make a config layer of one run's options. Equal options give the same node, so that their build is reused."""
     given = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
     try:
         return _options_layer(tuple((key, value) for key, value in given.items() if value is not None))
@@ -99,7 +99,7 @@ def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[ToolReference
 
 
 def workflow_spec(config: Config, definition: WorkflowDefinition) -> Node:
-    """A workflow is planned like an agent, whose tools are those of its steps."""
+    """Resolve a workflow like an agent whose tools are those of its steps."""
     own = definition.tree(config)
     base = effective((agent_defaults(), *map(inherited, config.layers), _as_agent(own)), config.variable)
     import_named(config)
@@ -114,13 +114,13 @@ def _as_agent(workflow: Node) -> Node:
 
 
 def step_values(block: Node, key: str) -> list[Node]:
-    """What all the steps of a workflow, at any depth, have under a key."""
+    """Collect what the steps of a workflow, at any depth, have under a key."""
     steps = [step for group in ("steps", "parallel", "else") for step in block.get(group).items]
     return [node for step in steps for node in (step.get(key), *step_values(step, key)) if node.value]
 
 
 def reachable(spec: Node) -> list[Node]:
-    """The names of the agents that a plan can run."""
+    """Return the names of the agents that a spec can run."""
     return [*spec.get("agents").items, *step_values(spec.get("workflow"), "agent")]
 
 
@@ -137,7 +137,7 @@ def _sub_agent(name: Node, description: str) -> Node:
 
 
 def _spec(config: Config, tree: Node, tools: tuple[ToolReference, ...]) -> Node:
-    """The same ingredients give the same node. Code is one of them, so a class that is defined anew is seen."""
+    """Complete a spec. It is cached by its inputs, code included, so that a class which is defined anew is seen."""
     code = (
         peek(tree.get("base_class"), config.config_dir, AgentRegistry),
         peek(tree.get("execution", "streaming_generator"), config.config_dir, StreamingGeneratorRegistry),
@@ -169,7 +169,7 @@ def _with_tools(tree: Node, tools: tuple[ToolReference, ...]) -> Node:
 
 
 def _anchored(spec: Node) -> Node:
-    """With the paths that are relative to a YAML file made absolute."""
+    """Make the paths that are relative to a YAML file absolute."""
     for name, server in spec.get("mcp", "mcpServers").fields.items():
         if (folder := server.get("command").origin.folder) and "command" in server.fields:
             cwd = replace(server.get("cwd"), value=str(folder / (server.get("cwd").value or "")))
@@ -187,13 +187,13 @@ def is_dynamic(node: Node) -> bool:
 
 
 def functions_in(spec: Node) -> dict[str, Node]:
-    """The settings that are functions of a run's context."""
+    """Return the settings that are functions of a run's context."""
     nodes = {key: spec.get(*path) for key, path in _DYNAMIC.items()}
     return {key: node.fields.get("function", node) for key, node in nodes.items() if is_dynamic(node)}
 
 
 async def resolved(config: Config, spec: Node, context: AgentContext) -> Node:
-    """The plan with its functions replaced by what they give for one run."""
+    """Replace the spec's functions with what they return for one run."""
     if not (functions := functions_in(spec)):
         return spec
     values: Json = {}

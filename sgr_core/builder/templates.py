@@ -35,7 +35,7 @@ def _environment() -> "jinja2.Environment":
 
 
 def _printed(value: Any) -> Any:
-    """A value as it stands inside a text."""
+    """Format a value that stands inside a text."""
     if inspect.isroutine(value):  # such as `input.title`, where the input is a text
         raise SgrError(f"there is no value {value.__name__!r}")
     if isinstance(value, dict | list | Iterator):
@@ -56,7 +56,7 @@ def _compiled(template: str) -> Callable[..., Any]:
 
 
 def render(template: Any, names: Json) -> Any:
-    """A value with its strings rendered. A string that is one `{{ }}` gives a value of any type."""
+    """Render each string in a value. A string that is one `{{ }}` gives a value of any type."""
     if isinstance(template, dict):
         return {key: render(item, names) for key, item in template.items()}
     if isinstance(template, list):
@@ -73,7 +73,7 @@ def render(template: Any, names: Json) -> Any:
 
 
 def step_problems(workflow: Node) -> list[Problem]:
-    """Repeated ids, broken templates, and references to steps that have not finished by then."""
+    """Find repeated ids, broken templates, and references to steps that have not finished by then."""
     if not workflow.get("steps").items:
         return []
     check = _Check()
@@ -92,7 +92,7 @@ class _Check:
         return finished
 
     def step(self, step: Node, finished: set[str], in_loop: bool) -> set[str]:
-        """The ids that can be read after it."""
+        """Check a step, and return the ids that can be read after it."""
         name, loops = step.get("id").value, "foreach" in step.fields
         if name in self.ids:
             self.problems.append(step.get("id").problem(f"two steps have the id {name!r}; rename one"))

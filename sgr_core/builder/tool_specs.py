@@ -13,15 +13,12 @@ from sgr_core.config.normalize import kinds_of, tool_entry
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.registry import AgentRegistry, ToolRegistry
-from sgr_core.tools import BaseTool, ExtractPageContentTool, WebSearchTool
+from sgr_core.tools import BaseTool
 from sgr_core.tools.base import name_of
 from sgr_core.tools.function import from_function
+from sgr_core.tools.toolset import Toolset
 
 NOT_KWARGS = ("name", "base_class", "policy")
-_FROM_SEARCH = {
-    WebSearchTool: ("tavily_api_base_url", "max_results", "max_searches"),
-    ExtractPageContentTool: ("tavily_api_base_url", "content_limit"),
-}
 
 
 class ToolReference(NamedTuple):
@@ -30,17 +27,41 @@ class ToolReference(NamedTuple):
     name: str
     item: Node
     section: Node  # its entry under `tools:`
-    code: Any  # None for a sub-agent, an MCP server's tool, and code that cannot be loaded
+    code: Any  # None for a sub-agent, a tool in a set, and code that cannot be loaded
 
 
 def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[ToolReference, ...]:
-    """The items of the agent with that tree, followed by the tools that its strategy needs and they lack."""
-    tools, strategy = [_look_up(config, item, tree) for item in items], tree.get("base_class")
+    """Resolve the items of an agent's `tools` list, and add the tools that its strategy needs and they lack."""
+    items, strategy = list(items), tree.get("base_class")
+    plain = {item: _look_up(config, item, tree) for item in items if "." not in tool_entry(item)[0]}
+    listed = {tool.name for tool in plain.values() if _is_class(tool.code, Toolset)}
+    tools: list[ToolReference] = []
+    for item in items:
+        tools += [plain[item]] if item in plain else _dotted(config, item, tree, listed)
     if "workflow" not in tree.fields:
         for name in getattr(peek(strategy, config.config_dir, AgentRegistry), "required_tools", ()):
             if not any(_serves_as(tool, name) for tool in tools):
                 tools.append(_look_up(config, _named(name, strategy.origin), tree))
     return tuple(tools)
+
+
+def _dotted(config: Config, item: Node, tree: Node, listed_toolsets: set[str]) -> list[ToolReference]:
+    """Resolve `SET.TOOL`, which brings its toolset's entry along, or else a dotted path."""
+    name, own = tool_entry(item)
+    prefix = name.partition(".")[0]
+    if "base_class" not in own.fields:
+        selection = ToolReference(name, item, _section(config, name), None)
+        if prefix in listed_toolsets:  # the whole set is listed too, so this item does not narrow it
+            return [selection, ToolReference(f"{prefix}.*", _named(f"{prefix}.*", item.origin), EMPTY, None)]
+        if prefix in config.tools or ToolRegistry.get(prefix):
+            toolset = _look_up(config, _named(prefix, item.origin), tree)
+            if _is_class(toolset.code, Toolset):
+                return [toolset, selection]
+    return [_look_up(config, item, tree)]
+
+
+def _section(config: Config, name: str) -> Node:
+    return config.tools[name].tree(config) if name in config.tools else EMPTY
 
 
 def _look_up(config: Config, item: Node, tree: Node) -> ToolReference:
@@ -59,7 +80,7 @@ def _may_be_remote(name: str, tree: Node) -> bool:
 
 
 def _respelled(config: Config, name: str, code: Any) -> Node:
-    """The same tool's entry under another of its names, so that no spelling escapes a policy."""
+    """Find the same tool's entry under another of its names, so that no spelling escapes a policy."""
     names = [name, code.__name__, name_of(code)] if _is_class(code, BaseTool) else [name]
     for key in (key for spelling in names for key in config.tools.spelled_like(spelling)):
         section = config.tools[key].tree(config)
@@ -86,7 +107,7 @@ def _named(name: str, origin: Origin) -> Node:
 
 
 def tool_table(tools: Iterable[ToolReference], search: Node) -> list[Node]:
-    """One `{name, ...}` entry for each tool. A tool that is listed twice gets the kwargs of both."""
+    """Make one `{name, ...}` entry for each tool. A tool that is listed twice gets the kwargs of both."""
     table: dict[str, Node] = {}
     codes: dict[str, Any] = {}
     for name, item, section, code in tools:
@@ -99,25 +120,27 @@ def tool_table(tools: Iterable[ToolReference], search: Node) -> list[Node]:
         own = tool_entry(item)[1]
         table[name] = replace(merge(first, own), origin=first.get("name").origin)
         codes[name] = code if "base_class" in own.fields else codes.get(name) or code
-    return [_as_meant(entry, codes[name]) for name, entry in table.items()]
+    return [_normalized(entry, codes[name]) for name, entry in table.items()]
 
 
 def _from_search(code: Any, search: Node) -> Node:
-    keys = [key for base, keys in _FROM_SEARCH.items() if _is_class(code, base) for key in keys]
+    keys = code.search_settings if _is_class(code, BaseTool) else ()
     nodes = {key: search.fields[key] for key in keys if key in search.fields}
     # Under `search`, a ${VAR} is an ordinary setting. It stays one, and so is stored with the run.
     plain = {k: n if is_secret(("search", k), n) else replace(n, text=None) for k, n in nodes.items()}
     return Node(plain, search.origin)
 
 
-def _as_meant(entry: Node, code: Any) -> Node:
-    """`country: no` and `version: 1.10` are text for a tool that wants text."""
+def _normalized(entry: Node, code: Any) -> Node:
+    """Read `country: no` and `version: 1.10` as text for a tool that wants text."""
+    if _is_class(code, Toolset) and "base_class" not in entry.fields:  # which records the YAML file's folder
+        entry = entry.with_fields(base_class=entry.get("name"))
     kwargs = entry.without(*NOT_KWARGS).fields
     bare = {key: n for key, n in kwargs.items() if n.text and not isinstance(n.value, str | None)}
-    with contextlib.suppress(Exception):  # binding reports what is wrong with the code
+    with contextlib.suppress(Exception):  # building reports what is wrong with the code
         if bare and code:
-            cls = code if _is_class(code, BaseTool) else from_function(code, frozenset(kwargs))
-            model = cls.config_model
+            cls: Any = code if isinstance(code, type) else from_function(code, frozenset(kwargs))
+            model = cls if issubclass(cls, Toolset) else cls.config_model
             for name, field in model.model_fields.items() if model else ():
                 node, kinds = bare.get(key := field.alias or name), kinds_of(cast(Any, field.annotation))
                 if node and str in kinds and type(node.value) not in kinds:

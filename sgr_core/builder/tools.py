@@ -1,29 +1,35 @@
-"""Binding the tool entries of a plan to code."""
+"""From an agent's tool entries to its toolsets."""
 
+import hashlib
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import Json, one_line, plain_name, suggest
-from sgr_core.builder.importer import load
+from sgr_core.builder.importer import load, mistake, peek
 from sgr_core.builder.tool_specs import NOT_KWARGS
+from sgr_core.builder.toolsets import BuiltToolset
 from sgr_core.config import Config
 from sgr_core.config.sections.agent import AgentConfig
-from sgr_core.config.sections.tools import Policy, SearchConfig
+from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import EMPTY, Node, unset_values
 from sgr_core.config.validate import build
-from sgr_core.errors import ConfigError, ToolError, describe
+from sgr_core.errors import ConfigError, Problem, describe
 from sgr_core.registry import ToolRegistry
-from sgr_core.tools import BaseTool, ClarificationTool, FinalAnswerTool, WebSearchTool
+from sgr_core.tools import BaseTool, FinalAnswerTool
 from sgr_core.tools.base import name_of
-from sgr_core.tools.builtin.web import TavilyTool
+from sgr_core.tools.builtin.mcp.toolset import McpToolset
+from sgr_core.tools.builtin.sub_agent import SubAgent
 from sgr_core.tools.function import from_function
 from sgr_core.tools.output import typed_answer
-from sgr_core.tools.toolbox import BuiltTool, wire_name
+from sgr_core.tools.toolbox import BuiltTool
+from sgr_core.tools.toolset import SingleTool, Toolset
 
+M = TypeVar("M", bound=BaseModel)
 _NOT_OFFERED = {
     "runcommand": "run_command_tool is not offered; write a tool for the commands that you mean to allow",
     "skill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
@@ -31,49 +37,94 @@ _NOT_OFFERED = {
 }
 
 
-class Delegate(BaseTool, register=False):
-    """Hand a task to another agent. It sees nothing but the task."""
+def build_toolsets(entries: list[Node], agent: AgentConfig, config: Config) -> list[BuiltToolset]:
+    """Build a toolset for each entry and each MCP server. Needs no key or network, and raises `ConfigError`."""
+    servers = {name: _mcp_server(name, agent) for name in agent.mcp.mcpServers}
+    toolsets: dict[str, BuiltToolset] = {}
+    problems: list[Problem] = []
+    sets = [*servers, *(e.get("name").value for e in entries if _is_toolset(e.get("base_class"), config))]
+    selections = []
+    for entry in entries:
+        name = entry.get("name").value
+        owner = next((owner for owner in sets if name.startswith(f"{owner}.")), None)
+        try:
+            if owner is None or entry.get("base_class").value:
+                toolsets[name] = _build_toolset(entry, agent, config)
+            elif (kwargs := entry.without(*NOT_KWARGS)).fields:
+                kind = "an MCP server" if owner in servers else "a toolset"
+                raise mistake(kwargs, f"{name} is a tool of {kind}, so it takes a `policy` and no kwargs")
+            else:
+                selections.append((owner, name.removeprefix(f"{owner}."), entry))
+        except ConfigError as error:
+            problems += error.problems
+    if problems:
+        raise ConfigError(problems)
+    for owner, pattern, entry in selections:
+        (servers.get(owner) or toolsets[owner]).selections[pattern] = entry
+    # Remote tools come last, so that none of them takes the name of a tool that the config lists.
+    return sorted([*toolsets.values(), *servers.values()], key=lambda built: built.is_remote)
 
-    task: str
+
+def _is_toolset(code: Node, config: Config) -> bool:
+    return isinstance(cls := peek(code, config.config_dir, ToolRegistry), type) and issubclass(cls, Toolset)
 
 
-@dataclass(frozen=True)
-class McpPick:
-    """An entry of the form `server.tool`. Its tool is known only once the server has been asked."""
+def _mcp_server(name: str, agent: AgentConfig) -> BuiltToolset:
+    def names(tool: str) -> list[str]:
+        usual = f"{name}_{tool}" if len(agent.mcp.mcpServers) > 1 else tool
+        return [
+            usual,
+            f"mcp_{usual}",
+            f"{usual[:50]}_{hashlib.sha256(f'{name}.{tool}'.encode()).hexdigest()[:6]}",
+        ]
 
-    server: str
-    tool: str
-    entry: Node
+    server = agent.mcp.mcpServers[name]
+    settings = {"name": name, "server": server.model_dump(exclude={"policy"})}
+    policy, options = (
+        server.policy.model_dump(exclude_unset=True),
+        {"result_limit": agent.execution.mcp_context_limit},
+    )
+    return BuiltToolset(
+        McpToolset(name=name, server=server), EMPTY, names, settings, policy, tool_options=options
+    )
 
 
-def build_tool(entry: Node, settings: AgentConfig, config: Config) -> BuiltTool | McpPick:
-    """Raises `ConfigError`, and needs no key or network."""
-    name, code = entry.get("name").value, entry.get("base_class")
-    policy, given = build(entry.fields.get("policy", EMPTY), Policy), entry.without(*NOT_KWARGS)
-    if name.startswith("agent_") and name[6:] in settings.agents:
-        if policy.timeout:
-            raise _wrong(entry.get("policy", "timeout"), "limit a sub-agent by its own execution.max_seconds")
-        about = entry.get("description").value or Delegate.description
-        return BuiltTool(wire_name(name), Delegate, policy=policy, agent=name[6:], about=about)
-    server = next((server for server in settings.mcp.mcpServers if name.startswith(f"{server}.")), None)
-    if server and not code.value:
-        if given.fields:
-            raise _wrong(given, f"{name} is a tool of an MCP server, so it takes a `policy` and no kwargs")
-        return McpPick(server, name.removeprefix(f"{server}."), entry)
+def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltToolset:
+    name, code, given = entry.get("name").value, entry.get("base_class"), entry.without(*NOT_KWARGS)
+    policy = build(entry.fields.get("policy", EMPTY), Policy).model_dump(exclude_unset=True)
+    if name.startswith("agent_") and name.removeprefix("agent_") in agent.agents:
+        if policy.get("timeout"):
+            raise mistake(
+                entry.get("policy", "timeout"), "limit a sub-agent by its own execution.max_seconds"
+            )
+        about = str(entry.get("description").value or "")
+        return BuiltToolset(
+            SubAgent(name=name, agent=name.removeprefix("agent_"), description=about),
+            entry,
+            lambda _: [name],
+            policy=policy,
+        )
+    if _is_toolset(code, config):
+        settings = {
+            "name": name,
+            "base_dir": code.origin.folder or config.config_dir or Path.cwd(),
+            **given.plain(),
+        }
+        toolset = _validated(load(code, config.config_dir, ToolRegistry), given, settings, name)
+        return BuiltToolset(
+            toolset, entry, lambda tool: [name if tool == name else f"{name}_{tool}"], settings, policy
+        )
     cls = _as_class(code if code.value else entry.get("name"), frozenset(given.fields), config)
-    kwargs, quota = given.plain(), None
-    if issubclass(cls, TavilyTool):
-        kwargs = _search_settings(settings.search, kwargs, config) | kwargs
-    kwargs = _checked_kwargs(cls, given, kwargs, name)
-    if issubclass(cls, WebSearchTool):
-        quota = "max_searches", int(kwargs["max_searches"]) if not unset_values(given) else 0
-    elif issubclass(cls, ClarificationTool):
-        quota = "max_clarifications", settings.execution.max_clarifications
-    return BuiltTool(wire_name(_shown_name(cls, name, bool(code.value))), cls, kwargs, policy, quota)
+    kwargs = _checked_kwargs(cls, given, cls.with_defaults(given.plain(), agent, config.variable), name)
+    options = {"kwargs": kwargs, "quota": None if unset_values(given) else cls.call_limit(kwargs, agent)}
+    names = [_shown_name(cls, name, bool(code.value)), name]
+    return BuiltToolset(
+        SingleTool(name=name, tool=cls), entry, lambda _: names, policy=policy, tool_options=options
+    )
 
 
 def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:
-    """What the model calls it: the class's own `tool_name`, else the name that the config gives it."""
+    """Return what the model calls the tool: the class's own `tool_name`, else the name that the config gives it."""
     own = name_of(cls)
     if own != cls.__name__.lower() and not hasattr(cls, "function"):
         return own
@@ -93,106 +144,87 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
         advice = suggest(name, set(known) - {name})
         if not advice.endswith("?"):
             advice = f"for your own code write a dotted path, such as tools.{name}, or {advice}"
-        raise _wrong(node, _NOT_OFFERED.get(plain_name(name)) or f"unknown tool {name!r}; {advice}")
+        raise mistake(node, _NOT_OFFERED.get(plain_name(name)) or f"unknown tool {name!r}; {advice}", name)
     code = load(node, config.config_dir, ToolRegistry)
     is_tool = isinstance(code, type) and issubclass(code, BaseTool)
     if not is_tool and (isinstance(code, type) or not callable(code)):
-        raise _wrong(node, f"{name} should be a subclass of BaseTool, or a function")
+        raise mistake(node, f"{name} should be a subclass of BaseTool, or a function")
     if is_tool and not any("__call__" in vars(base) for base in code.__mro__):
-        raise _wrong(node, f"{code.__name__} needs a method `__call__(self, context, config, **kwargs)`")
+        raise mistake(node, f"{code.__name__} needs a method `__call__(self, context, config, **kwargs)`")
     try:
         cls: type[BaseTool] = code if is_tool else from_function(code, fixed)
         BuiltTool("", cls).schema  # noqa: B018 (a type that JSON cannot hold is found here)
     except Exception as error:
-        raise _wrong(
+        raise mistake(
             node, f"the arguments of {name} have no JSON schema: {one_line(describe(error))}"
         ) from None
     return cls
 
 
-def _search_settings(search: SearchConfig, kwargs: Mapping[str, Any], config: Config) -> dict[str, Any]:
-    values = search.model_dump()
-    url = kwargs.get("api_base_url") or kwargs.get("tavily_api_base_url") or search.tavily_api_base_url
-    if not search.tavily_api_key and str(url).rstrip("/") == SearchConfig().tavily_api_base_url:
-        values["tavily_api_key"] = config.variable("TAVILY_API_KEY")
-    return values
-
-
 def _checked_kwargs(cls: type[BaseTool], given: Node, kwargs: Json, name: str) -> Json:
-    """A number or a flag that came as text, as from a variable, gets the type that the tool declares."""
-    model = cls.config_model
-    known = [field.alias or key for key, field in model.model_fields.items()] if model else []
-    refuses = issubclass(cls, TavilyTool) or (model and model.model_config.get("extra") == "forbid")
-    problems = [
-        node.problem(f"{name} has no setting {key!r}; {suggest(key, _settable(cls, known))}")
-        for key, node in given.fields.items()
-        if refuses and key not in known
-    ]
+    """Check a tool's kwargs. A number or a flag that came as text, as from a variable, gets its declared type."""
+    is_function = hasattr(cls, "function")
     try:
-        if not hasattr(cls, "function"):
+        if not is_function:
             inspect.signature(cls.__call__).bind(None, None, None, **kwargs)
-        if model:
-            for key, value in model.model_validate(kwargs).model_dump(by_alias=True, warnings=False).items():
-                if isinstance(kwargs.get(key), str) and isinstance(value, int | float):
-                    kwargs = kwargs | {key: value}
     except TypeError as error:
-        raise _wrong(
+        raise mistake(
             given, f"{name} is called as `__call__(self, context, config, **kwargs)`: {error}"
         ) from None
+    if not cls.config_model:
+        return kwargs
+    # Any parameter of a function can be fixed by a kwarg.
+    settings = _validated(cls.config_model, given, kwargs, name, _keys(cls) if is_function else [])
+    typed = settings.model_dump(by_alias=True, warnings=False)
+    return kwargs | {
+        k: v for k, v in typed.items() if isinstance(kwargs.get(k), str) and isinstance(v, int | float)
+    }
+
+
+def _validated(model: type[M], given: Node, values: Json, name: str, more_keys: Iterable[str] = ()) -> M:
+    """Validate an entry's settings, and report each mistake at its line. An unset variable is none yet."""
+    problems = []
+    try:
+        return model.model_validate(values)
     except ValidationError as error:
-        for fault in error.errors():
-            key, node = ".".join(map(str, fault["loc"])), given.get(*fault["loc"])
-            if fault["type"] == "missing":
+        for item in sorted(error.errors(), key=lambda item: item["type"] != "extra_forbidden"):
+            key, node = ".".join(map(str, item["loc"])), given.get(*item["loc"])
+            if item["type"] == "missing":
                 problems.append(node.problem(f"{name} needs the setting {key!r}; add it to the tool's entry"))
-            elif not node.unset and not (fault["type"] == "extra_forbidden" and key in given.fields):
-                why = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            elif item["type"] == "extra_forbidden" and key in given.fields:
                 problems.append(
-                    node.problem(f"the setting {key} of {name}: {why.partition(', unable to')[0]}")
+                    node.problem(
+                        f"{name} has no setting {key!r}; {suggest(key, [*_keys(model), *more_keys])}"
+                    )
+                )
+            elif not node.unset:
+                why = (
+                    item["msg"]
+                    .removeprefix("Value error, ")
+                    .removeprefix("Input ")
+                    .partition(", unable to")[0]
+                )
+                problems.append(
+                    node.problem(f"the setting {key} of {name}: {why}" if key else f"{name}: {why}")
                 )
     if problems:
         raise ConfigError(problems)
-    return kwargs
+    return model.model_construct(**values)
 
 
-def _settable(cls: type[BaseTool], known: list[str]) -> list[str]:
-    """Any parameter of a function can be fixed by a kwarg."""
-    arguments = [field.alias or key for key, field in cls.model_fields.items()]
-    return known + arguments * hasattr(cls, "function")
+def _keys(model: type[BaseModel]) -> list[str]:
+    return [field.alias or key for key, field in model.model_fields.items()]
 
 
 def with_output(tool: BuiltTool, output: Any, node: Node) -> BuiltTool:
-    """The final answer tool for an agent that has `output:`."""
+    """Give the final answer tool the type that the agent's `output` names."""
     if not issubclass(tool.cls, FinalAnswerTool):
-        raise _wrong(node, f"`output` needs the built-in final answer tool, not {tool.cls.__name__}")
+        raise mistake(node, f"`output` needs the built-in final answer tool, not {tool.cls.__name__}")
     try:
         typed = replace(tool, cls=typed_answer(tool.cls, output))
         typed.schema  # noqa: B018
     except Exception as error:
-        raise _wrong(
+        raise mistake(
             node, f"`output` should be a pydantic class or a JSON schema: {one_line(describe(error))}"
         ) from None
     return typed
-
-
-def mcp_tools(
-    listed: Mapping[str, Mapping[str, type[BaseTool]]], picks: list[McpPick], settings: AgentConfig
-) -> list[BuiltTool]:
-    """The picked tools of each server, or all the tools of one that has no pick."""
-    tools = []
-    for server, offered in listed.items():
-        chosen = {
-            pick.tool: pick.entry.get("policy").plain() or {} for pick in picks if pick.server == server
-        }
-        if missing := next((name for name in chosen if name not in offered and name != "*"), None):
-            raise ToolError(f"the MCP server {server!r} has no tool {missing!r}; {suggest(missing, offered)}")
-        shared = settings.mcp.mcpServers[server].policy.model_dump() | chosen.get("*", {})
-        for name in offered if "*" in chosen or not chosen else chosen:
-            shown = f"{server}_{name}" if len(settings.mcp.mcpServers) > 1 else name
-            policy = Policy.model_validate(shared | chosen.get(name, {}))
-            tool = BuiltTool(wire_name(shown), offered[name], policy=policy, server=server)
-            tools.append(replace(tool, result_limit=settings.execution.mcp_context_limit))
-    return tools
-
-
-def _wrong(node: Node, message: str) -> ConfigError:
-    return ConfigError([node.problem(message)])

@@ -1,52 +1,145 @@
-"""The MCP connections of one event loop."""
+"""A toolset with the settings that an agent gives it, and the open instances that runs share."""
 
 import asyncio
-import importlib
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import functools
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
-from sgr_core._concurrency import in_thread
-from sgr_core.builder.agent import BuiltAgent
-from sgr_core.builder.tools import McpPick, mcp_tools
-from sgr_core.config.sections.agent import AgentConfig
+from sgr_core._text import Json, suggest
+from sgr_core.builder.importer import mistake
+from sgr_core.config.sections.tools import Policy
+from sgr_core.config.tree import Node
+from sgr_core.errors import ToolError
+from sgr_core.tools import AgentContext, BaseTool, Toolset
+from sgr_core.tools.base import name_of
+from sgr_core.tools.builtin.mcp.toolset import McpToolset
+from sgr_core.tools.function import from_function
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
+from sgr_core.tools.toolset import SingleTool, Tool
 
-if TYPE_CHECKING:
-    from sgr_core.tools.builtin.mcp.client import McpServer
+logger = logging.getLogger("sgr_core.run")
+
+
+class Listing(NamedTuple):
+    """What a toolset offers."""
+
+    tools: tuple[type[BaseTool], ...]
+    instructions: str = ""
+
+    @classmethod
+    def of(cls, toolset: Toolset, tools: Iterable[Tool]) -> "Listing":
+        classes = tuple(tool if isinstance(tool, type) else from_function(tool) for tool in tools)
+        return cls(classes, toolset.instructions())
+
+
+@dataclass(eq=False)
+class BuiltToolset:
+    toolset: Toolset  # never opened
+    entry: Node  # where the config sets it up
+    names: Callable[[str], list[str]]  # from a tool's own name to those that the model may see, best first
+    settings: Json = field(default_factory=dict)  # to make the instance that is opened
+    policy: Json = field(default_factory=dict)
+    selections: dict[str, Node] = field(
+        default_factory=dict
+    )  # the `SET.TOOL` entries by TOOL; none means all
+    tool_options: Json = field(default_factory=dict)  # further fields of each `BuiltTool`
+
+    @property
+    def name(self) -> str:
+        return self.toolset.name
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its tools are known only during a run."""
+        return self._overrides("list_tools")
+
+    @property
+    def needs_opening(self) -> bool:
+        return any(map(self._overrides, ("open", "list_tools", "close")))
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self.toolset), method) is not getattr(Toolset, method)
+
+    @functools.cached_property
+    def static_listing(self) -> Listing:
+        return Listing(()) if self.is_remote else Listing.of(self.toolset, self.toolset.tools())
+
+    def select(self, listing: Listing) -> Iterator[tuple[type[BaseTool], Json]]:
+        """Yield each tool that the agent takes, with the keys that are set in its policy."""
+        offered = {name_of(tool): tool for tool in listing.tools}
+        for pattern, entry in self.selections.items():
+            if pattern != "*" and not any(_matches(name, pattern) for name in offered):
+                kind = "MCP server" if isinstance(self.toolset, McpToolset) else "toolset"
+                why = f"the {kind} {self.name!r} has no tool {pattern!r}; {suggest(pattern, offered)}"
+                raise ToolError(why) if self.is_remote else mistake(entry, why)
+        patterns = ["*"] if "*" in self.selections or not self.selections else self.selections
+        for name in dict.fromkeys(
+            name for pattern in patterns for name in offered if _matches(name, pattern)
+        ):
+            policy = dict(self.policy)
+            for pattern in sorted(self.selections, key=lambda pattern: (pattern == name, pattern != "*")):
+                if _matches(name, pattern):
+                    policy |= self.selections[pattern].get("policy").plain() or {}
+            yield offered[name], policy
+
+    def tool_id(self, tool: type[BaseTool]) -> str:
+        is_only_tool = isinstance(self.toolset, SingleTool) or (
+            name_of(tool) == self.name and not self.is_remote
+        )
+        return self.name if is_only_tool else f"{self.name}.{name_of(tool)}"
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def toolbox_of(listings: Iterable[tuple[BuiltToolset, Listing]]) -> Toolbox:
+    """Put the tools of several toolsets together, each under the first of its names that is free."""
+    tools: dict[str, BuiltTool] = {}
+    instructions = []
+    for built, listing in listings:
+        instructions.append(listing.instructions.strip())
+        for cls, policy in built.select(listing):
+            names = [wire_name(name) for name in built.names(name_of(cls))]
+            if not (name := next((name for name in names if name not in tools), None)):
+                raise mistake(built.entry, f"two tools would be called {names[0]!r}; rename one")
+            tools[name] = BuiltTool(
+                name,
+                cls,
+                policy=Policy.model_validate(policy),
+                id=built.tool_id(cls),
+                toolset=built.name,
+                is_remote=built.is_remote,
+                **built.tool_options,
+            )
+    return Toolbox(tools.values(), "\n\n".join(filter(None, instructions)))
 
 
 class OpenToolsets:
+    """The open toolsets of one event loop. Agents that set one up alike share an instance."""
+
     def __init__(self) -> None:
-        self._servers: dict[tuple[str, str], McpServer] = {}
+        self._open: dict[Any, Toolset] = {}
+        self._locks: dict[Any, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def toolbox(self, agent: BuiltAgent) -> Toolbox:
-        """The agent's own tools, and those of its MCP servers."""
-        if agent.is_workflow or not (servers := agent.config.mcp.mcpServers):
-            return agent.tools
-        own = {tool.name for tool in agent.tools}
-        remote = await self.tools(agent.config, agent.picks, servers)
-        return Toolbox(
-            [
-                *agent.tools,
-                *(replace(t, name=wire_name(f"mcp_{t.name}")) if t.name in own else t for t in remote),
-            ]
-        )
-
-    async def tools(
-        self, settings: AgentConfig, picks: list[McpPick], names: Iterable[str]
-    ) -> list[BuiltTool]:
-        if not self._servers:  # the import takes a second, which other runs should not have to wait
-            await in_thread(importlib.import_module, "sgr_core.tools.builtin.mcp.client")
-        from sgr_core.tools.builtin.mcp.client import McpServer
-
-        servers = {}
-        for name in names:
-            block = settings.mcp.mcpServers[name]
-            key = name, block.model_dump_json(exclude={"policy"})
-            servers[name] = self._servers[key] = self._servers.get(key) or McpServer(name, block)
-        listed = await asyncio.gather(*(server.tools() for server in servers.values()))
-        return mcp_tools(dict(zip(servers, listed, strict=True)), picks, settings)
+    async def listing(self, built: BuiltToolset, context: AgentContext) -> Listing:
+        """Open the toolset if it is not open yet, and ask what it offers the run with this context."""
+        if not built.needs_opening:
+            return built.static_listing
+        key = type(built.toolset), repr(built.settings)
+        async with self._locks[key]:
+            if key not in self._open:
+                toolset = type(built.toolset).model_validate(built.settings)
+                await toolset.open()
+                self._open[key] = toolset
+        return Listing.of(self._open[key], await self._open[key].list_tools(context))
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(server.aclose() for server in self._servers.values()))
+        closing = (toolset.close() for toolset in self._open.values())
+        for error in await asyncio.gather(*closing, return_exceptions=True):
+            if error:
+                logger.warning("a toolset did not close: %s", type(error).__name__)

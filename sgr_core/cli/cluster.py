@@ -26,8 +26,7 @@ def worker(
     """Drive the runs of a cluster. SIGTERM or Ctrl-C hands them to other workers."""
     import asyncio
 
-    from sgr_core.runtime.dispatcher import find_dispatcher
-    from sgr_core.runtime.runtime import journal_of
+    from sgr_core.runtime import find_dispatcher, journal_of
 
     loaded = Project(config, agents).load()
     if not find_dispatcher(loaded, journal_of(loaded)):
@@ -77,7 +76,7 @@ def copy(
 
     from sgr_core.journal import Journal, open_journal
     from sgr_core.journal.copy import copy_runs
-    from sgr_core.runtime.runtime import journal_of
+    from sgr_core.runtime import journal_of
 
     def named(name: str) -> Journal:
         return open_journal(name if "://" in name else f"sqlite:///{name}", Path.cwd())

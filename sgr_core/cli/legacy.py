@@ -1,6 +1,5 @@
 """The command lines of sgr-agent-core: a bare `sgr` that serves, and `sgrsh`."""
 
-import functools
 import os
 import sys
 from collections.abc import Collection
@@ -70,8 +69,6 @@ def ask(
     """Ask an agent, and answer its questions on stdin."""
     from sgr_core.builder.specs import agents_of
     from sgr_core.cli.terminal import Terminal
-    from sgr_core.runtime.commands import start
-    from sgr_core.runtime.runtime import agent_request
 
     if list_skills:
         print("No skills: they are not offered. Put a skill's text into the system prompt.")
@@ -85,7 +82,7 @@ def ask(
         return
     with Terminal(project) as terminal:
         terminal.asks = True
-        terminal.finish(functools.partial(start, request=agent_request(agent, " ".join(query), {})[0]))
+        terminal.finish(terminal.runtime.start(agent, " ".join(query)))
 
 
 def sgrsh() -> None:

@@ -57,7 +57,14 @@ def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFile
         loaded, problems = check_files(project.config_file, project.agents_files)
     errors = sum(not problem.warning for problem in problems)
     if as_json:
-        print_json({"ok": not errors, "problems": problems})
+        print_json(
+            {
+                "ok": not errors,
+                "problems": [
+                    {"where": p.where, "message": p.message, "warning": p.warning} for p in problems
+                ],
+            }
+        )
     elif errors:
         print(*problems, f"{errors} error{'s' * (errors > 1)}.", sep="\n")
     else:

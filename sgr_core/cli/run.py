@@ -1,7 +1,6 @@
 """`sgr run`, `sgr chat` and `sgr workflow`."""
 
 import contextlib
-import functools
 import json
 import sys
 from typing import Annotated
@@ -51,8 +50,7 @@ def run(
 ) -> None:
     """Run an agent. The answer goes to stdout, the steps to stderr."""
     from sgr_core.cli.terminal import Terminal
-    from sgr_core.runtime.commands import start
-    from sgr_core.runtime.runtime import RunOptions, agent_request
+    from sgr_core.runtime import RunOptions
 
     if as_json and stream:
         raise UsageError("--json and --stream both write to stdout; choose one")
@@ -60,9 +58,9 @@ def run(
         run_id=run_id, thread_id=thread, resource_id=resource, context=parse_context(context)
     )
     options |= RunOptions(model=model, temperature=temperature, top_p=top_p, system=system)
-    request, _ = agent_request(agent, _or_stdin(prompt), options)
+    task = _or_stdin(prompt)
     with Terminal(Project(config, agents, local), as_json, stream) as terminal:
-        terminal.finish(functools.partial(start, request=request))
+        terminal.finish(terminal.runtime.start(agent, task, **options))
 
 
 def chat(
@@ -77,9 +75,7 @@ def chat(
 ) -> None:
     """Talk to an agent. End with `exit` or Ctrl-D."""
     from sgr_core.cli.terminal import Terminal, ask
-    from sgr_core.runtime.commands import start
-    from sgr_core.runtime.run_request import new_id
-    from sgr_core.runtime.runtime import RunOptions, agent_request
+    from sgr_core.runtime import RunOptions, new_id
 
     thread = thread or new_id()
     options = RunOptions(thread_id=thread, resource_id=resource, context=parse_context(context), model=model)
@@ -89,8 +85,7 @@ def chat(
         print(f"Talking to {agent}. To come back later, add --thread {thread}", file=sys.stderr)
         while terminal.asks:
             if said := ask("\n> "):
-                request, _ = agent_request(agent, said, options)
-                terminal.report(terminal.carry_out(functools.partial(start, request=request)))
+                terminal.report(terminal.carry_out(terminal.runtime.start(agent, said, **options)))
 
 
 @workflow.command("run")
@@ -109,16 +104,14 @@ def run_workflow(
 ) -> None:
     """Run a workflow. The result goes to stdout, the steps to stderr."""
     from sgr_core.cli.terminal import Terminal
-    from sgr_core.runtime.commands import start
-    from sgr_core.runtime.runtime import WorkflowOptions, workflow_request
+    from sgr_core.runtime import WorkflowOptions
 
     value = _or_stdin(given)
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
     options = WorkflowOptions(run_id=run_id, resource_id=resource, context=parse_context(context))
-    request, _ = workflow_request(name, value, options)
     with Terminal(Project(config, agents, local), as_json) as terminal:
-        terminal.finish(functools.partial(start, request=request))
+        terminal.finish(terminal.runtime.start_workflow(name, value, **options))
 
 
 @workflow.command("list")

@@ -132,14 +132,11 @@ def resume(
     agents: AgentsFiles = None,
 ) -> None:
     """Go on with a run that was interrupted, failed, or asked a question."""
-    from sgr_core.cli.terminal import proceeding
-    from sgr_core.runtime.commands import Decisions
-
     if pending_id and answer is None:
         raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
     with _terminal(config, agents, as_json, local) as terminal:
         answers = {} if answer is None else {pending_id or _only(terminal, run_id, "approval"): answer}
-        terminal.finish(proceeding(run_id, Decisions({}, answers), take_over))
+        terminal.finish(terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over))
 
 
 @app.command()
@@ -170,12 +167,13 @@ def deny(
 def _decide(
     terminal: "Terminal", run_id: str, pending_id: str | None, approved: bool, reason: str | None
 ) -> None:
-    from sgr_core.cli.terminal import proceeding
-    from sgr_core.runtime.commands import Decisions
-
     with terminal:
         key = pending_id or _only(terminal, run_id, "clarification")
-        terminal.finish(proceeding(run_id, Decisions({key: approved}, {key: reason} if reason else {})))
+        terminal.finish(
+            terminal.runtime.start_resume(
+                run_id, approvals={key: approved}, answers={key: reason} if reason else {}
+            )
+        )
 
 
 def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
@@ -230,13 +228,11 @@ def fork(
     agents: AgentsFiles = None,
 ) -> None:
     """Start a new run from a copy of this one's first steps."""
-    from sgr_core.runtime import fork
-
     with _terminal(config, agents, as_json, local) as terminal:
         model = model or terminal.runtime.config.overrides.get("llm", "model").value
         terminal.finish(
-            lambda engine: fork.fork(
-                engine, run_id, step, new_run_id=new_run_id, model=model, current_config=current_config
+            terminal.runtime.start_fork(
+                run_id, step, new_run_id=new_run_id, model=model, current_config=current_config
             )
         )
 

@@ -60,7 +60,7 @@ def mcp(
     """Offer the agents as MCP tools."""
     import asyncio
 
-    from sgr_core.server.routes.mcp import mcp_app, serve_stdio
+    from sgr_core.server.mcp_app import mcp_app, serve_stdio
     from sgr_core.server.serve import Host, listen, url_of
 
     if not http and ((host, port) != ("127.0.0.1", 8011) or allow_open_access):

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Coroutine
 from typing import Any, NoReturn, Self, TypeVar
 
 import typer
@@ -11,17 +11,11 @@ import typer
 from sgr_core import events as ev
 from sgr_core.cli.common import Project, print_json, stdout_reserved
 from sgr_core.cli.view import new_view, printable
-from sgr_core.runtime import Runtime, commands
-from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.fork import step_count
-from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import subscribe
+from sgr_core.runtime import ResumeOptions, RunHandle, Runtime, Supervisor, step_count
 from sgr_core.state import RunResult, State
 from sgr_core.streaming.plain_text import pending_text
 
 T = TypeVar("T")
-Begin = Callable[[Engine], Awaitable[Position]]
 _EXIT = {"completed": 0, "waiting": 3}
 
 
@@ -64,37 +58,33 @@ class Terminal:
     def is_stranded(self, run_id: str, status: str) -> bool:
         """Whether a run that is stored as running has no process."""
 
-        async def is_owned() -> bool:
-            return await engine_of(self.runtime).journal.is_owned(run_id)
+        return status == "running" and self.wait(Supervisor(self.runtime).is_abandoned(run_id))
 
-        return status == "running" and not self.wait(is_owned())
-
-    def carry_out(self, begin: Begin) -> RunResult:
+    def carry_out(self, starting: Awaitable[RunHandle]) -> RunResult:
         """Follow a run until it ends, or waits for someone who is not here."""
-        result = self.wait(self._follow(begin))
+        result = self.wait(self._follow(starting))
         try:
             while result.status == "waiting" and self.asks:
                 decisions = _decide(result.pending[0])
-                result = self.wait(self._follow(proceeding(result.run_id, decisions)))
+                result = self.wait(self._follow(self.runtime.start_resume(result.run_id, **decisions)))
         except EOFError:
             self.asks = False
         self._run_id = None
         return result
 
-    async def _follow(self, begin: Begin) -> RunResult:
-        engine = engine_of(self.runtime)
-        position = await begin(engine)
-        self._run_id, generator = position.run_id, None
+    async def _follow(self, starting: Awaitable[RunHandle]) -> RunResult:
+        run = await starting
+        self._run_id, generator = run.run_id, None
         if self.stream:
-            _, agent = await engine.recalled(position.run_id)
+            _, agent = await Supervisor(self.runtime).definition_of(run.run_id)
             generator = agent.generator()
         with new_view() if not generator else contextlib.nullcontext() as view:
-            async for event in subscribe(engine, position, deltas=not view or view.wants_deltas):
+            async for event in run.events(deltas=not view or view.wants_deltas):
                 if generator:
                     print(*generator.render(event), sep="", end="", file=self._stdout, flush=True)
                 elif view:
                     view.show(event)
-        return await self.runtime.result(position.run_id)
+        return await self.runtime.result(run.run_id)
 
     def report(self, result: RunResult) -> None:
         if self.as_json:
@@ -104,8 +94,8 @@ class Terminal:
         for line in self._advice(result):
             print(printable(line), file=sys.stderr)
 
-    def finish(self, begin: Begin) -> NoReturn:
-        self.report(result := self.carry_out(begin))
+    def finish(self, starting: Awaitable[RunHandle]) -> NoReturn:
+        self.report(result := self.carry_out(starting))
         raise typer.Exit(_EXIT.get(result.status, 1))
 
     def choices(self, run_id: str, item: ev.Pending) -> list[str]:
@@ -122,8 +112,8 @@ class Terminal:
         told = [str(source) for source in result.sources if result.answer and not self.as_json]
         for item in result.pending:
             told += self.choices(run_id, item)
-        if self.is_stranded(root := run_id.partition(ev.CHILD_MARK)[0], result.status):
-            told.append(f"No process is driving it. To go on: {command('runs', 'resume', root)}")
+        if self.is_stranded(root := ev.root_id(run_id), result.status):
+            told.append(f"No process is executing it. To go on: {command('runs', 'resume', root)}")
         if result.error:
             told.append(f"error: {result.error}")
             if not (state := State.of(self.wait(self.runtime.events(root)))).over and root == run_id:
@@ -133,20 +123,16 @@ class Terminal:
         return told
 
 
-def proceeding(run_id: str, decisions: Decisions, take_over: bool = False) -> Begin:
-    return lambda engine: commands.proceed(engine, run_id, decisions, take_over=take_over)
-
-
-def _decide(item: ev.Pending) -> Decisions:
+def _decide(item: ev.Pending) -> ResumeOptions:
     print(f"\n{printable(pending_text(item))}", file=sys.stderr)
     while True:
         if item.kind == "clarification":
             if answer := ask("> "):
-                return Decisions(answers={item.id: answer})
+                return ResumeOptions(answers={item.id: answer})
         elif item.kind == "approval":
             if (choice := ask("yes or no? ").lower()) in ("y", "yes", "n", "no"):
-                return Decisions({item.id: choice.startswith("y")})
+                return ResumeOptions(approvals={item.id: choice.startswith("y")})
         elif (choice := ask("repeat it, give its result, or fail it? [r/g/f] ").lower()) in ("r", "f"):
-            return Decisions({item.id: choice == "r"})
+            return ResumeOptions(approvals={item.id: choice == "r"})
         elif choice == "g":
-            return Decisions(answers={item.id: ask("its result: ")})
+            return ResumeOptions(answers={item.id: ask("its result: ")})

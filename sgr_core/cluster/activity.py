@@ -10,8 +10,8 @@ from sgr_core import events as ev
 from sgr_core.cluster.notify import News, Notifier
 from sgr_core.errors import JournalError, SgrError, describe
 from sgr_core.journal import Lease
-from sgr_core.loop.run import Run
 from sgr_core.runtime.engine import Engine
+from sgr_core.runtime.live_run import LiveRun
 from sgr_core.state import State
 
 _POLL_SECONDS = 0.2
@@ -22,7 +22,7 @@ class SegmentRunner:
     def __init__(self, engine: Engine, notifier: Notifier, run_id: str, halts: int, is_retry: bool) -> None:
         self._engine, self._notifier, self._journal = engine, notifier, engine.journal
         self.run_id, self._halts, self._is_retry = run_id, halts, is_retry
-        self._run: Run | None = None
+        self._run: LiveRun | None = None
         self._leaving = threading.Event()
 
     def leave(self) -> None:
@@ -68,11 +68,11 @@ class SegmentRunner:
             await asyncio.sleep(_POLL_SECONDS)
         return None
 
-    async def _restore(self, lease: Lease) -> Run | None:
+    async def _restore(self, lease: Lease) -> LiveRun | None:
         """If this worker lacks a key or some code, the run fails with that reason, and can be resumed."""
         state = State.of(events := await self._journal.read(self.run_id))
         try:
-            run = Run(self._engine, await self._engine.restore(state.started), lease, events)
+            run = self._engine.live_run(await self._engine.builder.restore(state.started), events, lease)
         except Exception as error:
             reason = f"a worker cannot drive it: {describe(error)}"
             logger.warning("run %s failed, because %s", self.run_id, reason)
@@ -81,7 +81,7 @@ class SegmentRunner:
             return None
         return run
 
-    async def _relayed(self, run: Run) -> bool:
+    async def _relayed(self, run: LiveRun) -> bool:
         stored = {run.id: len(run.events)}
         if self._is_retry or time.time() - run.state.last.at > 1:  # time in the queue is not the run's
             run.record(ev.RunResumed())

@@ -16,7 +16,6 @@ from sgr_core.errors import JournalError, NotFound, SgrError
 from sgr_core.journal import Journal
 from sgr_core.journal.journal import count_stops
 from sgr_core.journal.queries import ALL
-from sgr_core.loop.run import current
 from sgr_core.runtime.engine import Engine
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class TemporalDispatcher:
         self._engine, self._notifier = engine, Notifier(engine.journal)
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
-        self.followed: Counter[str] = Counter()
+        self.subscribed: Counter[str] = Counter()
         self._warned: dict[str, float] = {}
         engine.spawn(self._notifier.serve(), is_work=False)
         engine.spawn(self._check(), is_work=False)
@@ -63,7 +62,7 @@ class TemporalDispatcher:
 
     async def subscribe(self, run_id: str, after: int, deltas: bool) -> AsyncGenerator[ev.Event]:
         reader = _Reader(self._engine.journal, run_id, after)
-        self.followed[run_id] += 1
+        self.subscribed[run_id] += 1
         try:
             with self._notifier.listening(run_id) as inbox:
                 async for event in reader.begin():
@@ -76,9 +75,9 @@ class TemporalDispatcher:
                     if deltas and news.delta and reader.seen[news.run_id] == news.seq:
                         yield news.delta
         finally:
-            self.followed[run_id] -= 1
-            if not self.followed[run_id]:
-                del self.followed[run_id]
+            self.subscribed[run_id] -= 1
+            if not self.subscribed[run_id]:
+                del self.subscribed[run_id]
 
     async def _check(self) -> None:
         """One query for all followers. They hear of it a round later, so that it overtakes no deltas."""
@@ -87,7 +86,7 @@ class TemporalDispatcher:
             await asyncio.sleep(CHECK_SECONDS)
             for run_id, seq in heads.items():
                 self._notifier.tell(News(run_id, seq))
-            heads = dict.fromkeys(self.followed, ALL)  # one that was deleted gets an error
+            heads = dict.fromkeys(self.subscribed, ALL)  # one that was deleted gets an error
             try:
                 rows = await self._engine.journal.select(_HEADS, list(heads)) if heads else []
             except JournalError as error:
@@ -116,7 +115,9 @@ class _Reader:
         events = await read(self._run_id, max(after - 1, 0)) or await read(self._run_id)
         self._since = events[0].at if after else 0
         self.seen[self._run_id] = events[-1].seq
-        async for event in self._with_children(current([e for e in events if e.seq > after], events[-1])):
+        async for event in self._with_children(
+            ev.without_past_stops([e for e in events if e.seq > after], events[-1])
+        ):
             yield event
         self.has_halted = isinstance(events[-1], ev.RunStopped)
 
@@ -125,7 +126,7 @@ class _Reader:
         if seq > after and (events := await self._journal.read(run_id, after, seq - after)):
             self.seen[run_id], is_root = events[-1].seq, run_id == self._run_id
             fresh = [event for event in events if is_root or event.at > self._since]
-            async for event in self._with_children(current(fresh, events[-1])):
+            async for event in self._with_children(ev.without_past_stops(fresh, events[-1])):
                 yield event
             self.has_halted = is_root and isinstance(events[-1], ev.RunStopped)
 
@@ -133,6 +134,6 @@ class _Reader:
         for event in events:
             if isinstance(event, ev.ToolFinished) and event.usage:
                 with contextlib.suppress(NotFound):  # a fork's copied steps have no children of their own
-                    async for inner in self.up_to(f"{event.run_id}{ev.CHILD_MARK}{event.call_id}", ALL):
+                    async for inner in self.up_to(ev.child_id(event.run_id, event.call_id), ALL):
                         yield inner
             yield event

@@ -17,7 +17,7 @@ from sgr_core._concurrency import in_thread
 from sgr_core.journal import Journal
 from sgr_core.journal.postgres import Postgres, Session
 from sgr_core.journal.queries import ALL
-from sgr_core.loop.run import MAX_BACKLOG
+from sgr_core.runtime.live_run import MAX_BACKLOG
 
 TICK_SECONDS = 0.03  # news is sent, and fetched, in batches this far apart
 _PIECE = 600  # characters of a delta; a notification holds 8,000 bytes
@@ -134,8 +134,7 @@ class Notifier:
 
 
 def _channel(run_id: str) -> str:
-    root_id = run_id.partition(ev.CHILD_MARK)[0]
-    return "sgr_" + hashlib.sha256(root_id.encode(errors="replace")).hexdigest()[:32]
+    return "sgr_" + hashlib.sha256(ev.root_id(run_id).encode(errors="replace")).hexdigest()[:32]
 
 
 def _joined(first: News, second: News) -> News | None:

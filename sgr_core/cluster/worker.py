@@ -21,8 +21,8 @@ from sgr_core.cluster.notify import Notifier
 from sgr_core.config import Config
 from sgr_core.errors import NotFound, SgrError, describe
 from sgr_core.loop.thread_history import Memory
+from sgr_core.runtime import journal_of
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.runtime import journal_of
 
 SWEEP_SECONDS = 2
 _BEAT_SECONDS = 0.5

@@ -28,11 +28,11 @@ from sgr_core.llm.endpoint import endpoints
 from sgr_core.llm.http import certificates
 from sgr_core.llm.openai_chat.messages import to_chat
 from sgr_core.loop.json_log import steps_of
+from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.loop.run import Run
-from sgr_core.runtime import Runtime, commands
+from sgr_core.runtime import Runtime, Supervisor, commands
 from sgr_core.runtime.commands import Decisions, Position
 from sgr_core.runtime.run_request import InMemory, RunRequest
-from sgr_core.runtime.runtime import engine_of
 from sgr_core.runtime.subscribe import subscribe
 from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool
 from sgr_core.tools.toolbox import BuiltTool
@@ -118,15 +118,15 @@ class BaseAgent(Hooks, register=False):
 
     @classmethod
     def for_run(cls, run: RunView) -> Strategy:
-        assert isinstance(run, Run)
-        agent = _agents.get(run.id) or cls._for_runtime(run)
+        assert isinstance(run, ReadOnlyRun)
+        agent = (isinstance(run, Run) and _agents.get(run.id)) or cls._for_runtime(run)
         agent._attach(run)
         return agent
 
     @classmethod
-    def _for_runtime(cls, run: Run) -> Self:
+    def _for_runtime(cls, run: ReadOnlyRun) -> Self:
         """An instance for a run that was started without one, and has pinned its settings."""
-        config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.agent.spec, AgentConfig)
+        config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.built.spec, AgentConfig)
         agent = cls._made(list(run.state.started.messages), config, run.config, list(run.tools))
         lost = {
             "overrides execute": cls.execute is not BaseAgent.execute,
@@ -199,7 +199,7 @@ class BaseAgent(Hooks, register=False):
 
     async def _until_over(self) -> str | None:
         in_memory = self._in_memory = self._in_memory or InMemory(self._definition(), self._context.shared)
-        _agents[self.id], engine = self, engine_of(self._runtime)
+        _agents[self.id], engine = self, Supervisor(self._runtime).engine
         self._stream.format = engine.builder.build(
             engine.builder.spec("agent", "", in_memory.definition)
         ).generator
@@ -235,8 +235,8 @@ class BaseAgent(Hooks, register=False):
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         said = [text_of(message.get("content")) for message in given if message.get("role") == "user"]
         answers = dict.fromkeys(asked, "\n\n".join(said[-1:] if replace_conversation else said))
-        at = await commands.proceed(
-            engine_of(self._runtime), self.id, Decisions({}, answers), in_memory=self._in_memory
+        at = await commands.resume(
+            Supervisor(self._runtime).engine, self.id, Decisions({}, answers), in_memory=self._in_memory
         )
         if self._seen <= at.after:  # else `execute` knows better
             self._context.state = AgentStatesEnum.RESEARCHING
@@ -283,7 +283,7 @@ class BaseAgent(Hooks, register=False):
 
     async def _follow(self, position: Position) -> ev.Event:
         context, stream = self._context, self._stream
-        async for event in subscribe(engine_of(self._runtime), position, deltas=stream.is_read):
+        async for event in subscribe(Supervisor(self._runtime).engine, position, deltas=stream.is_read):
             stream.events.put_nowait(event)
             if event.run_id == self.id and event.seq:
                 self._seen = event.seq

@@ -5,11 +5,12 @@ from typing import Any
 
 from sgr_core import agents
 from sgr_core._text import Json
+from sgr_core.builder.agent import BuiltAgent
 from sgr_core.compat.agent import BaseAgent, runtime_for
 from sgr_core.compat.toolkit import ToolkitItem
 from sgr_core.config import AgentDefinition, GlobalConfig
 from sgr_core.config.tree import Node
-from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime import Supervisor
 from sgr_core.tools import AgentContext
 
 
@@ -43,7 +44,7 @@ def _facade(strategy: type[agents.Strategy]) -> Any:
 
 @functools.lru_cache(1024)
 def _with_facade(layer: Node, facade: type[BaseAgent]) -> Node:
-    """The same layer each time, so that the definition is bound once for all its runs."""
+    """The same layer each time, so that the definition is built once for all its runs."""
     return layer.with_fields(base_class=Node.of(facade))
 
 
@@ -54,13 +55,14 @@ class AgentFactory:
     ) -> BaseAgent:
         """An agent for one task. Mistakes in its definition are raised here."""
         definition = agent_def.model_copy()
-        builder = engine_of(runtime_for(definition._config or GlobalConfig())).builder
-        bound = await builder.ready(builder.spec("agent", definition.name, definition), AgentContext())
-        entries = {entry.get("name").value: entry for entry in bound.spec.get("tools").items}
-        tools = {name: tool for name, tool in bound.by_entry.items() if not tool.agent}
-        if (facade := _facade(bound.strategy)) is not bound.strategy:
+        builder = Supervisor(runtime_for(definition._config or GlobalConfig())).builder
+        built = await builder.ready(builder.spec("agent", definition.name, definition), AgentContext())
+        assert isinstance(built, BuiltAgent)
+        entries = {entry.get("name").value: entry for entry in built.spec.get("tools").items}
+        tools = {tool.id: tool for tool in built.tools if tool.id == tool.toolset and not tool.agent}
+        if (facade := _facade(built.strategy)) is not built.strategy:
             definition._assigned = _with_facade(definition._assigned, facade)
-        agent: BaseAgent = facade._made(task_messages, definition, bound.config, tools.values())
+        agent: BaseAgent = facade._made(task_messages, definition, built.config, tools.values())
         agent._format = streaming_generator or agent._format
         agent._listed = [ToolkitItem(tools.get(name), entries.get(name)) for name in entries | tools]
         return agent

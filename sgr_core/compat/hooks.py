@@ -11,7 +11,7 @@ from sgr_core.agents.step import RunView, StepRequest
 from sgr_core.compat.helpers import NextStepTools
 from sgr_core.errors import SgrError
 from sgr_core.llm.openai_chat.messages import from_chat, to_chat
-from sgr_core.loop.run import Run
+from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.messages import Message
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
@@ -22,7 +22,7 @@ _PHASES = ("_reasoning_phase", "_select_action_phase", "_action_phase", "_execut
 
 class Hooks(Strategy, register=False):
     toolkit: list[Any]
-    _run: Run
+    _run: ReadOnlyRun
     _context: AgentContext
 
     @classmethod
@@ -32,7 +32,7 @@ class Hooks(Strategy, register=False):
             return f"defines {phase}, but the phase hooks are not offered; {instead}"
         return "should subclass one of the agents, such as SGRAgent" if cls.__abstractmethods__ else None
 
-    def _attach(self, run: Run) -> None:
+    def _attach(self, run: ReadOnlyRun) -> None:
         """From here on `toolkit` has all of the run's tools, so that a hook which filters it loses none."""
         if not hasattr(self, "_run"):
             self.toolkit = list(dict.fromkeys(tool.cls for tool in run.tools))

@@ -6,10 +6,10 @@ from typing import Any
 
 from sgr_core._text import Json, plain_name
 from sgr_core.builder.specs import tool_entries
-from sgr_core.builder.tools import build_tool
+from sgr_core.builder.tools import build_toolsets
+from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.tree import Node
-from sgr_core.events import ToolsOffered
-from sgr_core.loop.run import Run
+from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.tools.base import name_of
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
@@ -50,9 +50,9 @@ def entries(listed: list[ToolkitItem], toolkit: list[Any], tool_configs: dict[st
     return found + [{"name": tool, **settings_of(tool, tool_configs)} for tool in added]
 
 
-def adopt(run: Run, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
+def adopt(run: ReadOnlyRun, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
     """The same for a run that has started. The constructor makes these changes anew on each resume."""
-    before, config = as_settings(run.tools), run.engine.builder.config
+    before, config = as_settings(run.tools), run.built.root_config
     required = set(map(plain_name, run.agent.strategy.required_tools))
     tools = [
         replace(tool, kwargs=tool.kwargs | changed)
@@ -66,11 +66,10 @@ def adopt(run: Run, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
         for tool in toolkit
         if name_of(tool) not in before
     ]
-    bound = (build_tool(entry, run.config, config) for entry in tool_entries(config, added))
-    tools += [tool for tool in bound if isinstance(tool, BuiltTool)]
+    toolsets = build_toolsets(tool_entries(config, added), run.config, config)
+    tools += toolbox_of((each, each.static_listing) for each in toolsets if not each.is_remote)
     if tools != list(run.tools):
-        run.tools = Toolbox(tools)
-        run.record(ToolsOffered(tools=run.tools.described))
+        run.tools = Toolbox(tools, run.tools.instructions)
 
 
 def _changed(tool: BuiltTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:

@@ -1,4 +1,4 @@
-"""A run's definition as it is stored: plain JSON, with names in place of code and gaps in place of secrets."""
+"""The snapshot of its definition that a run stores: plain JSON, with code by name and without secrets."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,26 @@ from sgr_core.config.tree import VARIABLE, KeyPath, Node, Origin, code_name, dot
 
 _FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
 _ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
+_MOVED = {
+    "sgr_core.agents.native": "agents.tool_calling",
+    "sgr_core.compat.faces": "compat.agents",
+    "sgr_core.tools.bookkeeping": "tools.builtin.control",
+    "sgr_core.tools.everyday": "tools.builtin.calculator",
+    "sgr_core.tools.everyday.ClockTool": "tools.builtin.clock",
+    "sgr_core.tools.research": "tools.builtin.web",
+    "sgr_core.tools.research.CreateReportTool": "tools.builtin.report",
+}
 _KEYS = ("api_key", "tavily_api_key", "auth")
+
+
+def current_name(path: str) -> str:
+    """Translate the dotted path of a built-in class that has moved since a run or a config named it."""
+    module, _, name = path.replace(":", ".").rpartition(".")
+    return (
+        f"sgr_core.{moved}.{name}"
+        if (moved := _MOVED.get(f"{module}.{name}") or _MOVED.get(module))
+        else path
+    )
 
 
 def snapshot_of(node: Node, path: KeyPath = ()) -> Any:
@@ -34,29 +53,29 @@ def snapshot_of(node: Node, path: KeyPath = ()) -> Any:
 
 
 class Restorer:
-    """Turns a stored definition back into a tree. Today's trees, the likeliest first, fill its gaps."""
+    """Turns a snapshot back into a tree. Secrets and code are not stored, so it takes them from the current config."""
 
     def __init__(self, run_id: str, folder: Path | None) -> None:
         self.origin = Origin(f"run {run_id}", None, folder)
 
-    def __call__(self, stored: Any, today: list[Node], path: KeyPath = ()) -> Node:
+    def __call__(self, stored: Any, current: list[Node], path: KeyPath = ()) -> Node:
         if isinstance(stored, list):
-            items = [item for node in today for item in node.items]
-            return Node([self.item(s, i, today, items, path) for i, s in enumerate(stored)], self.origin)
+            items = [item for node in current for item in node.items]
+            return Node([self.item(s, i, current, items, path) for i, s in enumerate(stored)], self.origin)
         if not isinstance(stored, dict):
             return Node(stored, self.origin)
         if "$name" in stored:
             return Node(stored["$name"], Origin(self.origin.label, None, Path(stored["$in"])))
         if "$code" in stored:
-            return self.code(stored["$code"], today, path)
+            return self.code(current_name(stored["$code"]), current, path)
         if "$secret" in stored:
-            return self.secret(stored["$secret"], today, path)
+            return self.secret(stored["$secret"], current, path)
         if "base_url" in stored:  # a model that is a fallback today may have been the first choice then
-            today = [block for node in today for block in _with_fallbacks(node)]
-        trusted = [node for node in today if _same_endpoint(stored, node, path)]
+            current = [block for node in current for block in _with_fallbacks(node)]
+        trusted = [node for node in current if _same_endpoint(stored, node, path)]
         fields = {}
         for key, child in stored.items():
-            sources = today if _is_own_block((*path, key), child) else trusted
+            sources = current if _is_own_block((*path, key), child) else trusted
             fields[key] = self(child, [node.get(key) for node in sources], (*path, key))
         # A run that was refused for want of a key or a header must be able to go on once it is there.
         for key, node in trusted[0].fields.items() if trusted else ():
@@ -64,8 +83,8 @@ class Restorer:
                 fields[key] = node
         return Node(fields, self.origin)
 
-    def code(self, name: str, today: list[Node], path: KeyPath) -> Node:
-        if same := next((node for node in today if code_name(node.value) == name), None):
+    def code(self, name: str, current: list[Node], path: KeyPath) -> Node:
+        if same := next((node for node in current if code_name(node.value) == name), None):
             return same
         key = next(key for key in reversed(path) if isinstance(key, str))
         if key in (*_FOUND_BESIDE, "model", "system_prompt_str", "tools"):
@@ -73,13 +92,14 @@ class Restorer:
         why = f"{dotted(path)} was a Python object ({name}), and today's config has none; put it back"
         return Node(None, self.origin, unset=why)
 
-    def item(self, stored: Any, position: int, today: list[Node], items: list[Node], path: KeyPath) -> Node:
-        in_place = [node.get(position) for node in today]
-        movable = isinstance(stored, dict) and "$secret" not in stored
-        return self(stored, in_place + items * movable, (*path, position))
+    def item(self, stored: Any, position: int, current: list[Node], items: list[Node], path: KeyPath) -> Node:
+        candidates = [node.get(position) for node in current]
+        if isinstance(stored, dict) and "$secret" not in stored:  # a block may have moved within its list
+            candidates += items
+        return self(stored, candidates, (*path, position))
 
-    def secret(self, hint: Any, today: list[Node], path: KeyPath) -> Node:
-        for node in today:
+    def secret(self, hint: Any, current: list[Node], path: KeyPath) -> Node:
+        for node in current:
             now = masked(node, path)
             if node.value is None or _address(now) != _address(hint):
                 continue
@@ -110,25 +130,29 @@ def _is_own_block(path: KeyPath, stored: Any) -> bool:
     return len(path) == 1 and path[0] in (*Inherited.model_fields, "tools")
 
 
-def _same_endpoint(stored: dict[str, Any], today: Node, path: KeyPath) -> bool:
+def _same_endpoint(stored: dict[str, Any], current: Node, path: KeyPath) -> bool:
     if BLOCKS.intersection(path[-1:]) or path[-1:] == ("mcpServers",):
         return True
-    keys = [key for key in (*stored, *today.fields) if _ENDPOINT.search(key)]
-    keys += ["args"] * ("command" in stored)
-    keys += ["name", "id", "base_class", "tool"] * (bool(path) and isinstance(path[-1], int))
-    return all(_bare(stored.get(key)) == _bare(masked(today.get(key), (*path, key))) for key in keys)
+    keys = [key for key in (*stored, *current.fields) if _ENDPOINT.search(key)]
+    if "command" in stored:
+        keys.append("args")
+    if path and isinstance(path[-1], int):
+        keys += ["name", "id", "base_class", "tool"]
+    return all(_bare(stored.get(key)) == _bare(masked(current.get(key), (*path, key))) for key in keys)
 
 
 def _bare(stored: Any) -> Any:
-    """A stored value as `masked` gives it."""
+    """Return a stored value in the form that `masked` gives."""
     if isinstance(stored, list):
         return [_bare(item) for item in stored]
     if isinstance(stored, dict):
-        marked = [stored[mark] for mark in ("$secret", "$name", "$code") if mark in stored]
+        if "$code" in stored:
+            return current_name(stored["$code"])
+        marked = [stored[mark] for mark in ("$secret", "$name") if mark in stored]
         return _bare(marked[0]) if marked else {key: _bare(item) for key, item in stored.items()}
     return stored.rstrip("/") if isinstance(stored, str) else stored
 
 
 def _address(hint: Any) -> list[str]:
-    """The hosts of the URLs in a value that has credentials in it."""
+    """Return the hosts of the URLs in a value that has credentials in it."""
     return re.findall(r"://(?:[^/@\s]*@)?([^/?#\s]*)", str(hint))

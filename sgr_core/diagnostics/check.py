@@ -9,9 +9,10 @@ from pathlib import Path
 from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.builder.builder import AgentBuilder
-from sgr_core.builder.importer import failing_once, import_named
+from sgr_core.builder.importer import failing_once, import_named, mistake
 from sgr_core.builder.tool_specs import look_up
-from sgr_core.builder.tools import build_tool
+from sgr_core.builder.tools import build_toolsets
+from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config import Config
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.tree import Node, unset_values
@@ -19,8 +20,6 @@ from sgr_core.config.yaml_file import read_bytes, read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
 from sgr_core.journal import open_journal
 from sgr_core.runtime.dispatcher import find_dispatcher
-
-_MISSING = re.compile(r"(?:unknown tool|no agent|no module) '(.*?)'|'(.*?)\..*' should be a dotted path")
 
 
 class _Lenient(Config):
@@ -31,21 +30,19 @@ class _Lenient(Config):
 
 
 def check_files(config_file: Path | None, definitions: Iterable[Path]) -> tuple[Config, list[Problem]]:
-    """What could be loaded, and the problems. One that only follows from another is left out."""
+    """Load what can be loaded, and return it with the problems. One that only follows from another is left out."""
     config, problems, lost = _Lenient(), list[Problem](), set[str]()
     loads = [(config.from_yaml, config_file)] if config_file else []
     for load, file in [*loads, *((config.definitions_from_yaml, file) for file in definitions)]:
         problems += _raised(partial(load, file))
         if problems or not all(problem.warning for problem in config.warnings):
             lost.update(_lost_names(file, config))
-    for problem in check(config):
-        if not ((missing := _MISSING.match(problem.message)) and (missing[1] or missing[2]) in lost):
-            problems.append(problem)
+    problems += [problem for problem in check(config) if problem.missing not in lost]
     return config, in_order([*config.warnings, *problems])
 
 
 def _lost_names(file: Path, config: Config) -> Iterator[str]:
-    """The agents, tools and MCP servers that a faulty file meant to define, and did not."""
+    """Yield the agents, tools and MCP servers that a faulty file meant to define, and did not."""
     try:
         written = read_yaml(file, [])
     except ConfigError:
@@ -61,36 +58,44 @@ def _lost_names(file: Path, config: Config) -> Iterator[str]:
 
 
 def check(config: Config) -> list[Problem]:
-    """What loading cannot find: mistakes in the code that the config names, and in its references."""
+    """Find what loading cannot: mistakes in the code that the config names, and in its references."""
     builder, agents, problems = AgentBuilder(config), specs.agents_of(config), list[Problem]()
     used: set[str] = set()
 
-    def check_plan(kind: str, name: str) -> None:
+    def check_spec(kind: str, name: str) -> None:
         spec = builder.spec(kind, name)
         names = [entry.get("name") for entry in spec.get("tools").items]
         used.update(tool.section.get("name").value for tool in look_up(config, names))
         for node in specs.reachable(spec):
             if node.value not in agents and not node.unset:
-                problems.append(node.problem(f"no agent {node.value!r}; {suggest(node.value, agents)}"))
+                problems.extend(
+                    mistake(
+                        node, f"no agent {node.value!r}; {suggest(node.value, agents)}", node.value
+                    ).problems
+                )
         problems.extend(unset_values(spec, warning=True))
-        bound = builder.build(spec)
-        if bound.config.execution.max_cost:
-            builder.team(bound, {})
+        built = builder.build(spec)
+        if built.config.execution.max_cost:
+            builder.reachable_agents(built, {})
 
     def check_tool(entry: Node) -> None:
         name = entry.get("name").value
         is_sub_agent = name.startswith("agent_") and name.removeprefix("agent_") in agents
         if "base_class" in entry.fields or not (is_sub_agent or "." in name):  # else an MCP server has it
-            build_tool(entry, AgentConfig(), config)
+            toolbox_of(
+                (each, each.static_listing)
+                for each in build_toolsets([entry], AgentConfig(), config)
+                if not each.is_remote
+            )
 
     with failing_once():
         import_named(config)
         for kind, names in (("agent", agents), ("workflow", config.workflows)):
             for name in names:
-                problems += _raised(partial(check_plan, kind, name))
+                problems += _raised(partial(check_spec, kind, name))
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
         for name_node in unused:  # a used one was checked with its agent's kwargs
-            problems += _raised(partial(check_tool, *specs.tool_entries(config, [name_node])))
+            problems += _raised(partial(check_tool, specs.tool_entries(config, [name_node])[-1]))
     if not (url := config.tree().get("storage", "url")).unset:
         opening = _raised(partial(open_journal, config.storage.url, Path()))
         problems += [url.problem(f"storage.url: {problem.message}") for problem in opening]

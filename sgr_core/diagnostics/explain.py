@@ -6,28 +6,22 @@ from dataclasses import replace
 from sgr_core._text import Json
 from sgr_core.builder import specs
 from sgr_core.config import Config
-from sgr_core.config.layers import agent_defaults
+from sgr_core.config.provider_keys import with_provider_keys
 from sgr_core.config.secrets import masked
 from sgr_core.config.sections.agent import PROMPTS
-from sgr_core.config.tree import KeyPath, Node, Origin, dotted
-
-_KEY_VARIABLES = {
-    "OPENAI_API_KEY": ("llm", "api_key", "base_url"),
-    "TAVILY_API_KEY": ("search", "tavily_api_key", "tavily_api_base_url"),
-}
+from sgr_core.config.tree import KeyPath, Node, dotted
 
 
 def explained(config: Config, agent: str) -> dict[str, Json]:
-    """`{"llm.model": {"value": …, "origin": …, "overrode": [{"value": …, "origin": …}]}, …}`"""
-    spec = _with_keys(config, specs.agent_spec(config, specs.find_agent(config, agent)))
-    spec = spec.with_fields(
-        **{"storage": config.tree().get("storage")} if config.tree().get("storage").fields else {}
-    )
+    """Return `{"llm.model": {"value": …, "origin": …, "overrode": [{"value": …, "origin": …}]}, …}`"""
+    spec = with_provider_keys(specs.agent_spec(config, specs.find_agent(config, agent)), config.variable)
+    if (storage := config.tree().get("storage")).fields:
+        spec = spec.with_fields(storage=storage)
     for name in PROMPTS:
         if (file := spec.get("prompts", f"{name}_file")).value is None and not (file.overrode or file).value:
             spec = spec.with_fields(prompts=spec.get("prompts").without(f"{name}_file"))
     entries = {entry.get("name").value: entry for entry in spec.get("tools").items}
-    settings = dict(_settings(spec.without("name", *["tools"] * bool(entries)), ()))
+    settings = dict(_settings(spec.without("name", "tools") if entries else spec.without("name"), ()))
     if entries:
         settings["tools"] = {"value": list(entries), "origin": str(spec.get("tools").origin), "overrode": []}
     for name, entry in entries.items():
@@ -36,34 +30,25 @@ def explained(config: Config, agent: str) -> dict[str, Json]:
 
 
 def explained_workflow(config: Config, name: str) -> dict[str, Json]:
-    """The same for a workflow, without its steps. Of the shared sections, only `execution` applies to it."""
+    """Do the same for a workflow, without its steps. Of the shared sections, only `execution` applies to it."""
     spec = specs.workflow_spec(config, specs.find_workflow(config, name))
     own = {key: spec.get(key) for key in ("description", "execution", "processors")}
     return dict(_settings(Node(own | spec.get("workflow").without("steps").fields, spec.origin), ()))
-
-
-def _with_keys(config: Config, spec: Node) -> Node:
-    """With the providers' own variables, where they serve."""
-    for variable, (section, key, url) in _KEY_VARIABLES.items():
-        is_theirs = spec.get(section, url).value.rstrip("/") == agent_defaults().get(section, url).value
-        if is_theirs and not spec.get(section, key).value and config.variable(variable):
-            spec = spec.with_value((section, key), Node(config.variable(variable), Origin(variable)))
-    return spec
 
 
 def _settings(block: Node, path: KeyPath) -> Iterator[tuple[str, Json]]:
     for key, node in block.fields.items():
         at = (*path, key)
         if node.fields and node.overrode and node.overrode.fields and key != "output":  # replaced whole
-            told = [{"value": list(n.fields), "origin": str(n.origin)} for n in (node, node.overrode)]
-            yield dotted(at), told[0] | {"overrode": told[1:]}
+            layers = [{"value": list(n.fields), "origin": str(n.origin)} for n in (node, node.overrode)]
+            yield dotted(at), layers[0] | {"overrode": layers[1:]}
         if node.fields and at != ("output",):
             yield from _settings(node, at)
         elif at != ("llm", "client"):
-            yield dotted(at), _told(at, node)
+            yield dotted(at), _described(at, node)
 
 
-def _told(path: KeyPath, node: Node) -> Json:
+def _described(path: KeyPath, node: Node) -> Json:
     layers = [node]
     while below := layers[-1].overrode:
         layers.append(_as_typed(below))

@@ -8,11 +8,6 @@ from sgr_core.config.tree import Node
 from sgr_core.evals.report import Check
 from sgr_core.events import Usage
 from sgr_core.runtime import Runtime
-from sgr_core.runtime.commands import Position, start
-from sgr_core.runtime.run_request import InMemory, RunRequest
-from sgr_core.runtime.runtime import engine_of
-from sgr_core.runtime.subscribe import subscribe
-from sgr_core.state import State
 
 ENTRY_POINT = "judge"
 _PROMPT = (
@@ -48,12 +43,7 @@ async def verdict(
     task = json.dumps(
         {key: value for key, value in material.items() if value is not None}, ensure_ascii=False
     )
-    await start(
-        engine_of(runtime),
-        RunRequest("agent", ENTRY_POINT, task, run_id, entry_point=ENTRY_POINT, in_memory=InMemory(judge)),
-    )
-    events = subscribe(engine_of(runtime), Position(run_id), deltas=False)
-    result = State.of([event async for event in events]).result()
+    result = await runtime.run(ENTRY_POINT, task, run_id=run_id, entry_point=ENTRY_POINT, definition=judge)
     said = result.output or {"passed": False, "reason": f"the judge failed: {result.error or result.status}"}
     return Check(
         name="judge", passed=said["passed"], score=said["passed"], reason=said["reason"]

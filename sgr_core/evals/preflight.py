@@ -8,7 +8,7 @@ from typing import Any
 
 from sgr_core._text import plain_name, suggest
 from sgr_core.builder import specs
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import load
 from sgr_core.config import Config
@@ -25,7 +25,7 @@ class Target:
     model: str | None
 
 
-def teams_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[BuiltAgent]]:
+def targets_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[Runnable]]:
     """What the cases are to be run on, each with the agents that it can reach."""
     agents, workflows, models = map(each, (suite.agents, suite.workflows, suite.models))
     if workflows and models:
@@ -35,13 +35,13 @@ def teams_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[BuiltAgen
     targets = [Target("agent", name, model) for name in agents for model in models or [None]]
     targets += [Target("workflow", name, None) for name in workflows]
     return {
-        t: team(builder, builder.spec(t.kind, t.name, None, specs.options_layer(model=t.model)))
+        t: with_reachable(builder, builder.spec(t.kind, t.name, None, specs.options_layer(model=t.model)))
         for t in targets
     }
 
 
-def team(builder: AgentBuilder, spec: Node) -> list[BuiltAgent]:
-    members = [leader := builder.build(spec), *builder.team(leader, {}).values()]
+def with_reachable(builder: AgentBuilder, spec: Node) -> list[Runnable]:
+    members = [leader := builder.build(spec), *builder.reachable_agents(leader, {}).values()]
     if missing_credentials := [problem for member in members for problem in member.missing_credentials]:
         raise ConfigError(missing_credentials)
     return members
@@ -60,10 +60,14 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
     return scorers
 
 
-def check_tool_names(cases: list[Node], members: list[BuiltAgent]) -> None:
+def check_tool_names(cases: list[Node], members: list[Runnable]) -> None:
     """A misspelt name under `not_tools` would pass for ever. Tools that only a run can list are not checked."""
-    if any(m.config.mcp.mcpServers or m.function or "tools" in specs.functions_in(m.spec) for m in members):
-        return
+    for member in members:
+        is_function = member.spec.get("workflow", "function").value or "tools" in specs.functions_in(
+            member.spec
+        )
+        if is_function or any(toolset.is_remote for toolset in member.toolsets):
+            return
     known = {tool.name for member in members for tool in member.tools}
     known |= {f"agent_{name.value}" for member in members for name in specs.reachable(member.spec)}
     plain = set(map(plain_name, known))

@@ -28,7 +28,7 @@ class Recording:
             if isinstance(event, ev.ToolStarted) and event.child_id and event.child_id not in runs:
                 # A fork's copied steps name another run's children, and a child may never have started.
                 with contextlib.suppress(NotFound):
-                    runs |= (await cls.of(runtime, f"{run_id}{ev.CHILD_MARK}{event.call_id}")).runs
+                    runs |= (await cls.of(runtime, ev.child_id(run_id, event.call_id))).runs
         return cls(run_id, runs)
 
     @property
@@ -100,7 +100,7 @@ def _add(recordings: dict[str, Recording], fields: dict[str, Any], line: str) ->
     if fields.get("format") == HEADER["format"]:
         raise UsageError(f"this sgr-core reads exports of version {HEADER['version']} only")
     event = ev.decode(fields["run_id"], fields["seq"], line)
-    root = event.run_id.partition(ev.CHILD_MARK)[0]
+    root = ev.root_id(event.run_id)
     runs = recordings.setdefault(root, Recording(root, {})).runs
     events = runs.setdefault(event.run_id, [])
     if event.seq != len(events) + 1 or isinstance(event, ev.RunStarted) == bool(events) or root not in runs:

@@ -16,14 +16,13 @@ from sgr_core.config.validate import build
 from sgr_core.errors import NotFound, UsageError
 from sgr_core.evals.cases import Case, Suite, each, read_suite
 from sgr_core.evals.judge import ENTRY_POINT, judge_agent, verdict
-from sgr_core.evals.preflight import Target, check_tool_names, digest, scorers_of, team, teams_of
+from sgr_core.evals.preflight import Target, check_tool_names, digest, scorers_of, targets_of, with_reachable
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.report import Report, TargetReport, Trial
 from sgr_core.evals.scoring import built_in_checks, own_check
-from sgr_core.loop.run import context_of
-from sgr_core.runtime import Runtime
-from sgr_core.runtime.runtime import engine_of
+from sgr_core.runtime import Runtime, Supervisor
 from sgr_core.state import RunResult
+from sgr_core.tools.context import context_of
 
 _OWN_FAULT = re.compile(r"execution\.max_|the agent gave up")  # a second chance would flatter the agent
 
@@ -81,22 +80,26 @@ async def evaluate(
 
 async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
     stem = f"eval.{file_name(path.name)[:60]}."
-    latest = await engine_of(runtime).journal.runs(20, text=stem) if resume else []
+    latest = await Supervisor(runtime).journal.runs(20, text=stem) if resume else []
     earlier = (run.run_id.rpartition(".")[0] for run in latest if run.run_id.startswith(stem))
     return next(earlier, stem + uuid.uuid4().hex[:6])
 
 
 class _Eval:
     def __init__(self, runtime: Runtime, tree: Node, eval_id: str) -> None:
-        self.runtime, self.id, builder = runtime, eval_id, engine_of(runtime).builder
+        self.runtime, self.id, builder = runtime, eval_id, Supervisor(runtime).builder
         self.suite, self.nodes = build(tree.without("judge_llm"), Suite), tree.get("cases").items
-        teams = teams_of(builder, self.suite)
-        check_tool_names(self.nodes, [member for members in teams.values() for member in members])
+        members_of = targets_of(builder, self.suite)
+        check_tool_names(self.nodes, [member for members in members_of.values() for member in members])
         self.scorers, self.judge = scorers_of(self.nodes, runtime.config), judge_agent(tree.get("judge_llm"))
         # The definitions are part of a trial's id, so that a resume keeps no result of earlier ones.
-        self.versions = {target: digest([member.snapshot for member in teams[target]]) for target in teams}
+        self.versions = {
+            target: digest([member.snapshot for member in members_of[target]]) for target in members_of
+        }
         if any(case.judge for case in self.suite.cases):
-            self.judged_by = team(builder, builder.spec("agent", ENTRY_POINT, self.judge))[0].snapshot
+            self.judged_by = with_reachable(builder, builder.spec("agent", ENTRY_POINT, self.judge))[
+                0
+            ].snapshot
 
     async def trial(self, target: Target, index: int, repeat: int) -> Trial:
         case = self.suite.cases[index]

@@ -6,12 +6,12 @@ import sys
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from sgr_core import events as ev
-from sgr_core._text import Json, nested_too_deep, well_formed
+from sgr_core._text import Json, well_formed
 from sgr_core.state import State
 from sgr_core.tools.context import SearchResult, Shared
+from sgr_core.tools.serialize import to_data
 
 SOURCE_TEXTS = ("url", "title", "snippet", "full_content")
 
@@ -41,18 +41,18 @@ class SharedContext:
             self._custom = _patched(self._custom, changes["custom"])
 
     def sources(self) -> list[ev.Source]:
-        """Those that are new or changed since the last time."""
+        """Return the sources that are new or changed since the last call."""
         changed = {url: s.model_copy() for url, s in self.live.sources.items() if s != self._sources.get(url)}
         self._sources |= changed
         return [_as_source(source) for source in changed.values()]
 
     def searches(self) -> list[Json]:
-        """Those that are new since the last time. They cite their sources by URL."""
+        """Return the searches that are new since the last call. They cite their sources by URL."""
         new, self._searches = self.live.searches[self._searches :], len(self.live.searches)
         return [_as_json(search) | {"citations": [str(c.url) for c in search.citations]} for search in new]
 
     def changes(self) -> Json:
-        """What else has changed since the last time."""
+        """Return what else has changed since the last call."""
         changes: Json = {}
         if self.live.searches_used != self._used:
             changes["searches_used"] = self._used = self.live.searches_used
@@ -69,22 +69,21 @@ class SharedContext:
 
 
 def _as_source(source: ev.Source) -> ev.Source:
-    """Nothing has checked what a tool put into it."""
+    """Make a valid source of whatever a tool put into one."""
     texts = {name: well_formed(str(getattr(source, name) or "")) for name in SOURCE_TEXTS}
     return ev.Source(number=source.number, char_count=source.char_count or 0, **texts)
 
 
 def _as_json(value: Any) -> Any:
-    """What cannot be stored leaves only the name of its type. A tool that has run must still get its result."""
+    """Replace what cannot be stored with the name of its type: a tool that has run must still get its result."""
 
     def name_only(other: Any) -> str:
         return f"<{type(other).__name__}>"
 
     try:
-        data = to_jsonable_python(well_formed(value), inf_nan_mode="strings", fallback=name_only)
-    except (ValueError, TypeError, RecursionError):
+        return to_data(value, name_only)
+    except ValueError:
         return name_only(value)
-    return name_only(value) if nested_too_deep(data) else data
 
 
 def _patch(old: Any, new: Any) -> Json:
@@ -97,7 +96,7 @@ def _patch(old: Any, new: Any) -> Json:
 
 
 def _patched(old: Any, patch: Json) -> Any:
-    """A fork may lack the step that set the old value."""
+    """Apply a patch. The old value may be missing, since a fork may lack the step that set it."""
     if "keys" in patch:
         old = old if isinstance(old, dict) else {}
         return old | {key: _patched(old.get(key), inner) for key, inner in patch["keys"].items()}
@@ -107,7 +106,7 @@ def _patched(old: Any, patch: Json) -> Any:
 
 
 def _revived(value: Any, name: str | None) -> Any:
-    """A pydantic model again, if binding the tools has imported its class. The journal imports nothing."""
+    """Rebuild a pydantic model if its class is imported already. A name in the journal never causes an import."""
     module, _, path = (name or "").partition(":")
     with contextlib.suppress(KeyError, AttributeError, ValueError):
         kind: Any = functools.reduce(getattr, path.split("."), sys.modules[module])

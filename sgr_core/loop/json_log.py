@@ -48,7 +48,7 @@ async def write_log(run: Run, ending: ev.RunOutcome) -> None:
     log = {
         "id": run.id,
         "model_config": run.config.llm.model_dump(include={"max_tokens", "temperature"})
-        | {"model": run.endpoint.model},
+        | {"model": None if run.built.is_workflow else run.endpoint.model},
         "task_messages": started.messages,
         "toolkit": [tool.name for tool in run.tools],
         "log": steps_of(run.events),

@@ -1,19 +1,12 @@
 """The limits that end a run. All but `max_errors` are final, since a resume would meet the same limit."""
 
 from sgr_core._text import one_line
-from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.events import RunFailed
 from sgr_core.loop.run import Run
-from sgr_core.state import State
-
-
-def is_last_step(state: State, config: AgentConfig) -> bool:
-    """On it, the model may only answer."""
-    return state.step == config.execution.max_iterations
 
 
 def limit_reached(run: Run) -> RunFailed | None:
-    """Asked before each model call."""
+    """Check the limits that are due before each model call."""
     state, limits = run.state, run.config.execution
     errors = state.recent_errors()
     if state.step > limits.max_iterations:
@@ -32,7 +25,7 @@ def _with_last(errors: list[str]) -> str:
 
 
 def over_budget(run: Run) -> RunFailed | None:
-    """A child is held to its ancestors' budgets too."""
+    """Check the run's budgets, and those of its ancestors."""
     for owner in run.lineage():
         limits = owner.config.execution
         if not (limits.max_total_tokens or limits.max_cost):
@@ -62,8 +55,8 @@ def out_of_time(run: Run) -> RunFailed:
 
 
 def too_deep(run: Run) -> str | None:
-    """Why the run may start no child."""
-    for levels, owner in enumerate(owner for owner in run.lineage() if not owner.agent.is_workflow):
+    """Say why the run may start no child, if it may not."""
+    for levels, owner in enumerate(owner for owner in run.lineage() if not owner.built.is_workflow):
         if levels >= (limit := owner.config.execution.max_depth):
             return f"execution.max_depth ({limit}) allows no further sub-agent; do the task yourself"
     return None

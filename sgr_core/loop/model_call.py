@@ -23,7 +23,7 @@ MAX_CALLS = 128  # in one reply
 KEPT_OF_UNUSABLE = 2000  # characters
 
 
-async def call_model(run: Run, strategy: Strategy, is_last: bool, models: Models) -> ev.ModelReplied:
+async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelReplied:
     """Get the next step from the model. Raises `ModelError` once every fallback has failed."""
 
     async def record(event: ev.Event) -> None:
@@ -32,14 +32,14 @@ async def call_model(run: Run, strategy: Strategy, is_last: bool, models: Models
 
     async def attempt(endpoint: Endpoint) -> ev.ModelReplied:
         while True:
-            request = await strategy.next_request(run, is_last)
+            request = await strategy.next_request(run, run.is_last_step)
             if compaction := compaction_due(run):
                 run.record(compaction)
                 continue
             began, deltas = time.monotonic(), _Deltas(run, strategy)
             try:
                 response = await models.complete(
-                    request.model_request, None if run.agent.processors else deltas.add
+                    request.model_request, None if run.built.processors else deltas.add
                 )
             except ModelError as error:
                 if not (
@@ -49,9 +49,7 @@ async def call_model(run: Run, strategy: Strategy, is_last: bool, models: Models
                 await record(compaction)
             else:
                 deltas.publish()
-                replied = _replied(
-                    run, request, response, strategy.parse_response(request, response), is_last
-                )
+                replied = _replied(run, request, response, strategy.parse_response(request, response))
                 replied.seconds = round(time.monotonic() - began, 3)
                 return replied
 
@@ -62,15 +60,13 @@ async def call_model(run: Run, strategy: Strategy, is_last: bool, models: Models
     return await processed(run, replied) if agent.processors else replied
 
 
-def _replied(
-    run: Run, request: StepRequest, response: ModelResponse, step: ParsedStep, is_last: bool
-) -> ev.ModelReplied:
+def _replied(run: Run, request: StepRequest, response: ModelResponse, step: ParsedStep) -> ev.ModelReplied:
     turn = len(run.state.turns) + 1
     calls = [
-        _call(run, request, raw, f"{turn}.{index}", response, is_last)
+        _call(run, request, raw, f"{turn}.{index}", response)
         for index, raw in enumerate(unwrapped(step.calls, run.tools)[:MAX_CALLS], 1)
     ]
-    problem = None if calls else run.agent.scrubber.error(response.problem or step.problem or "make a call")
+    problem = None if calls else run.built.scrubber.error(response.problem or step.problem or "make a call")
     found = [run.tools.find(call.tool) for call in calls]
     return ev.ModelReplied(
         step=run.state.step,
@@ -86,9 +82,7 @@ def _replied(
     )
 
 
-def _call(
-    run: Run, request: StepRequest, raw: ToolCall, call_id: str, response: ModelResponse, is_last: bool
-) -> ev.Call:
+def _call(run: Run, request: StepRequest, raw: ToolCall, call_id: str, response: ModelResponse) -> ev.Call:
     tool, problem = run.tools.find(raw.name), None
     if tool is None:
         problem = f"there is no tool {one_line(raw.name, 80)!r}; the tools are {', '.join(t.name for t in run.tools)}"
@@ -98,7 +92,7 @@ def _call(
             if response.cut_off
             else f"the arguments are not valid JSON ({raw.problem}); call it again"
         )
-    elif is_last and tool is not run.tools.final:
+    elif run.is_last_step and tool is not run.tools.final:
         problem = f"{tool.name} was not run, since the last step is for the final answer"
     elif not request.tools.find(tool.name):
         problem = f"{tool.name} is not available at this step"
@@ -115,8 +109,8 @@ def _call(
 
 
 async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
-    """Processors see all that the model wrote for people to read, before any of it is recorded."""
-    processors, context = run.agent.processors, run.context()
+    """Put all that the model wrote for people to read through the processors, before it is recorded."""
+    processors, context = run.built.processors, run.context()
     for call in replied.calls:
         tool = run.tools.find(call.tool)
         if tool and (key := getattr(tool.cls, "user_facing_field", None)) in call.arguments:

@@ -1,6 +1,6 @@
 """What a thread remembers."""
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from sgr_core import events as ev
 from sgr_core._concurrency import invoke
@@ -8,9 +8,6 @@ from sgr_core._text import Json
 from sgr_core.errors import SgrError, describe
 from sgr_core.hooks import contained
 from sgr_core.journal import Journal
-
-if TYPE_CHECKING:
-    from sgr_core.loop.run import Run
 
 
 class Memory(Protocol):
@@ -49,10 +46,10 @@ async def load_history(memory: Memory, started: ev.RunStarted, window: int) -> l
     return messages
 
 
-async def save_history(run: "Run", answer: str) -> None:
-    if (started := run.state.started).thread_id:
-        memory, messages = run.engine.memory_for(run.agent), _exchange(started, answer)
-        await _use(memory, "save", started.thread_id, started.resource_id, run.id, messages)
+async def save_history(memory: Memory, started: ev.RunStarted, answer: str) -> None:
+    await _use(
+        memory, "save", started.thread_id, started.resource_id, started.run_id, _exchange(started, answer)
+    )
 
 
 async def _use(memory: Memory, method: str, *args: Any) -> Any:

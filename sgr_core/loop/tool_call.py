@@ -14,13 +14,15 @@ from sgr_core._text import Json, map_texts
 from sgr_core.errors import JournalError, OutcomeUnknown, SgrError, Stop, ToolError, describe
 from sgr_core.loop.limits import too_deep
 from sgr_core.loop.run import Run
-from sgr_core.loop.tool_result import Outcome, record_result
+from sgr_core.loop.tool_result import record_answer, record_result
 from sgr_core.tools import NOT_DONE, AgentContext
+from sgr_core.tools.outcomes import Failure, Outcome, Result, outcome_of
 from sgr_core.tools.toolbox import BuiltTool
 
 MAX_TRIES = 3  # of one call in one process, without a person
 MAX_ATTEMPTS = 10  # across crashes, in case it is the call that kills the process
 Kind = Literal["approval", "clarification", "in_doubt"]
+_NOT_DONE = Result(NOT_DONE)
 E = TypeVar("E", bound=BaseException)
 logger = logging.getLogger("sgr_core.run")
 
@@ -59,18 +61,20 @@ async def call_tool(run: Run, call: ev.Call, tool: BuiltTool | None) -> list[ev.
     context.idempotency_key = run.key(call.id)
     try:
         while call.id not in run.state.results:  # a second time only for a tool that asked the user
-            await record_result(run, call, tool, await _outcome(run, call, tool, context), context)
-    except NeedsDecision as waits:
-        return waits.pending
+            if call.id in run.state.questions:
+                record_answer(
+                    run, call, decision(run, call, "clarification", run.state.questions[call.id]).text or ""
+                )
+            else:
+                await record_result(run, call, tool, await _outcome(run, call, tool, context), context)
+    except NeedsDecision as needed:
+        return needed.pending
     if not (tool and tool.is_control):
         await run.commit()
     return []
 
 
 async def _outcome(run: Run, call: ev.Call, tool: BuiltTool | None, context: AgentContext) -> Outcome:
-    if call.id in run.state.questions:
-        answer = decision(run, call, "clarification", run.state.questions[call.id])
-        return Outcome(answer.text, is_answer=True)
     try:
         if call.problem or not tool:
             raise ToolError(call.problem or f"the tool {call.tool} is gone")
@@ -78,11 +82,11 @@ async def _outcome(run: Run, call: ev.Call, tool: BuiltTool | None, context: Age
     except ToolError as error:
         if call.id in run.state.in_flight and not (tool and tool.idempotent):
             return _unknown(f"the process stopped during the call, and now: {error}")
-        return Outcome(str(error), "error")
+        return Failure(str(error))
 
 
 def _unknown(why: str) -> Outcome:
-    return Outcome(f"the outcome is unknown, and the call may have taken effect: {why}", "unknown")
+    return Failure(f"the outcome is unknown, and the call may have taken effect: {why}", "unknown")
 
 
 def decision(run: Run, call: ev.Call, kind: Kind, question: str | None = None) -> ev.Decided:
@@ -102,8 +106,8 @@ def pending_for(run: Run, call: ev.Call, kind: Kind, question: str | None = None
 
 def shown(run: Run, call: ev.Call) -> Json:
     """The arguments as they are recorded. A workflow's come from the config, so they may hold its secrets."""
-    if run.agent.is_workflow:
-        return dict(map_texts(call.arguments, run.agent.scrubber.error))
+    if run.built.is_workflow:
+        return dict(map_texts(call.arguments, run.built.scrubber.error))
     return call.arguments
 
 
@@ -122,7 +126,7 @@ class _Call:
     async def outcome(self) -> Outcome:
         was_started = self.call.id in self.run.state.in_flight
         if not was_started and (refusal := await self._refusal()):
-            return Outcome(refusal, "refused")
+            return Failure(refusal, "refused")
         if self.tool.agent:
             return await self._delegate(self.tool.agent)
         settled = await self._doubt("the process stopped during the call") if was_started else None
@@ -157,7 +161,7 @@ class _Call:
         return None
 
     async def _not_allowed(self) -> str | None:
-        guard, verdict, reason = self.run.agent.guard, "allow", ""
+        guard, verdict, reason = self.run.built.guard, "allow", ""
         if self._was_asked("approval"):
             verdict = "ask"
         elif guard and not self.tool.is_control:
@@ -188,8 +192,9 @@ class _Call:
             return False
 
     async def _start(self, child_id: str | None = None) -> None:
+        self.run.stop_if_leaving()
         self.tries += 1
-        arguments = shown(self.run, self.call) if self.run.agent.is_workflow else None
+        arguments = shown(self.run, self.call) if self.run.built.is_workflow else None
         self.run.record(
             ev.ToolStarted(call_id=self.call.id, tool=self.tool.name, arguments=arguments, child_id=child_id)
         )
@@ -197,13 +202,14 @@ class _Call:
             await self.run.commit()  # before the effect, so that a crash cannot hide it
 
     async def _invoke(self, method: Callable[..., Any]) -> Outcome:
-        return await self.run.engine.invoke(self.run, self.call, self.context, lambda: self._run_code(method))
+        return await self.run.services.call_tool(self.run, self.call, lambda: self._run_code(method))
 
     async def _run_code(self, method: Callable[..., Any]) -> Outcome:
         limit = asyncio.timeout(self.tool.policy.timeout)
         try:
             async with limit:
-                return Outcome(await hooks.contained(self._value_of(method)))
+                value = await hooks.contained(self._value_of(method))
+            return outcome_of(value, self.context, may_finish=not self.run.built.is_workflow)
         except (OutcomeUnknown, Stop):
             raise
         except Exception as error:
@@ -215,7 +221,7 @@ class _Call:
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 place = f"{frame.filename}:{frame.lineno}"
                 logger.warning("the tool %s raised %s at %s", self.tool.name, type(error).__name__, place)
-            return Outcome(describe(error), "error")
+            return Failure(describe(error))
 
     async def _value_of(self, method: Callable[..., Any]) -> Any:
         """A generator does its work only as it is read, so that is a part of the call."""
@@ -232,9 +238,9 @@ class _Call:
         may_repeat = self.tries < MAX_TRIES and self.run.state.attempts[self.call.id] < MAX_ATTEMPTS
         may_yet_finish = timed_out and tool.is_sync  # a thread cannot be stopped
         found = await self._recovered()
-        if found is not None and found is not NOT_DONE:
-            return Outcome(found)
-        if found is NOT_DONE and may_repeat and not may_yet_finish:
+        if found and found is not _NOT_DONE:
+            return found
+        if found and may_repeat and not may_yet_finish:
             return None
         if policy == "fail":
             return _unknown(why)
@@ -242,41 +248,44 @@ class _Call:
         if retries and may_repeat:
             return None
         if tool.idempotent and policy != "ask":
-            return Outcome(why, "error")
+            return Failure(why)
         return self._as_a_person_decided()
 
     def _as_a_person_decided(self) -> Outcome | None:
         decided = decision(self.run, self.call, "in_doubt")
         if not decided.approved:
             return _unknown(decided.text or "it was interrupted, and a person chose not to repeat it")
-        return None if decided.text is None else Outcome(decided.text)
+        return None if decided.text is None else Result(decided.text)
 
-    async def _recovered(self) -> Any:
+    async def _recovered(self) -> Outcome | None:
+        """Ask the tool's `recover` about the call. None means that it cannot tell."""
         if not (recover := type(self.instance).recover):
             return None
         try:
             outcome = await self._invoke(recover)
         except OutcomeUnknown:
             return None
-        return outcome.value if outcome.kind == "ok" else None
+        if isinstance(outcome, Failure) or (isinstance(outcome, Result) and outcome.value is None):
+            return None
+        return _NOT_DONE if isinstance(outcome, Result) and outcome.value is NOT_DONE else outcome
 
     async def _delegate(self, agent: str) -> Outcome:
         run, call = self.run, self.call
         if call.id not in run.state.in_flight:
-            await self._start(f"{run.id}{ev.CHILD_MARK}{call.id}")
-        child = await run.engine.run_child(run, call.id, agent, call.arguments["task"])
+            await self._start(ev.child_id(run.id, call.id))
+        child = await run.services.run_child(run, call.id, agent, call.arguments["task"])
         match last := child.last:
             case ev.RunWaiting():
                 raise NeedsDecision(last.pending)
             case ev.RunCompleted() if last.output is not None:
-                return Outcome(last.output, usage=last.usage)
-            case ev.RunCompleted() if child.sources and not run.agent.is_workflow:
+                return Result(last.output, usage=last.usage)
+            case ev.RunCompleted() if child.sources and not run.built.is_workflow:
                 cited = "\n".join(map(str, child.sources.values()))
-                return Outcome(f"{last.answer}\n\nIts sources:\n{cited}", usage=last.usage)
+                return Result(f"{last.answer}\n\nIts sources:\n{cited}", usage=last.usage)
             case ev.RunCompleted():
-                return Outcome(last.answer, usage=last.usage)
+                return Result(last.answer, usage=last.usage)
             case ev.RunFailed():
-                return Outcome(f"{agent} failed: {last.error}", "error", usage=last.usage)
+                return Failure(f"{agent} failed: {last.error}", usage=last.usage)
             case ev.RunCancelled():
-                return Outcome(f"{agent} failed: cancelled", "error", usage=last.usage)
+                return Failure(f"{agent} failed: cancelled", usage=last.usage)
         raise JournalError(f"run {last.run_id} stopped without an end")

@@ -3,104 +3,94 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, Literal
 
 from pydantic_core import to_json
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import MAX_DEPTH, Json, map_texts, nested_too_deep, shorten, well_formed
+from sgr_core._text import Json, map_texts, shorten
 from sgr_core.agents.prompts import fill
 from sgr_core.errors import SgrError, ToolError
 from sgr_core.loop.context_state import SOURCE_TEXTS
 from sgr_core.loop.run import Run
-from sgr_core.tools import AgentContext, AgentStatesEnum
+from sgr_core.tools import AgentContext
+from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
+from sgr_core.tools.serialize import as_content, as_data
 from sgr_core.tools.toolbox import BuiltTool
 
-_ENDS: dict[str, Literal["completed", "failed"]] = {
-    "completed": "completed",
-    "failed": "failed",
-    "error": "failed",
-}
 _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")')
-
-
-@dataclass
-class Outcome:
-    value: Any
-    kind: Literal["ok", "error", "refused", "unknown"] = "ok"
-    is_answer: bool = False  # the user's, to the tool's question
-    usage: ev.Usage | None = None
 
 
 async def record_result(
     run: Run, call: ev.Call, tool: BuiltTool | None, outcome: Outcome, context: AgentContext
 ) -> None:
     """Record a call's result, or the question that its tool puts to the user."""
-    returned = outcome.kind == "ok" and not outcome.is_answer
-    asks = returned and context.state == AgentStatesEnum.WAITING_FOR_CLARIFICATION
-    ends = _ENDS.get(context.state) if returned and not run.agent.is_workflow else None
-    if ends:
-        outcome = _as_answer(run, tool, outcome, context)
-        ends = ends if outcome.kind == "ok" else None
-    result = _draft(run, call, outcome)
-    result.ends_run = ends
+    if isinstance(outcome, Finish):
+        outcome = _checked_answer(run, tool, outcome)
+    result, is_output = _draft(run, call, outcome), isinstance(outcome, Finish | Question)
     try:
-        if run.agent.processors:
+        if run.built.processors:
             await _process_findings(run, result, context)
-            # An answer, and what a bookkeeping tool says, went through them as they came in.
-            if not (outcome.is_answer or (tool and tool.is_control)):
-                await _process_content(run, result, "output" if ends or asks else "tool_result", context)
+            if not (tool and tool.is_control):  # its text went through them with the model's reply
+                await _process_content(run, result, "output" if is_output else "tool_result", context)
     except SgrError as error:  # the call has happened, so it gets a result all the same
-        result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome="refused", usage=outcome.usage)
+        result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome="refused", usage=result.usage)
         result.content = f"withheld: {error}"
         _record(run, result)
         raise
-    if not (ends or outcome.is_answer or run.agent.is_workflow):
-        _cut(result, (tool and tool.result_limit) or run.config.execution.max_result_chars)
-    if asks:
+    limit = (tool and tool.result_limit) or run.config.execution.max_result_chars
+    if len(result.content) > limit and not (result.ends_run or run.built.is_workflow):
+        result.content, result.is_json = shorten(result.content, limit), False
+    if isinstance(outcome, Question):
         _record(run, ev.ToolAsked(**result.model_dump(include={*ev.ToolReturned.model_fields})))
     else:
         _record(run, result)
 
 
-def _as_answer(run: Run, tool: BuiltTool | None, outcome: Outcome, context: AgentContext) -> Outcome:
-    """What a tool that ends the run has given. With `output` set, it must fit that type."""
-    answer = outcome.value if context.execution_result is None else context.execution_result
+def record_answer(run: Run, call: ev.Call, answer: str) -> None:
+    """Record the user's answer to a tool's question as the call's result. Processors saw it as input."""
+    if note := run.config.prompts.clarification_response_str:
+        answer = f"{answer}\n\n{fill(note, run.state.started, run.tools)}"
+    _record(run, ev.ToolFinished(call_id=call.id, tool=call.tool, content=run.built.scrubber.result(answer)))
+
+
+def _checked_answer(run: Run, tool: BuiltTool | None, finish: Finish) -> Outcome:
+    """Hold any tool that ends the run to the agent's `output` type."""
     final = run.tools.final
-    if context.state == AgentStatesEnum.COMPLETED and run.agent.output and final and tool is not final:
-        try:
-            answer = final.instance({"answer": as_data(answer)}).model_dump(by_alias=True)["answer"]
-        except ToolError as error:
-            return Outcome(str(error), "error")
-    return Outcome(answer)
+    if finish.failed or not run.agent.output or not final or tool is final:
+        return finish
+    try:
+        return Finish(final.instance({"answer": as_data(finish.answer)}).model_dump(by_alias=True)["answer"])
+    except ToolError as error:
+        return Failure(str(error))
 
 
 def _draft(run: Run, call: ev.Call, outcome: Outcome) -> ev.ToolFinished:
-    """The result as text, with the sources and searches that are new, and without secrets."""
-    value, scrubber = outcome.value, run.agent.scrubber
-    if outcome.is_answer and (note := run.config.prompts.clarification_response_str):
-        value = f"{value}\n\n{fill(note, run.state.started, run.tools)}"
-    content, is_json = as_content(value)
-    sources = [ev.Source(**map_texts(vars(source), scrubber.result)) for source in run.shared.sources()]
-    searches = map_texts(run.shared.searches(), scrubber.result)
-    return ev.ToolFinished(
-        call_id=call.id,
-        tool=call.tool,
-        content=scrubber.result(content) if outcome.kind == "ok" else scrubber.error(content),
-        is_json=is_json,
-        outcome=outcome.kind,
-        usage=outcome.usage,
-        sources=sources,
-        changes={"searches": searches} if searches else {},
-    )
+    """Turn an outcome into an event, with the sources and searches that are new, and without secrets."""
+    result, scrubber = ev.ToolFinished(call_id=call.id, tool=call.tool), run.built.scrubber
+    match outcome:
+        case Result(value):
+            result.usage = outcome.usage
+        case Failure(value):
+            result.outcome, result.usage = outcome.kind, outcome.usage
+        case Finish(value):
+            result.ends_run = "failed" if outcome.failed else "completed"
+        case Question(value):
+            pass
+    content, result.is_json = as_content(value)
+    result.content = scrubber.result(content) if result.outcome == "ok" else scrubber.error(content)
+    result.sources = [
+        ev.Source(**map_texts(vars(source), scrubber.result)) for source in run.shared.sources()
+    ]
+    if searches := run.shared.searches():
+        result.changes = {"searches": map_texts(searches, scrubber.result)}
+    return result
 
 
 async def _process_findings(run: Run, result: ev.ToolFinished, context: AgentContext) -> None:
     async def process(fields: Json, *names: str) -> None:
         texts = {name: fields[name] for name in names}
-        fields |= await hooks.process(run.agent.processors, texts, "tool_result", context, result.tool)
+        fields |= await hooks.process(run.built.processors, texts, "tool_result", context, result.tool)
 
     for source in result.sources:
         await process(vars(source), *SOURCE_TEXTS)
@@ -112,7 +102,7 @@ async def _process_content(
     run: Run, result: ev.ToolFinished, stage: hooks.Stage, context: AgentContext
 ) -> None:
     def process(text: str) -> Awaitable[str]:
-        return hooks.process(run.agent.processors, text, stage, context, result.tool)
+        return hooks.process(run.built.processors, text, stage, context, result.tool)
 
     if result.is_json:
         result.content = await _with_escaped_strings(result.content, process)
@@ -121,7 +111,7 @@ async def _process_content(
 
 
 async def _with_escaped_strings(text: str, change: Callable[[str], Awaitable[str]]) -> str:
-    """JSON with each string changed that holds an escape, since one could hide a match from a processor."""
+    """Process each JSON string that holds an escape by itself, since an escape could hide a match."""
     parts = _JSON_STRING.split(text)
     for index in range(1, len(parts), 2):
         if "\\" in parts[index]:
@@ -129,42 +119,12 @@ async def _with_escaped_strings(text: str, change: Callable[[str], Awaitable[str
     return "".join(parts)
 
 
-def _cut(result: ev.ToolFinished, limit: int) -> None:
-    if len(result.content) > limit:
-        result.content, result.is_json = shorten(result.content, limit), False
-
-
 def _record(run: Run, event: ev.ToolAsked | ev.ToolFinished) -> None:
     # Each change builds on the last, so nothing may be awaited between taking and recording it.
     if changes := run.shared.changes():
-        event.changes = event.changes | map_texts(changes, run.agent.scrubber.result)
+        event.changes = event.changes | map_texts(changes, run.built.scrubber.result)
     run.children.pop(event.call_id, None)
     run.record(event)
-
-
-def as_content(value: Any) -> tuple[str, bool]:
-    """A value as text, and whether that text is JSON. What JSON cannot hold is written as by `str`."""
-    if isinstance(value, str):
-        return well_formed(value), False
-    try:
-        text = to_json(well_formed(value), inf_nan_mode="strings", fallback=str).decode()
-        is_shallow = text.count("[") + text.count("{") <= MAX_DEPTH  # which spares parsing it
-        return text, is_shallow or not nested_too_deep(json.loads(text))
-    except (ValueError, TypeError, RecursionError):
-        return well_formed(repr(value)), False
-
-
-def as_data(value: Any) -> Any:
-    """A value as it will be when it is read back from the journal."""
-    return _parsed(*as_content(value))
-
-
-def value_of(result: ev.ToolFinished) -> Any:
-    return _parsed(result.content, result.is_json)
-
-
-def _parsed(content: str, is_json: bool) -> Any:
-    return json.loads(content) if is_json else content
 
 
 def _is_json(text: str) -> bool:

@@ -1,10 +1,31 @@
-"""Running agents and workflows: binding names to code, the loop, and what makes a run durable.
-
-`loop.py` is the loop. `runtime.py` is the door to it.
-"""
+"""Starting, resuming, cancelling, forking and reading runs. Other folders use the names below."""
 
 from sgr_core.loop.thread_history import Memory
-from sgr_core.runtime.runtime import Runtime
+from sgr_core.runtime.dispatcher import find_dispatcher
+from sgr_core.runtime.fork import default_step, step_count
+from sgr_core.runtime.handle import RunHandle
+from sgr_core.runtime.options import ForkOptions, ResumeOptions, RunOptions, WorkflowOptions
+from sgr_core.runtime.run_request import MAX_ID, check_id, check_owner, new_id
+from sgr_core.runtime.runtime import Runtime, journal_of
+from sgr_core.runtime.supervisor import Supervisor
 from sgr_core.workflows.flow import Flow
 
-__all__ = ["Flow", "Memory", "Runtime"]
+__all__ = [
+    "MAX_ID",
+    "Flow",
+    "ForkOptions",
+    "Memory",
+    "ResumeOptions",
+    "RunHandle",
+    "RunOptions",
+    "Runtime",
+    "Supervisor",
+    "WorkflowOptions",
+    "check_id",
+    "check_owner",
+    "default_step",
+    "find_dispatcher",
+    "journal_of",
+    "new_id",
+    "step_count",
+]

@@ -1,4 +1,4 @@
-"""Starting a run, and going on with one. Each gives the position after which its own events come."""
+"""Starting a run, and going on with one. Each returns the position after which its own events come."""
 
 import asyncio
 import functools
@@ -10,10 +10,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import well_formed
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import Runnable
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
-from sgr_core.loop.run import Run, context_of
+from sgr_core.runtime.cancel import cancel_run
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.run_request import (
     NOTHING_IN_MEMORY,
@@ -24,6 +24,7 @@ from sgr_core.runtime.run_request import (
     create_run,
 )
 from sgr_core.state import State
+from sgr_core.tools.context import context_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class Decisions:
         return list({**self.approvals, **self.answers})
 
     def open_in(self, state: State) -> list[ev.Decided]:
-        """Those that nobody has decided yet: the first decision wins."""
+        """Return the decisions on items that nobody has decided yet: the first decision wins."""
         events = []
         for key in self.ids:
             if key not in state.asked:
@@ -81,13 +82,13 @@ class Decisions:
 def shielded(
     command: Callable[Concatenate[Engine, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Engine, P], Awaitable[T]]:
-    """A command goes on if its caller is cancelled. Else a run could be left owned, and not driven."""
+    """Shield a command from cancellation, so that a run never holds a lease with no task executing it."""
 
     @functools.wraps(command)
-    def shielded(engine: Engine, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+    def call(engine: Engine, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         return asyncio.shield(engine.spawn(command(engine, *args, **kwargs)))
 
-    return shielded
+    return call
 
 
 @shielded
@@ -103,12 +104,14 @@ async def start(engine: Engine, request: RunRequest, decisions: Decisions | None
             snapshot_of(request.options),
             snapshot_of(engine.builder.config.overrides),
         )
-        if await launch(engine, *await create_run(engine, draft, spec, {}), request.in_memory):
+        if await launch(
+            engine, *await create_run(engine.builder, draft, spec, {}, engine.memory_for), request.in_memory
+        ):
             return Position(draft.run_id)
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
         assert stored
     check_same(stored, request.draft())
-    await proceed(
+    await resume(
         engine, stored.run_id, decisions, in_memory=request.in_memory, entry_point=request.entry_point
     )
     return Position(stored.run_id)
@@ -122,12 +125,12 @@ async def _first_event(engine: Engine, run_id: str) -> ev.RunStarted | None:
 
 
 async def launch(
-    engine: Engine, agent: BuiltAgent, events: list[ev.Event], in_memory: InMemory = NOTHING_IN_MEMORY
+    engine: Engine, agent: Runnable, events: list[ev.Event], in_memory: InMemory = NOTHING_IN_MEMORY
 ) -> bool:
-    """Store a new run and have it driven. False if its id is taken."""
+    """Store a new run and have it executed. Returns False if its id is taken."""
     if not (lease := await engine.journal.create(events)):
         return False
-    run = Run(engine, agent, lease, events, shared=in_memory.shared)
+    run = engine.live_run(agent, events, lease, shared=in_memory.shared)
     for event in events[: 1 if run.state.started.forked_from else None]:  # copied steps are not news
         run.publish(event)
     if run.state.over:
@@ -138,7 +141,7 @@ async def launch(
 
 
 @shielded
-async def proceed(
+async def resume(
     engine: Engine,
     run_id: str,
     decisions: Decisions | None = None,
@@ -147,30 +150,34 @@ async def proceed(
     in_memory: InMemory = NOTHING_IN_MEMORY,
     entry_point: str | None = None,
 ) -> Position:
-    """Record decisions, and see that the run is driven if it can go on. A child goes on through its root."""
-    run_id, decisions = str(run_id).partition(ev.CHILD_MARK)[0], decisions or Decisions()
+    """Record decisions, and see that the run is executed if it can go on. A child goes on through its root."""
+    run_id, decisions = ev.root_id(str(run_id)), decisions or Decisions()
     while True:
         state = State.of(events := await engine.journal.read(run_id))
         check_owner(state.started, resource_id)
-        decided, halted = decisions.open_in(state), state.status != "running"
+        decided, has_stopped = decisions.open_in(state), state.status != "running"
         decisions.warn_if_late(state)
         if state.over or (state.status == "waiting" and not decided):
             return Position(run_id, len(events) - 1)
-        workers = None if halted else engine.dispatcher  # a running run is theirs, even between two of them
+        workers = (
+            None if has_stopped else engine.dispatcher
+        )  # a running run is theirs, even between two of them
         if not take_over and (workers or await engine.journal.is_owned(run_id)):
-            if not (decided or halted):
+            if not (decided or has_stopped):
                 if workers and not await engine.journal.is_owned(run_id):
                     workers.dispatch(events)
                 return Position(run_id, len(events))
-            await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision waits for the next halt
+            await asyncio.sleep(
+                POLL_SECONDS
+            )  # only the owner writes, so a decision waits until the run stops
             continue
-        agent = await engine.restore(state.started, in_memory.definition)
+        agent = await engine.builder.restore(state.started, in_memory.definition)
         decided = [await _processed(engine, agent, state, event) for event in decided]
         if lease := await engine.journal.claim(run_id, force=take_over, door=entry_point):
             try:
                 if not await engine.journal.read(run_id, after=len(events), limit=1):
                     run, position = (
-                        Run(engine, agent, lease, events, shared=in_memory.shared),
+                        engine.live_run(agent, events, lease, shared=in_memory.shared),
                         len(events),
                     )
                     run.record(ev.RunResumed())
@@ -185,11 +192,13 @@ async def proceed(
             await engine.journal.release(lease)  # it moved on since it was read
 
 
-async def _processed(engine: Engine, root: BuiltAgent, state: State, decided: ev.Decided) -> ev.Decided:
-    """A person's text is input too, for the root run and for the one that asked."""
+async def _processed(engine: Engine, root: Runnable, state: State, decided: ev.Decided) -> ev.Decided:
+    """Put a person's text through the input processors of the root run and of the run that asked."""
     asker, processors = state.asked[decided.pending_id].run_id, list(root.processors)
     if decided.text and asker != state.started.run_id and (child := await _first_event(engine, asker)):
-        processors += [hook for hook in (await engine.restore(child)).processors if hook not in processors]
+        processors += [
+            hook for hook in (await engine.builder.restore(child)).processors if hook not in processors
+        ]
     try:
         decided.text = await hooks.process(processors, decided.text, "input", context_of(state.started))
     except Stop as stop:
@@ -200,12 +209,13 @@ async def _processed(engine: Engine, root: BuiltAgent, state: State, decided: ev
 @shielded
 async def cancel(engine: Engine, run_id: str, resource_id: str | None = None) -> None:
     await root_state(engine, run_id, resource_id)
-    await engine.cancel(run_id)
+    if (await cancel_run(engine.journal, engine.tracer, run_id)).status == "cancelled":
+        engine.interrupt(run_id)
 
 
 async def root_state(engine: Engine, run_id: str, resource_id: str | None) -> tuple[State, list[ev.Event]]:
     state = State.of(events := await engine.journal.read(run_id))
     check_owner(state.started, resource_id)
     if ev.CHILD_MARK in run_id:
-        raise UsageError(f"{run_id} is a part of run {run_id.partition(ev.CHILD_MARK)[0]}; use that id")
+        raise UsageError(f"{run_id} is a part of run {ev.root_id(run_id)}; use that id")
     return state, events

@@ -7,11 +7,11 @@ from sgr_core.builder.specs import options_layer
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.config.tree import Node, merge
 from sgr_core.errors import Conflict, UsageError
-from sgr_core.loop.run import context_of
 from sgr_core.runtime.commands import Position, launch, root_state, shielded
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.run_request import check_id, new_id, snapshot_agents
 from sgr_core.state import State
+from sgr_core.tools.context import context_of
 
 
 @shielded
@@ -29,7 +29,7 @@ async def fork(
     check_id("run_id", new_run_id)
     state, events = await root_state(engine, run_id, resource_id)
     old, options = state.started, options_layer(model=model)
-    if _was_stopped_at_input(events):
+    if ev.was_refused_at_input(old, state.last):
         raise UsageError(f"run {run_id} was stopped at its input, so there is nothing to fork")
     if model and old.kind == "workflow":
         raise UsageError(
@@ -43,14 +43,14 @@ async def fork(
         started.options, started.overrides = {}, snapshot_of(engine.builder.config.overrides)
         spec, team = engine.builder.spec(old.kind, old.name), {}
     else:
-        spec, team = await engine.builder.stored_spec(old, context), old.team
+        spec, team = await engine.builder.stored_spec(old), old.team
     started.options = snapshot_of(merge(Node.of(started.options), options))
     agent = await engine.builder.ready(merge(spec, options), context)
-    snapshot_agents(engine, started, agent, team)
+    snapshot_agents(engine.builder, started, agent, team)
     started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question
     copies = [started, *(event.model_copy() for event in _kept(state, events, step))]
-    now = time.time()
+    now, started.copied = time.time(), len(copies) - 1
     for seq, event in enumerate(copies, 1):
         event.run_id, event.seq, event.at = started.run_id, seq, now
     if not await launch(engine, agent, copies):
@@ -58,28 +58,22 @@ async def fork(
     return Position(started.run_id)
 
 
-def _was_stopped_at_input(events: list[ev.Event]) -> bool:
-    """Such a run is stored in one write, with its failure and without its input."""
-    first, last = events[0], events[-1]
-    return isinstance(last, ev.RunFailed) and last.seq == 2 and last.at == first.at
-
-
 def step_count(state: State) -> int:
-    """The most steps that a fork can keep. Of a workflow, those that went well are counted."""
+    """Return the most steps that a fork can keep. Of a workflow, those that went well are counted."""
     if state.started.kind == "workflow":
         return sum(result.outcome == "ok" for result in state.results.values())
     return state.turns[-1].step if state.turns else 0
 
 
 def default_step(state: State) -> int:
-    """All but the last. The last step of a workflow that did not complete is one that is not counted."""
+    """Return how many steps a fork keeps by default: all but the last, or all that an unfinished workflow did."""
     if state.started.kind == "workflow" and state.status != "completed":
         return step_count(state)
     return max(step_count(state) - 1, 0)
 
 
 def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Event]:
-    """The events of the first `step` steps."""
+    """Return the events of the first `step` steps."""
     step, steps = default_step(state) if step is None else step, step_count(state)
     if not (isinstance(step, int) and 0 <= step <= steps):
         raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
@@ -99,7 +93,7 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
 
 
 def _workflow_steps(state: State, step: int) -> set[str]:
-    """A failure between the kept steps stays one, unless the run ended on it."""
+    """Return the ids of the kept steps. A failure between them is kept too, unless the run ended on it."""
     counted = [result for result in state.results.values() if result.outcome == "ok"]
     until = counted[step - 1].seq if step else 0
     failed = state.last.steps if isinstance(state.last, ev.RunFailed) else []

@@ -5,28 +5,25 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
-
-from pydantic_core import to_jsonable_python
+from typing import Any, Literal
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, well_formed
+from sgr_core._text import Json
 from sgr_core.agents.prompts import unfilled
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import BuiltAgent, Runnable
+from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
-from sgr_core.loop.run import context_of
-from sgr_core.loop.thread_history import load_history
-from sgr_core.tools.context import AgentContext, Shared
-
-if TYPE_CHECKING:
-    from sgr_core.runtime.engine import Engine
+from sgr_core.loop.run import Run
+from sgr_core.loop.thread_history import Memory, load_history
+from sgr_core.tools.context import AgentContext, Shared, context_of
+from sgr_core.tools.serialize import to_data
 
 MAX_ID = 200
 MAX_INPUT_CHARS = 20_000_000
@@ -36,7 +33,7 @@ logger = logging.getLogger("sgr_core.run")
 
 @dataclass(frozen=True)
 class InMemory:
-    """What a caller holds in memory for a run, and the config does not."""
+    """What a caller gives a run in memory, so that only this process can execute it."""
 
     definition: AgentDefinition | None = None
     shared: Shared | None = None
@@ -59,7 +56,7 @@ class RunRequest:
     in_memory: InMemory = NOTHING_IN_MEMORY
 
     def draft(self) -> ev.RunStarted:
-        """The event as far as the request alone gives it. Raises `UsageError` for a malformed one."""
+        """Make the first event, as far as the request alone gives it. Raises `UsageError` for a malformed one."""
         for key in ("run_id", "thread_id", "resource_id"):
             check_id(key, getattr(self, key))
         if not isinstance(self.context, Mapping | None):
@@ -106,7 +103,7 @@ def check_owner(started: ev.RunStarted, resource_id: str | None) -> None:
 
 
 def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
-    """A request that gives no input, context or thread means the stored ones."""
+    """Refuse a request that differs from the run with its id. Input, context and thread may be left out."""
     check_owner(stored, draft.resource_id)
     if draft.messages or draft.input is not None:
         same = stored.fingerprint == draft.fingerprint
@@ -119,10 +116,8 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
 
 def _as_json(value: Any, what: str) -> Any:
     try:
-        if nested_too_deep(data := to_jsonable_python(well_formed(value), inf_nan_mode="null")):
-            raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
-        return data
-    except (ValueError, TypeError, RecursionError) as error:
+        return to_data(value, nan="null")
+    except ValueError as error:
         raise UsageError(f"{what} is stored with the run, so it should be JSON data: {error}") from None
 
 
@@ -149,47 +144,70 @@ def _has_valid_content(message: Json) -> bool:
 
 
 async def create_run(
-    engine: "Engine", started: ev.RunStarted, spec: Node, snapshot: Mapping[str, Json]
-) -> tuple[BuiltAgent, list[ev.Event]]:
+    builder: AgentBuilder,
+    started: ev.RunStarted,
+    spec: Node,
+    known: Mapping[str, Json],
+    memory_for: Callable[[BuiltAgent], Memory] | None = None,
+) -> tuple[Runnable, list[ev.Event]]:
     """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
     if started.kind == "agent" and not started.messages:
         raise UsageError("give a prompt, or a list of messages")
     context = context_of(started)
-    agent = await engine.builder.ready(spec, context)
-    snapshot_agents(engine, started, agent, snapshot)
+    agent = await builder.ready(spec, context)
+    snapshot_agents(builder, started, agent, known)
     if not agent.is_workflow:
         prompts = "\n".join(getattr(agent.config.prompts, f"{name}_str") or "" for name in PROMPTS)
         if missing := ", ".join(dict.fromkeys(unfilled(prompts, started))):
             logger.warning(
                 "the prompts of %s keep %s as typed: the context has no value", started.name, missing
             )
-    if started.thread_id:
-        started.history = await load_history(engine.memory_for(agent), started, agent.config.memory.window)
+    if started.thread_id and memory_for and isinstance(agent, BuiltAgent):
+        started.history = await load_history(memory_for(agent), started, agent.config.memory.window)
     try:
         started.input = await hooks.process(agent.processors, started.input, "input", context)
         if agent.processors:
             started.messages = [await _processed(agent, message, context) for message in started.messages]
     except Stop as stop:
         started.input, started.messages, started.at = None, [], time.time()
-        failed = ev.RunFailed(run_id=started.run_id, seq=2, at=started.at, error=describe(stop), final=True)
+        failed = ev.RunFailed(
+            run_id=started.run_id, seq=2, at=started.at, error=describe(stop), final=True, at_input=True
+        )
         return agent, [started, failed]
     started.at = time.time()
     return agent, [started]
 
 
+async def create_child(
+    builder: AgentBuilder, parent: Run, child_id: str, name: str, task: str
+) -> tuple[Runnable, list[ev.Event]]:
+    """Make the first events of a child run, on the definition that its ancestors stored if they did."""
+    above = parent.state.started
+    started = RunRequest(
+        "agent", name, task.strip() or "(no task)", resource_id=above.resource_id, context=above.context
+    ).draft()
+    started.run_id = child_id
+    known = {key: snapshot for run in parent.lineage() for key, snapshot in run.state.started.team.items()}
+    if name not in known:
+        return await create_run(builder, started, builder.spec("agent", name), known)
+    started.definition = known[name]
+    return await create_run(builder, started, await builder.stored_spec(started), known)
+
+
 def snapshot_agents(
-    engine: "Engine", started: ev.RunStarted, agent: BuiltAgent, snapshot: Mapping[str, Json]
+    builder: AgentBuilder, started: ev.RunStarted, built: Runnable, known: Mapping[str, Json]
 ) -> None:
-    team = engine.builder.team(agent, snapshot)
-    if missing_credentials := [problem for member in team.values() for problem in member.missing_credentials]:
-        raise ConfigError(missing_credentials)
+    """Store the run's definition in its first event, with those of the agents that it can reach."""
+    agents = builder.reachable_agents(built, known)
+    if problems := [problem for agent in agents.values() for problem in agent.missing_credentials]:
+        raise ConfigError(problems)
     started.definition, started.team = (
-        agent.snapshot,
-        {name: member.snapshot for name, member in team.items()},
+        built.snapshot,
+        {name: agent.snapshot for name, agent in agents.items()},
     )
 
 
-async def _processed(agent: BuiltAgent, message: Json, context: AgentContext) -> Json:
+async def _processed(agent: Runnable, message: Json, context: AgentContext) -> Json:
     async def clean(text: Any) -> Any:
         return await hooks.process(agent.processors, text, "input", context)
 

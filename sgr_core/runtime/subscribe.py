@@ -1,4 +1,4 @@
-"""Reading a run as it goes: from memory if this engine drives it, else from the journal."""
+"""Reading a run as it goes: from memory if this engine executes it, else from the journal."""
 
 import asyncio
 import contextlib
@@ -6,15 +6,14 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 from sgr_core import events as ev
 from sgr_core.errors import NotFound, SgrError
-from sgr_core.loop.run import current
-from sgr_core.runtime.commands import POLL_SECONDS, Position, proceed
+from sgr_core.runtime.commands import POLL_SECONDS, Position, resume
 from sgr_core.runtime.engine import Engine
 
 
 async def subscribe(
     engine: Engine, at: Position, deltas: bool = True, revive: bool = True
 ) -> AsyncGenerator[ev.Event]:
-    """The run's events and its children's, up to and with its next halt.
+    """Yield the run's events and its children's, until it ends or waits.
 
     With `revive`, a run whose owner has died is taken over.
     """
@@ -24,7 +23,7 @@ async def subscribe(
             async with contextlib.aclosing(engine.active[run_id][0].read(after, deltas)) as live:
                 async for event in live:
                     is_own = event.run_id == run_id
-                    after = max(after, event.seq * is_own)
+                    after = max(after, event.seq) if is_own else after
                     yield event
                     if is_own and isinstance(event, ev.RunStopped):
                         return
@@ -35,29 +34,31 @@ async def subscribe(
                 async for event in relayed:
                     yield event
             return
-        # One more is read, to see a halt that the reader has already had.
+        # One more is read, to see a stop that the reader has already had.
         events = await engine.journal.read(run_id, max(after - 1, 0)) or await engine.journal.read(run_id)
-        async for event in _with_children(engine, current([e for e in events if e.seq > after], events[-1])):
+        async for event in _with_children(
+            engine, ev.without_past_stops([e for e in events if e.seq > after], events[-1])
+        ):
             yield event
         after = events[-1].seq
         if isinstance(events[-1], ev.RunStopped):
             return
-        if revive and not await engine.journal.is_owned(run_id):
-            await revived(engine, run_id, after)
+        if revive and not engine.draining and not await engine.journal.is_owned(run_id):
+            await _revive(engine, run_id, after)
         if run_id not in engine.active:
             await asyncio.sleep(POLL_SECONDS)
 
 
-async def revived(engine: Engine, run_id: str, after: int) -> None:
-    if not await engine.journal.read(run_id, after, limit=1):  # else it has just halted, perhaps in failure
-        await proceed(engine, run_id)
+async def _revive(engine: Engine, run_id: str, after: int) -> None:
+    if not await engine.journal.read(run_id, after, limit=1):  # else it has just stopped, perhaps in failure
+        await resume(engine, run_id)
 
 
 async def _with_children(engine: Engine, events: list[ev.Event]) -> AsyncIterator[ev.Event]:
     for event in events:
         if isinstance(event, ev.ToolFinished) and event.usage:
             with contextlib.suppress(NotFound):  # a fork's copied steps have no children of their own
-                below = await engine.journal.read(f"{event.run_id}{ev.CHILD_MARK}{event.call_id}")
-                async for inner in _with_children(engine, current(below, below[-1])):
+                below = await engine.journal.read(ev.child_id(event.run_id, event.call_id))
+                async for inner in _with_children(engine, ev.without_past_stops(below, below[-1])):
                     yield inner
         yield event

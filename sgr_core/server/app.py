@@ -62,7 +62,10 @@ async def _on_error(request: Request, error: Exception) -> Response:
 @_status.get("/health", tags=["status"])
 async def health(service: Serving) -> Response:
     """It needs no key. While the server drains, the status is 503."""
-    told = {"status": "draining" if service.draining else "healthy", "service": "SGR Agent Core API"}
+    told = {
+        "status": "draining" if service.supervisor.is_draining else "healthy",
+        "service": "SGR Agent Core API",
+    }
     return json_reply(
-        told | {"config_is_current": not service.reload_error}, 503 if service.draining else 200
+        told | {"config_is_current": not service.reload_error}, 503 if service.supervisor.is_draining else 200
     )

@@ -43,7 +43,7 @@ class AccessMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self.app
         if scope["type"] == "http":
-            self.service.wake()  # a mounted app is not told when its host starts
+            self.service.start_background()  # a mounted app is not told when its host starts
             app = self._guarded
             if origins := self.service.config.server.cors_origins:
                 allowed = [origin.rstrip("/") for origin in origins]

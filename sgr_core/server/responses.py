@@ -80,7 +80,7 @@ class Stream(StreamingResponse):
 
     def __init__(
         self,
-        pieces: AsyncGenerator[str],
+        pieces: AsyncGenerator[str] | AsyncGenerator[bytes],
         keep_alive: float,
         headers: Mapping[str, str],
         media_type: str = SSE,
@@ -95,10 +95,10 @@ class Stream(StreamingResponse):
         beating = asyncio.create_task(self._beat(send))
         try:
             async with contextlib.aclosing(self._pieces):
-                async for piece in self._pieces:
+                async for piece in self.body_iterator:
                     if piece:
                         self._silent = False
-                        await _write(send, piece)
+                        await _write(send, piece if isinstance(piece, str) else bytes(piece))
         finally:
             beating.cancel()
         await send({"type": "http.response.body"})
@@ -112,5 +112,6 @@ class Stream(StreamingResponse):
                     await _write(send, ": keep-alive\n\n")
 
 
-async def _write(send: Send, text: str) -> None:
-    await send({"type": "http.response.body", "body": text.encode(errors="replace"), "more_body": True})
+async def _write(send: Send, piece: str | bytes) -> None:
+    body = piece.encode(errors="replace") if isinstance(piece, str) else piece
+    await send({"type": "http.response.body", "body": body, "more_body": True})

@@ -6,7 +6,7 @@ from fastapi import Header, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from sgr_core._text import Json, suggest, well_formed
-from sgr_core.runtime.run_request import MAX_ID
+from sgr_core.runtime import MAX_ID
 from sgr_core.server.auth import digest
 
 T = TypeVar("T")

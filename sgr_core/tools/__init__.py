@@ -14,6 +14,8 @@ from sgr_core.tools.builtin.control import (
 from sgr_core.tools.builtin.report import CreateReportTool
 from sgr_core.tools.builtin.web import ExtractPageContentTool, WebSearchTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
+from sgr_core.tools.outcomes import Finish, Question
+from sgr_core.tools.toolset import Toolset
 
 __all__ = [
     "NOT_DONE",
@@ -28,7 +30,10 @@ __all__ = [
     "CreateReportTool",
     "ExtractPageContentTool",
     "FinalAnswerTool",
+    "Finish",
     "GeneratePlanTool",
+    "Question",
     "ReasoningTool",
+    "Toolset",
     "WebSearchTool",
 ]

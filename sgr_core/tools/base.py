@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from sgr_core._text import Json
+from sgr_core.config.provider_keys import Lookup
+from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.registry import ToolRegistry
 
 
@@ -33,11 +36,24 @@ class BaseTool(BaseModel):
     description: ClassVar[str]  # by default the docstring
     config_model: ClassVar[type[BaseModel] | None] = None
     idempotent: ClassVar[bool] = False
+    search_settings: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the keys of the `search` section that are its kwargs too
     isSystemTool: ClassVar[bool] = False  # has no effect; tools written for sgr-agent-core set it
     recover: ClassVar[Callable[..., Any] | None] = None
 
     if TYPE_CHECKING:
         __call__: ClassVar[Callable[..., Any]]
+
+    @classmethod
+    def with_defaults(cls, kwargs: Json, config: AgentConfig, variable: Lookup) -> Json:
+        """Return the tool's kwargs, with any that it takes from the agent's settings or from a variable."""
+        return kwargs
+
+    @classmethod
+    def call_limit(cls, kwargs: Json, config: AgentConfig) -> tuple[str, int] | None:
+        """Return the name and value of a limit on the tool's calls in one run, if it has one."""
+        return None
 
     def __init_subclass__(cls, register: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from sgr_core._text import Json
-from sgr_core.events import Data, Source
+from sgr_core.events import Data, RunStarted, Source
 
 
 class AgentStatesEnum(enum.StrEnum):
@@ -87,3 +87,7 @@ class AgentContext:
     def agent_state(self) -> Json:
         own = ("state", "iteration", "clarifications_used", "current_step_reasoning", "execution_result")
         return {name: getattr(self, name) for name in (*own, "searches_used", "custom_context")}
+
+
+def context_of(started: RunStarted) -> AgentContext:
+    return AgentContext(started.run_id, started.context, started.thread_id, started.resource_id)

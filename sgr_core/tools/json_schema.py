@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, one_line
+from sgr_core.errors import SgrError
 from sgr_core.llm.schema.simplify import parameters
 from sgr_core.tools.base import BaseTool
 
@@ -27,6 +28,15 @@ def schema_check(schema: Json) -> Callable[[Any], Any]:
         return value
 
     return check
+
+
+def recorded_tool(name: str, description: str, schema: Json) -> type[BaseTool]:
+    """Make a stand-in for a tool of which only the record is at hand. It can be shown, but not called."""
+
+    def refuse(arguments: Json) -> None:
+        raise SgrError(f"{name} is only the record of a tool")
+
+    return from_schema(name, description, schema, refuse)
 
 
 def from_schema(name: str, description: str, schema: Json, run: Callable[[Json], Any]) -> type[BaseTool]:

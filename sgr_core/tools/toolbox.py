@@ -1,4 +1,4 @@
-"""Tools as one agent has them: named, with their settings and policy, and with their schemas made once."""
+"""The tools of one agent, ready to be shown to a model and called."""
 
 import functools
 import hashlib
@@ -19,13 +19,14 @@ from sgr_core.llm.schema.simplify import parameters
 from sgr_core.llm.schema.strict import signature
 from sgr_core.tools.base import BaseTool, description_of, name_of
 from sgr_core.tools.builtin.control import ControlTool, FinalAnswerTool
+from sgr_core.tools.builtin.sub_agent import DelegateTool
 
 T = TypeVar("T")
 _AROUND_NAME = re.compile(r"^(functions?|tools?|default_api)[.:/]|^<tool_call>|<.*|:\d+$", re.DOTALL)
 
 
 def wire_name(name: str) -> str:
-    """A name that providers accept: ASCII letters, digits, _ and -, at most 64 of them."""
+    """Return a name that providers accept: ASCII letters, digits, _ and -, at most 64 of them."""
     if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
         return name
     safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
@@ -40,15 +41,23 @@ def schema_of(tool: type[BaseTool]) -> Json:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BuiltTool:
+    """A tool with the name that the model sees, and its settings and policy."""
+
     name: str
     cls: type[BaseTool]
     kwargs: Json = field(default_factory=dict)
     policy: Policy = field(default_factory=Policy)
     quota: tuple[str, int] | None = None  # the name of a limit on its calls, and that limit
     result_limit: int | None = None
-    agent: str | None = None  # the sub-agent that a call runs
     about: str | None = None  # in place of the class's description
-    server: str | None = None  # the MCP server that has it
+    id: str = ""  # `SET.TOOL`, or the name of its entry; it never depends on what other tools there are
+    toolset: str = ""  # the name of the entry or MCP server that it comes from
+    is_remote: bool = False  # it is known only by asking its toolset during a run
+
+    @property
+    def agent(self) -> str | None:
+        """The sub-agent that a call runs."""
+        return self.cls.agent if issubclass(self.cls, DelegateTool) else None
 
     @property
     def description(self) -> str:
@@ -76,7 +85,7 @@ class BuiltTool:
         return f"{self.name}({signature(self.schema)})"
 
     def instance(self, arguments: Json) -> BaseTool:
-        """The tool with these arguments. Raises `ToolError` with what the model needs to mend them."""
+        """Validate a call's arguments. Raises `ToolError` with what the model needs to correct them."""
         try:
             return self.cls.model_validate_json(to_json(arguments))
         except ValidationError as error:
@@ -85,12 +94,12 @@ class BuiltTool:
                 str(e["loc"][0]): e["input"][: e["ctx"]["max_length"]] for e in errors if self._may_clip(e)
             }:
                 return self.instance(arguments | clipped)
-            faults = [
+            problems = [
                 f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}" for e in errors
             ]
         except Exception as error:  # a validator of the user's own
-            faults = [describe(error)]
-        said = one_line("; ".join(fault.removeprefix(": ") for fault in faults[:8]), 1000)
+            problems = [describe(error)]
+        said = one_line("; ".join(problem.removeprefix(": ") for problem in problems[:8]), 1000)
         raise ToolError(f"wrong arguments: {said}. Call it as {self.signature}")
 
     def _may_clip(self, error: Any) -> bool:
@@ -103,8 +112,16 @@ class BuiltTool:
         )
 
 
+def remote_source(described: Json) -> list[str] | None:
+    """Return the toolset and the own name of a recorded tool, if it was listed during the run."""
+    return described.get("toolset") or described.get("mcp")  # older runs have the second
+
+
 class Toolbox:
-    def __init__(self, tools: Iterable[BuiltTool]) -> None:
+    """The tools of a run by name, and the instructions that their toolsets add to the system prompt."""
+
+    def __init__(self, tools: Iterable[BuiltTool], instructions: str = "") -> None:
+        self.instructions = instructions
         self._tools = {tool.name: tool for tool in tools}
         self._made: dict[Any, Any] = {}
         finals = (
@@ -122,14 +139,15 @@ class Toolbox:
 
     @functools.cached_property
     def described(self) -> list[Json]:
+        """The tools as a `tools_offered` event records them."""
         return [
             {"name": tool.name, "description": tool.description, "schema": tool.schema}
-            | ({"mcp": [tool.server, name_of(tool.cls)]} if tool.server else {})
+            | ({"toolset": [tool.toolset, name_of(tool.cls)]} if tool.is_remote else {})
             for tool in self
         ]
 
     def find(self, name: str) -> BuiltTool | None:
-        """By its name, or as models misspell that: in another case, or with a prefix or a template's token."""
+        """Find a tool by its name, or as models misspell that: in another case, or with a prefix or suffix."""
         if name in self._tools:
             return self._tools[name]
         plain = plain_name(_AROUND_NAME.sub("", name))
@@ -137,7 +155,7 @@ class Toolbox:
         return alike[0] if len(alike) == 1 else None
 
     def once(self, make: Callable[..., T], *args: Any) -> T:
-        """`make(self, *args)`, computed once for all the runs that use these tools."""
+        """Return `make(self, *args)`, computed once for all the runs that use these tools."""
         if (make, args) not in self._made:
             self._made[make, args] = make(self, *args)
         return self._made[make, args]  # type: ignore[no-any-return]

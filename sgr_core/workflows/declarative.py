@@ -1,9 +1,10 @@
-"""Workflows in YAML, carried out on a `Flow`."""
+"""Workflows in YAML, which run their steps on a `Flow`."""
 
 from collections import ChainMap
 from typing import Any
 
 from sgr_core._text import Json
+from sgr_core.builder.agent import BuiltWorkflow
 from sgr_core.builder.templates import as_template, render
 from sgr_core.config.sections.workflow import Step, WorkflowConfig
 from sgr_core.config.validate import build
@@ -15,10 +16,11 @@ from sgr_core.workflows.flow import Flow, run_flow
 MAX_ITEMS = 10_000
 
 
-async def run_steps(run: Run) -> RunOutcome:
-    if run.agent.function:
-        return await run_flow(run, run.agent.function)
-    workflow = build(run.agent.spec.get("workflow"), WorkflowConfig)
+async def run_workflow(run: Run) -> RunOutcome:
+    assert isinstance(run.built, BuiltWorkflow)
+    if run.built.function:
+        return await run_flow(run, run.built.function)
+    workflow = build(run.built.spec.get("workflow"), WorkflowConfig)
 
     async def function(flow: Flow, given: Any) -> Any:
         scope = _Scope(flow, {"input": given, "context": flow.context.values}, ChainMap(), "")
@@ -38,7 +40,7 @@ class _Scope:
         return render(template, self.names | {"steps": dict(self.outputs)})
 
     async def sequence(self, steps: list[Step]) -> Any:
-        """The output of the last step that gave one."""
+        """Run steps in order, and return the output of the last one that gave any."""
         outputs = [await self.step(step) for step in steps]
         return next((output for output in reversed(outputs) if output is not None), None)
 
@@ -79,7 +81,7 @@ class _Scope:
         return await self.sequence(step.steps or [])
 
     def blank_inner(self, step: Step) -> None:
-        """A step in a branch that is not taken reads as none."""
+        """Make the steps of a branch read as none, in case it is not taken."""
         for inner in (*(step.steps or []), *(step.parallel or []), *(step.else_ or [])):
             self.outputs[inner.id] = None
             self.blank_inner(inner)

@@ -12,15 +12,17 @@ from sgr_core import hooks
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, map_texts, one_line
 from sgr_core.builder.specs import tool_entries
-from sgr_core.builder.tools import Delegate, McpPick, build_tool
+from sgr_core.builder.tools import build_toolsets
+from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, SgrError, StepFailed, UsageError, describe
 from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_call import NeedsDecision, call_tool, decision, most_serious, pending_for
-from sgr_core.loop.tool_result import as_content, as_data, value_of
 from sgr_core.tools import AgentContext, BaseTool
+from sgr_core.tools.builtin.sub_agent import delegate_tool
+from sgr_core.tools.serialize import as_content, as_data, value_of
 from sgr_core.tools.toolbox import BuiltTool
 
 MAX_STEP_ID = 200
@@ -40,26 +42,29 @@ class _Function(BaseTool, register=False):
 
 
 class Flow:
-    """Each step takes an id first, which must be unique in the run. A failed step raises `StepFailed`."""
+    """What a workflow function runs its steps with. A step that fails raises `StepFailed`.
+
+    Each step takes an `id` first, which must be unique in the run and the same on each resume.
+    """
 
     def __init__(self, run: Run) -> None:
         self.context = run.context()
         self._run = run
         self._steps: dict[str, asyncio.Future[list[ev.Pending]]] = {}
         self._ended = False
-        self._fault: Exception | None = None  # it fails the run, even if the function catches it
+        self._error: Exception | None = None  # it fails the run, even if the function catches it
 
     async def agent(self, id: str, name: str, prompt: Any, /) -> Any:
-        """Run an agent as a child. Gives its answer, or its `output` as JSON data."""
-        tool = BuiltTool(f"agent_{name}", Delegate, agent=name)
-        return await self._call(id, tool, {"task": self._run.agent.scrubber.result(as_content(prompt)[0])})
+        """Run the agent `name` on `prompt`, as a child run. Returns its answer, or its `output` as JSON data."""
+        tool = BuiltTool(f"agent_{name}", delegate_tool(name))
+        return await self._call(id, tool, {"task": self._run.built.scrubber.result(as_content(prompt)[0])})
 
     async def tool(self, id: str, tool: str | Callable[..., Any], /, **arguments: Any) -> Any:
-        """Call a tool, under its policy."""
-        return await self._call(id, await self._bound(tool), arguments)
+        """Call a tool, given by name or as a function, with these arguments and under its policy."""
+        return await self._call(id, await self._find_tool(tool), arguments)
 
     async def step(self, id: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call any function once, and record what it gives as JSON data."""
+        """Call any function once with these arguments, and record what it returns as JSON data."""
         policy = Policy(idempotent=bool(getattr(function, "idempotent", False)))
         call = functools.partial(function, *args, **kwargs)
         return await self._call(
@@ -67,15 +72,15 @@ class Flow:
         )
 
     async def approval(self, id: str, question: str, /) -> bool:
-        """Wait for a person's yes or no."""
+        """Put a question to a person, and wait for their yes or no."""
         call = ev.Call(id=_checked(id), tool="approval")
-        text = self._run.agent.scrubber.error(as_content(question)[0])
+        text = self._run.built.scrubber.error(as_content(question)[0])
 
         async def ask() -> list[ev.Pending]:
             try:
                 decided = decision(self._run, call, "approval", text)
-            except NeedsDecision as waits:
-                return waits.pending
+            except NeedsDecision as needed:
+                return needed.pending
             content, _ = as_content(decided.approved)
             self._run.record(ev.ToolFinished(call_id=id, tool="approval", content=content, is_json=True))
             return []
@@ -95,19 +100,22 @@ class Flow:
             raise errors[0]
         return values
 
-    async def _bound(self, tool: str | Callable[..., Any]) -> BuiltTool:
-        agent, config = self._run.agent, self._run.engine.builder.config
-        picks = (pick for pick in agent.picks if pick.entry.get("name").value == tool)
-        found = agent.by_entry.get(str(tool)) or next(picks, None)
-        if not found:  # a function's tools are not known when the run starts, so they are not pinned
-            entry = tool_entries(config, [Node.of(tool)])[0]
-            if unset := unset_values(entry):
+    async def _find_tool(self, tool: str | Callable[..., Any]) -> BuiltTool:
+        run, config = self._run, self._run.services.builder.config
+        name, toolsets = tool if isinstance(tool, str) else "", run.built.toolsets
+        if not any(name == entry.get("name").value for entry in run.built.spec.get("tools").items):
+            # A function's tools are not known when the run starts, so its snapshot lacks them.
+            entries = tool_entries(config, [Node.of(tool)])
+            if unset := unset_values(Node.of(entries)):
                 raise ConfigError(unset)
-            agent.scrubber.learn(entry, ("tools", 0))
-            found = build_tool(entry, agent.config, config)
-        if isinstance(found, McpPick):
-            return (await self._run.engine.servers.tools(agent.config, [found], [found.server]))[0]
-        return found
+            run.built.scrubber.learn(Node.of(entries), ("tools",))
+            name, toolsets = entries[-1].get("name").value, build_toolsets(entries, run.config, config)
+        for toolset in toolsets:
+            if name == toolset.name or name.removeprefix(f"{toolset.name}.") in toolset.selections:
+                for found in toolbox_of([(toolset, await run.services.list_tools(run, toolset))]):
+                    if found.id == name:
+                        return found
+        raise UsageError(f"a step calls one tool; for a toolset, write {name}.TOOL")
 
     async def _call(self, id: str, tool: BuiltTool, arguments: Json) -> Any:
         call = ev.Call(id=_checked(id), tool=tool.name, arguments=as_data(arguments))
@@ -116,18 +124,18 @@ class Flow:
     async def _once(
         self, call: ev.Call, work: Callable[[], Awaitable[list[ev.Pending]]], question: str | None = None
     ) -> Any:
-        """The step's value: from the journal, or else by doing the work."""
+        """Return the step's value: from the journal, or else by doing the work."""
         self._check_going()
         state, id = self._run.state, call.id
         try:
             if id in self._steps:
                 raise UsageError(f"two steps have the id {id!r}; in a loop, put the index into the id")
-            if self._run.agent.function:
+            if self._run.built.spec.get("workflow", "function").value:
                 _check_unchanged(self._run, call, question)
             self._steps[id] = asyncio.ensure_future(asyncio.sleep(0, []) if id in state.results else work())
             pending = await asyncio.shield(self._steps[id])
         except Exception as error:
-            self._fault = self._fault or error
+            self._error = self._error or error
             raise
         if pending:
             raise _Paused
@@ -137,19 +145,19 @@ class Flow:
 
     def _check_going(self) -> None:
         """No step starts while the function is unwound to go on later, as one in a `finally` would."""
-        if self._run.engine.closed:
+        if self._run.services.closed:
             raise asyncio.CancelledError
         if self._ended or isinstance(_first(sys.exception()), _Paused):
             raise _Paused
-        if self._fault:
-            raise self._fault
+        if self._error:
+            raise self._error
 
     async def _settled(self) -> list[ev.Pending]:
-        """Let the steps that are under way finish, so that none is left in doubt. Gives what they wait for."""
+        """Let the steps that are under way finish, so that none is left in doubt. Returns what they wait for."""
         self._ended = True
         outcomes = await asyncio.gather(*self._steps.values(), return_exceptions=True)
-        errors = [error for error in (self._fault, *outcomes) if isinstance(error, Exception)]
-        self._fault = most_serious(errors) if errors else None
+        errors = [error for error in (self._error, *outcomes) if isinstance(error, Exception)]
+        self._error = most_serious(errors) if errors else None
         return [item for outcome in outcomes if isinstance(outcome, list) for item in outcome]
 
 
@@ -161,7 +169,7 @@ def _checked(id: Any) -> str:
 
 
 def _check_unchanged(run: Run, call: ev.Call, question: str | None) -> None:
-    """A result or an approval holds only for the call that it was given for. A fork takes its steps as they are."""
+    """Refuse a step that differs from the one that its recorded result or approval was given for."""
     state, now = run.state, pending_for(run, call, "approval", question)
     then = state.asked.get(now.id)
     is_recorded = call.id in state.in_flight or (call.id in state.results and not state.started.forked_from)
@@ -176,7 +184,7 @@ def _check_unchanged(run: Run, call: ev.Call, question: str | None) -> None:
 
 
 def _first(error: BaseException | None) -> BaseException | None:
-    """A task group wraps what its tasks raise."""
+    """Unwrap the first error of a task group."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
@@ -195,7 +203,7 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
         raise
     finally:
         pending = await flow._settled()
-    error = flow._fault or error
+    error = flow._error or error
     if isinstance(error, StepFailed):
         return _failure(run, error)
     if error and not isinstance(error, _Paused):
@@ -204,8 +212,8 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
         return ev.RunWaiting(pending=pending)
     if error:
         raise SgrError("the workflow paused with nothing to wait for")
-    output = map_texts(as_data(output), run.agent.scrubber.result)
-    output = await hooks.process(run.agent.processors, output, "output", flow.context)
+    output = map_texts(as_data(output), run.built.scrubber.result)
+    output = await hooks.process(run.built.processors, output, "output", flow.context)
     return ev.RunCompleted(answer=as_content(output)[0], output=output)
 
 
@@ -224,5 +232,5 @@ def _failure(run: Run, error: StepFailed) -> ev.RunFailed:
     is_retriable = {result.outcome for result in results} == {"error"}
     if any(result.usage for result in results) and over_budget(run):  # an agent could not go on
         is_retriable = False
-    why = run.agent.scrubber.error(describe(error))
+    why = run.built.scrubber.error(describe(error))
     return ev.RunFailed(error=why, steps=error.steps, final=not is_retriable)

@@ -6,11 +6,11 @@ import time
 
 from sgr_core import Runtime
 from sgr_core._concurrency import wait_for
-from sgr_core.loop import run as run_module
 from sgr_core.runtime import commands
-from sgr_core.runtime.runtime import agent_request, engine_of, workflow_request
+from sgr_core.runtime import live_run as run_module
+from sgr_core.runtime.options import agent_request, workflow_request
 from sgr_core.testing import call, say, together
-from tests.support import eventually
+from tests.support import engine_of, eventually
 
 
 async def leave(runtime, request, is_due, gate):

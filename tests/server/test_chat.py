@@ -84,7 +84,7 @@ async def test_a_fault_after_the_first_token_ends_the_stream_but_not_the_run(cli
 async def test_a_stalled_reader_is_spared_the_backlog_and_still_gets_the_whole_answer(
     runtime, model, shop, monkeypatch
 ):
-    monkeypatch.setattr("sgr_core.loop.run.MAX_BACKLOG", 5)
+    monkeypatch.setattr("sgr_core.runtime.live_run.MAX_BACKLOG", 5)
     model.script += [replace(say(answer := "word " * 200), pace=0.002)]
     body, sent, reads = json.dumps({"model": "shop", "messages": ASK, "stream": True}), [], asyncio.Event()
     incoming = asyncio.Queue()

@@ -9,7 +9,7 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 from sgr_core import AgentDefinition
-from sgr_core.server.routes.mcp import mcp_app
+from sgr_core.server.mcp_app import mcp_app
 from sgr_core.server.service import Service
 from sgr_core.testing import call, error, say
 from tests.server.serving import key, serving

@@ -1,6 +1,6 @@
 """Checking stored runs against today's config, with no model or tool called.
 
-`player.py` drives the real loop. `playing.py` feeds it from a `tape.py`, and notices where it leaves that.
+`engine.py` runs the real loop, and `run.py` feeds it recorded events and notices where it departs from them.
 """
 
 import contextlib
@@ -57,7 +57,7 @@ async def stored(
 ) -> list[Recording]:
     """The runs with these ids, else the latest, oldest first. A child stands for the run that it is part of."""
     if run_ids:
-        roots = dict.fromkeys(run_id.partition(ev.CHILD_MARK)[0] for run_id in run_ids)
+        roots = dict.fromkeys(ev.root_id(run_id) for run_id in run_ids)
         return [await Recording.of(runtime, run_id) for run_id in roots]
     found: list[Recording] = []
     before = None
@@ -84,12 +84,11 @@ async def replay(
 
 
 async def _replayed(engine: ReplayEngine) -> Replayed:
-    try:
-        with contextlib.suppress(Differs):
-            await engine.play(engine.recording.run_id)
-    finally:
-        await engine.aclose()
-    unique = {(started.run_id, step, finding): started.name for started, step, finding in engine.found}
+    with contextlib.suppress(Differs):
+        await engine.replay(engine.recording.run_id)
+    unique = {
+        (started.run_id, step, finding): started.name for started, step, finding in engine.findings.found
+    }
     differences = [
         Difference(run_id=run_id, name=name, step=step, **finding._asdict())
         for (run_id, step, finding), name in unique.items()

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from sgr_core._text import one_line
 from sgr_core.builder import specs
-from sgr_core.builder.agent import BuiltAgent
-from sgr_core.config.snapshot import Restorer
+from sgr_core.builder.agent import Runnable
+from sgr_core.config.snapshot import Restorer, current_name
 from sgr_core.config.tree import DEFAULT, Node
 from sgr_core.events import RunStarted
 
@@ -45,7 +45,7 @@ class Finding(NamedTuple):
 class ConfigDiff:
     """A path leads through mappings, and through the lists of tools and steps by their names."""
 
-    def __init__(self, started: RunStarted, agent: BuiltAgent, unresolved: Node) -> None:
+    def __init__(self, started: RunStarted, agent: Runnable, unresolved: Node) -> None:
         self._started, self._spec, self._functions = started, agent.spec, specs.functions_in(unresolved)
         self.then, self.now = _comparable(started.definition), _comparable(agent.snapshot)
         self.paths = list(_changed(self.then, self.now, ()))
@@ -139,7 +139,7 @@ def _comparable(snapshot: Any, path: Keys = ()) -> Any:
     if "$secret" in snapshot:
         return snapshot["$secret"] if path == ("llm", "model") or path[0] == "prompts" else _SECRET
     if "$name" in snapshot or "$code" in snapshot:
-        return snapshot.get("$name") or snapshot["$code"]
+        return snapshot.get("$name") or current_name(snapshot["$code"])
     return {key: _comparable(item, (*path, key)) for key, item in snapshot.items() if key not in _ADDRESSES}
 
 

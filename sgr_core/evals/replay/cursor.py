@@ -28,7 +28,7 @@ class Cursor:
             if isinstance(event, ev.ToolStarted):
                 self.began[event.call_id] = self.end.seconds
         # A fork's copied steps were made by another run, on another definition.
-        self.given = [e for e in events if e is started or (started.forked_from and e.at == started.at)]
+        self.given = [e for e in events if e is started or ev.is_copied(started, e)]
         rest = events[len(self.given) :]
         self.model: deque[ForModel] = deque(event for event in rest if isinstance(event, ForModel))
         self.calls: dict[str, deque[ForCall]] = defaultdict(deque)
@@ -44,15 +44,6 @@ class Cursor:
     @property
     def failure(self) -> ev.RunFailed | None:
         return self.end.last if isinstance(self.end.last, ev.RunFailed) else None
-
-    @property
-    def was_stopped_at_input(self) -> bool:
-        return bool(
-            self.failure
-            and self.failure.final
-            and self.failure.seq == 2
-            and self.failure.at == self.started.at
-        )
 
     @property
     def breaks_off(self) -> bool:

@@ -1,18 +1,15 @@
-"""The engine of a replay. It reaches no model, tool, MCP server or thread, and answers from a recording."""
+"""The services of a replay. They reach no model, tool, MCP server or thread, and answer from a recording."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
-from pathlib import Path
-from typing import NoReturn, cast
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from typing import cast
 
 from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder import specs
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
-from sgr_core.builder.tools import McpPick, mcp_tools
-from sgr_core.builder.toolsets import OpenToolsets
-from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.builder.toolsets import BuiltToolset, Listing
 from sgr_core.config.snapshot import Restorer
 from sgr_core.config.tree import merge
 from sgr_core.errors import ConfigError, SgrError, describe
@@ -20,136 +17,112 @@ from sgr_core.evals.recording import Recording
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding
 from sgr_core.evals.replay.cursor import Cursor
 from sgr_core.evals.replay.outcome_diff import goes_on
-from sgr_core.evals.replay.run import Differs, RecordEnds, ReplayRun
-from sgr_core.journal import open_journal
-from sgr_core.loop.agent_loop import run_agent
-from sgr_core.loop.run import Run, context_of
-from sgr_core.loop.thread_history import JournalMemory, Memory
-from sgr_core.loop.tool_result import Outcome
-from sgr_core.runtime.engine import Engine
+from sgr_core.evals.replay.run import Differs, Findings, RecordEnds, ReplayRun
+from sgr_core.loop.agent_loop import load_tools, run_agent
+from sgr_core.loop.run import Run
 from sgr_core.state import State
-from sgr_core.tools import AgentContext
-from sgr_core.tools.json_schema import from_schema
-from sgr_core.tools.toolbox import BuiltTool
-from sgr_core.workflows.declarative import run_steps
+from sgr_core.tools.context import context_of
+from sgr_core.tools.json_schema import recorded_tool
+from sgr_core.tools.outcomes import Outcome
+from sgr_core.tools.toolbox import remote_source
+from sgr_core.workflows.declarative import run_workflow
 
-Step = int | str | None
 
+class ReplayEngine:
+    """Replays one recording. `findings` gets the differences of each branch that came to one."""
 
-class ReplayEngine(Engine):
-    """It plays one recording. `found` has the differences of each branch that came to one."""
+    closed = False
 
     def __init__(self, builder: AgentBuilder, recording: Recording, ignored: Collection[str]) -> None:
-        super().__init__(builder, open_journal("memory", Path()), None)
-        self.recording, self.ignored, self.servers = recording, ignored, _RecordedServers([])
-        self.found: list[tuple[ev.RunStarted, Step, Finding]] = []
-        self._played: dict[str, ReplayRun] = {}
+        self.builder, self.recording, self.findings = builder, recording, Findings(ignored)
+        self._runs: dict[str, ReplayRun] = {}
 
-    def note(self, started: ev.RunStarted, step: Step, findings: Iterable[Finding]) -> None:
-        self.found += [(started, step, finding) for finding in findings]
+    async def list_tools(self, run: Run, toolset: BuiltToolset) -> Listing:
+        """List a remote toolset as the run saw it. A tool that it was not shown takes any arguments."""
+        if not toolset.is_remote:
+            return toolset.static_listing
+        tools = {}
+        for event in self.recording.runs[run.id]:
+            for tool in event.tools if isinstance(event, ev.ToolsOffered) else ():
+                if (source := remote_source(tool)) and source[0] == toolset.name:
+                    tools[source[1]] = recorded_tool(source[1], tool["description"], tool["schema"])
+        for name in toolset.selections.keys() - tools.keys():
+            if "*" not in name:
+                tools[name] = recorded_tool(name, "", {})
+        return Listing(tuple(tools.values()))
 
-    async def ask(self, run: Run, strategy: Strategy, is_last: bool) -> ev.ModelReplied:
+    async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
         return await cast(ReplayRun, run).reply()
 
-    async def invoke(
-        self, run: Run, call: ev.Call, context: AgentContext, code: Callable[[], Awaitable[Outcome]]
-    ) -> Outcome:
-        return cast(ReplayRun, run).result_of(call, context)
+    async def call_tool(self, run: Run, call: ev.Call, code: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        return cast(ReplayRun, run).result_of(call)
 
-    def memory_for(self, agent: BuiltAgent) -> Memory:
-        return JournalMemory(self.journal)  # which saves nothing
+    async def save_history(self, run: Run, answer: str) -> None:
+        pass
 
-    async def run_child(self, parent: Run, call_id: str, name: str, task: str) -> State:
-        if (child_id := f"{parent.id}{ev.CHILD_MARK}{call_id}") not in self.recording.runs:
+    async def run_child(self, parent: Run, call_id: str, agent: str, task: str) -> State:
+        if (child_id := ev.child_id(parent.id, call_id)) not in self.recording.runs:
             raise RecordEnds
-        child = self._played.get(child_id) or await self.play(child_id, cast(ReplayRun, parent))
+        child = self._runs.get(child_id) or await self.replay(child_id, cast(ReplayRun, parent))
         if (
             state := child.cursor.end if child.state.status == "running" else child.state
         ).status == "running":
             raise RecordEnds
         return state
 
-    async def play(self, run_id: str, parent: ReplayRun | None = None) -> ReplayRun:
-        """Drive a run to the end of its record, through its waits and failures. Raises `Differs`."""
+    async def replay(self, run_id: str, parent: ReplayRun | None = None) -> ReplayRun:
+        """Take a run to the end of its record, through its waits and failures. Raises `Differs`."""
         cursor = Cursor(self.recording.runs[run_id])
-        run = self._played[run_id] = ReplayRun(self, *await self._today(cursor.started), cursor, parent)
+        built, changes = await self._current(cursor.started)
+        run = self._runs[run_id] = ReplayRun(self, built, changes, cursor, self.findings, parent)
         if parent:
             parent.children[run_id.rpartition(ev.CHILD_MARK)[2]] = run
         run.stop_at([finding async for finding in run.other_processors()])
-        if cursor.was_stopped_at_input:
+        if ev.was_refused_at_input(cursor.started, cursor.end.last):
             return run
-        if not run.agent.is_workflow and cursor.end.offered is not None:
+        if not built.is_workflow and cursor.end.offered is not None:
             run.stop_at(_unknown_mcp_tools(run))
-            listed = [t for event in cursor.events if isinstance(event, ev.ToolsOffered) for t in event.tools]
-            run.tools = await _RecordedServers(listed).toolbox(run.agent)
-        while goes_on(run, await self._ending_of(run)):
+            await load_tools(run)
+        while goes_on(run, await self._outcome(run)):
             pass
         return run
 
-    async def _ending_of(self, run: ReplayRun) -> ev.RunOutcome | None:
-        ending: ev.RunOutcome | None
+    async def _outcome(self, run: ReplayRun) -> ev.RunOutcome | None:
+        outcome: ev.RunOutcome | None
         try:
-            ending = await (run_steps if run.agent.is_workflow else run_agent)(run)
+            outcome = await (run_workflow(run) if run.built.is_workflow else run_agent(run))
         except RecordEnds:
-            ending = None
+            outcome = None
         except Exception as error:
-            ending = ev.RunFailed(error=run.agent.scrubber.error(describe(error)))
-        if self.found:  # in a branch that ran beside this one
+            outcome = ev.RunFailed(error=run.built.scrubber.error(describe(error)))
+        if self.findings.found:  # in a branch that ran beside this one
             raise Differs
-        return ending
+        return outcome
 
-    async def _today(self, started: ev.RunStarted) -> tuple[BuiltAgent, ConfigDiff]:
-        """What today's config makes of the same request. No key is needed."""
+    async def _current(self, started: ev.RunStarted) -> tuple[Runnable, ConfigDiff]:
+        """Build what the current config makes of the same request. No key is needed."""
         root, config = self.recording.started, self.builder.config
         restore = Restorer(started.run_id, config.config_dir)
         given = merge(restore(root.overrides, []), restore(started.options, []))
         try:
             spec = self.builder.spec(started.kind, started.name, None, given)
-            agent = self.builder.build(await specs.resolved(config, spec, context_of(started)))
-            self.builder.team(agent, {})
+            built = self.builder.build(await specs.resolved(config, spec, context_of(started)))
+            self.builder.reachable_agents(built, {})
         except ConfigError as error:
-            self.note(started, None, (Finding("config", p.message, p.where) for p in error.problems))
+            self.findings.add(started, None, (Finding("config", p.message, p.where) for p in error.problems))
         except SgrError as error:
-            self.note(started, None, [Finding("config", str(error), "")])
+            self.findings.add(started, None, [Finding("config", str(error), "")])
         else:
-            return agent, ConfigDiff(started, agent, spec)
+            return built, ConfigDiff(started, built, spec)
         raise Differs
 
 
-class _RecordedServers(OpenToolsets):
-    """MCP servers as the run saw them. A tool that it was not shown takes any arguments."""
-
-    def __init__(self, offered: list[Json]) -> None:
-        super().__init__()
-        self._offered = [tool for tool in offered if "mcp" in tool]
-
-    async def tools(
-        self, settings: AgentConfig, picks: list[McpPick], names: Iterable[str]
-    ) -> list[BuiltTool]:
-        unseen = [
-            {"mcp": [p.server, p.tool], "description": "", "schema": {}} for p in picks if p.tool != "*"
-        ]
-        listed = {
-            name: {
-                tool["mcp"][1]: from_schema(tool["mcp"][1], tool["description"], tool["schema"], _never)
-                for tool in (*self._offered, *unseen, *self._offered)
-                if tool["mcp"][0] == name
-            }
-            for name in names
-        }
-        return mcp_tools(listed, picks, settings)
-
-
-def _never(arguments: Json) -> NoReturn:
-    raise SgrError("a replay calls no tool")
-
-
 def _unknown_mcp_tools(run: ReplayRun) -> Iterator[Finding]:
-    """Only a server can say what else it has."""
+    """Report each server whose tools are now all offered, since only it can say what else it has."""
 
     def takes_all(definition: Json, server: str) -> bool:
-        picks = [name for name in definition.get("tools") or () if name.startswith(f"{server}.")]
-        return server in definition["mcp"]["mcpServers"] and (not picks or f"{server}.*" in picks)
+        selected = [name for name in definition.get("tools") or () if name.startswith(f"{server}.")]
+        return server in definition["mcp"]["mcpServers"] and (not selected or f"{server}.*" in selected)
 
     for server in run.config.mcp.mcpServers:
         if takes_all(run.changes.now, server) and not takes_all(run.changes.then, server):

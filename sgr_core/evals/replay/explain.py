@@ -44,7 +44,7 @@ class Explainer:
     def ending(self, message: str) -> Finding:
         if self._new_processors and not self._changes.under(("workflow",)):
             return self.processor(message)
-        if self._run.agent.is_workflow:
+        if self._run.built.is_workflow:
             return self.step("output", message)
         return Finding("result", message, self._changes.where("output"))
 
@@ -53,12 +53,16 @@ class Explainer:
         changed = self._changes.under(("workflow",))
         own = [path for path in changed if step_id.partition(".")[0] in path]
         where = self._changes.where(*(own or changed or [("workflow",)])[0])
-        return Finding("step", message, where if changed else source_of(self._run.agent.function) or where)
+        return Finding(
+            "step",
+            message,
+            where if changed else source_of(getattr(self._run.built, "function", None)) or where,
+        )
 
     def approval(self, name: str, call_id: str, message: str) -> Finding:
         paths = self._policy(name, "approval")
-        if self._run.agent.is_workflow and not (paths or self._run.tools.find(name)):
-            config = self._run.engine.builder.config
+        if self._run.built.is_workflow and not (paths or self._run.tools.find(name)):
+            config = self._run.services.builder.config
             if name in config.tools:  # a workflow in Python pins no tool
                 return Finding(
                     "approval", message, str(config.tools[name].tree(config).get("policy", "approval").origin)
@@ -89,7 +93,7 @@ class Explainer:
     def now_runs(self, new: ev.ToolStarted, old: ev.ToolReturned | None) -> Finding:
         if old:
             return self._refusal(old, f"{new.tool} now runs; it was told: {one_line(old.content)}")
-        if self._run.agent.is_workflow:
+        if self._run.built.is_workflow:
             return self.step(new.call_id, f"this step, which calls {new.tool}, did not run and now does")
         return Finding("denied", f"{new.tool} now runs; the run was stopped before it", self._guard())
 
@@ -101,7 +105,7 @@ class Explainer:
             return Finding("denied", message, self._guard())
         if name := limit_in(result.content):
             return self.limit(name, message)
-        if self._run.agent.is_workflow and any(result.call_id in path for path in self._changes.paths):
+        if self._run.built.is_workflow and any(result.call_id in path for path in self._changes.paths):
             return self.step(result.call_id, message)
         return Finding("schema", message, self._defined_at(result.tool))
 
@@ -121,14 +125,14 @@ class Explainer:
     def failure(self, error: str, message: str) -> Finding:
         if name := limit_in(error):
             return self.limit(name, message)
-        if self._run.agent.guard and self._run.state.open_calls:
+        if self._run.built.guard and self._run.state.open_calls:
             return Finding("denied", message, self._guard())
-        if not self._run.agent.is_workflow and (prompts := self._changes.under(("prompts",))):
+        if not self._run.built.is_workflow and (prompts := self._changes.under(("prompts",))):
             return Finding("prompt", message, self._changes.where(*prompts[0]))
         return self.ending(message)
 
     def _guard(self) -> str:
-        in_code = not self._changes.under(("guard",)) and source_of(self._run.agent.guard)
+        in_code = not self._changes.under(("guard",)) and source_of(self._run.built.guard)
         return in_code or self._changes.where("guard")
 
     def _tool(self, name: str) -> BuiltTool | None:

@@ -24,7 +24,7 @@ def goes_on(run: ReplayRun, ending: ev.RunOutcome | None) -> bool:
     while track and isinstance(track[0], ev.ToolsOffered):
         run.take(track.popleft())
     # A workflow's earlier failures are not played, only its last try.
-    old = run.cursor.failure if run.agent.is_workflow else next(iter(track), None)
+    old = run.cursor.failure if run.built.is_workflow else next(iter(track), None)
     old = old if isinstance(old, ev.RunFailed) else None
     if isinstance(ending, ev.RunFailed) and not (old and old.error == ending.error):
         # Which of several children finds a budget spent is a matter of timing.
@@ -91,7 +91,7 @@ def _completes(run: ReplayRun, ending: ev.RunCompleted) -> None:
 
 def _other_steps(run: ReplayRun) -> None:
     """Steps that a workflow has left out, or taken in another order."""
-    if not run.agent.is_workflow:
+    if not run.built.is_workflow:
         return
     for key in (key for key, track in run.cursor.calls.items() if track):
         run.differ(run.explainer.step(key, "this step ran, and no longer does"), key)

@@ -4,29 +4,26 @@ It compares each event that the loop records with the one that was stored, and s
 """
 
 import copy
-from collections.abc import AsyncIterator, Iterable
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import AsyncIterator, Collection, Iterable
+from typing import Any, NoReturn
 
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import text_of
 from sgr_core.agents.compaction import compaction_due
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import Runnable
 from sgr_core.errors import SgrError, ToolError
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change, was_and_is
 from sgr_core.evals.replay.cursor import Cursor, uncut
 from sgr_core.evals.replay.explain import Explainer
 from sgr_core.evals.replay.request_diff import RequestDiff, other_strategy, other_tools
-from sgr_core.journal import Lease
 from sgr_core.loop.context_state import SharedContext
 from sgr_core.loop.model_call import processed
-from sgr_core.loop.run import Run
+from sgr_core.loop.run import Run, Services
 from sgr_core.loop.tool_call import pending_id
-from sgr_core.loop.tool_result import Outcome, value_of
-from sgr_core.tools import AgentContext, AgentStatesEnum
-
-if TYPE_CHECKING:
-    from sgr_core.evals.replay.engine import ReplayEngine
+from sgr_core.tools import AgentContext
+from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
+from sgr_core.tools.serialize import value_of
 
 
 class Differs(BaseException):
@@ -37,50 +34,56 @@ class RecordEnds(BaseException):
     """The loop wants a reply or a result that the run never got."""
 
 
-class ReplayRun(Run):
-    engine: "ReplayEngine"
+class Findings:
+    """The differences that a replay has found, each with its run and step."""
 
+    def __init__(self, ignored: Collection[str]) -> None:
+        self.ignored = ignored  # the kinds to go on past
+        self.found: list[tuple[ev.RunStarted, int | str | None, Finding]] = []
+
+    def add(self, started: ev.RunStarted, step: int | str | None, findings: Iterable[Finding]) -> None:
+        self.found += [(started, step, finding) for finding in findings]
+
+
+class ReplayRun(Run):
     def __init__(
         self,
-        engine: "ReplayEngine",
-        agent: BuiltAgent,
+        services: Services,
+        built: Runnable,
         changes: ConfigDiff,
         cursor: Cursor,
+        findings: Findings,
         parent: "ReplayRun | None",
     ) -> None:
-        super().__init__(
-            engine, copy.copy(agent), Lease(cursor.started.run_id, 0, 0), [*cursor.given], parent
-        )
-        self.cursor, self.changes = cursor, changes
+        super().__init__(services, copy.copy(built), [*cursor.given], parent)
+        self.cursor, self.changes, self._findings = cursor, changes, findings
         self.state.attempts.update(cursor.earlier_tries)
-        named = list(zip(changes.now["processors"], agent.processors, strict=True))
+        named = list(zip(changes.now["processors"], built.processors, strict=True))
         self._old = [hook for name, hook in named if name in changes.then["processors"]]
         self._new = [hook for name, hook in named if name not in changes.then["processors"]]
-        self.agent.processors = [self._old_processors] * bool(self._old) + self._new
-        self.agent.scorers = []
+        self.built.processors = [self._old_processors, *self._new] if self._old else self._new
+        if not built.is_workflow:
+            self.agent.scorers = []
         self.explainer: Explainer = Explainer(self, changes, parent.explainer if parent else None, self._new)
         self._requests: RequestDiff | None = None
         self._fed: set[str] = set()
 
     def stop_at(self, findings: Iterable[Finding], call_id: str | None = None) -> None:
         """Report the findings that are not ignored, and then go no further."""
-        if found := [finding for finding in findings if finding.kind not in self.engine.ignored]:
-            turns, is_workflow = self.state.turns, self.agent.is_workflow
+        if found := [finding for finding in findings if finding.kind not in self._findings.ignored]:
+            turns, is_workflow = self.state.turns, self.built.is_workflow
             step = (
                 call_id or None if is_workflow else turns[-1].step if call_id and turns else self.state.step
             )
-            self.engine.note(self.cursor.started, step, found)
+            self._findings.add(self.cursor.started, step, found)
             raise Differs
 
     def differ(self, finding: Finding, call_id: str | None = None) -> NoReturn:
         """The same where the loop has left the record, so that it cannot go on even if the kind is ignored."""
         self.stop_at(
-            [finding._replace(kind="result") if finding.kind in self.engine.ignored else finding], call_id
+            [finding._replace(kind="result") if finding.kind in self._findings.ignored else finding], call_id
         )
         raise Differs
-
-    async def commit(self) -> None:
-        pass
 
     def take(self, event: ev.Event) -> None:
         """Add an event without comparing it."""
@@ -91,7 +94,7 @@ class ReplayRun(Run):
             self._started(event)
         elif isinstance(event, ev.ToolReturned):
             self._returned(event)
-        else:
+        elif not isinstance(event, ev.ToolsOffered):  # the recorded ones are taken with the replies
             self.take(event)
 
     def _started(self, new: ev.ToolStarted) -> None:
@@ -130,7 +133,9 @@ class ReplayRun(Run):
         if not (isinstance(event, ev.ToolFinished) and event.content.startswith("wrong arguments")):
             return False
         tool = self.tools.find(event.tool)
-        return event.call_id not in self.state.in_flight and bool(tool.server if tool else self.agent.picks)
+        return event.call_id not in self.state.in_flight and (
+            tool.is_remote if tool else any(each.is_remote for each in self.built.toolsets)
+        )
 
     def _check_time(self, event: ev.Event, call_id: str | None = None) -> None:
         """By the recorded clock, since a replay takes no time."""
@@ -140,7 +145,7 @@ class ReplayRun(Run):
                 self.changes.finding("limit", path, f"the run, at {spent:.3g} s, is out of time"), call_id
             )
 
-    def result_of(self, call: ev.Call, context: AgentContext) -> Outcome:
+    def result_of(self, call: ev.Call) -> Outcome:
         """What the tool gave. Crashes and timeouts on the way to it are taken as they were."""
         track, tries = self.cursor.calls[call.id], 1
         while track and isinstance(track[0], ev.ToolStarted):
@@ -157,11 +162,10 @@ class ReplayRun(Run):
         limits = self.changes.then["execution"]
         self._fed.add(text := uncut(old.content, (limits["max_result_chars"], limits["mcp_context_limit"])))
         if not isinstance(old, ev.ToolFinished):
-            context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION
-            return Outcome(text)
+            return Question(text)
         if old.ends_run:
-            context.state = AgentStatesEnum(old.ends_run)
-        return Outcome(value_of(old) if old.ends_run else text, old.outcome)
+            return Finish(value_of(old), failed=old.ends_run == "failed")
+        return Result(text) if old.outcome == "ok" else Failure(text, old.outcome)
 
     async def reply(self) -> ev.ModelReplied:
         """What the model said. Its outages, and what the run did about them, are taken as they were."""
@@ -187,7 +191,7 @@ class ReplayRun(Run):
 
     async def _compare_request(self, requests: RequestDiff) -> None:
         found = [*other_strategy(self, self.changes)]
-        if self.state.offered is not None and not (found and "setting" not in self.engine.ignored):
+        if self.state.offered is not None and not (found and "setting" not in self._findings.ignored):
             found += other_tools(self, self.changes, self.state.offered, self.cursor.first_calls())
         self.stop_at([*found, *[finding async for finding in requests.differences()]])
         if self.changes.under(path := ("execution", "max_context_chars")) and (
@@ -225,7 +229,7 @@ class ReplayRun(Run):
 
     async def _old_processors(self, text: str, stage: hooks.Stage, context: AgentContext, tool: Any) -> Any:
         """The record holds what they made. They see only text that the loop has made anew."""
-        is_new = text not in self._fed if stage == "tool_result" else self.agent.is_workflow
+        is_new = text not in self._fed if stage == "tool_result" else self.built.is_workflow
         return await hooks.process(self._old, text, stage, context, tool) if is_new else None
 
 

@@ -10,12 +10,11 @@ from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.builder.specs import agents_of, find_agent
 from sgr_core.errors import Conflict, NotFound, SgrError
-from sgr_core.runtime.commands import Position
-from sgr_core.runtime.runtime import RunOptions, agent_request
+from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import KEYED, Calling, Serving
 from sgr_core.server.responses import SSE, Stream, failure_reply, json_reply, run_headers
-from sgr_core.server.routes.chat_history import Question, cleaned, question_in
+from sgr_core.server.routes.chat_history import WaitingRun, cleaned, question_in
 from sgr_core.server.routes.open_webui_tasks import answer_task, looks_like_task
 from sgr_core.server.schemas import STREAMS, ChatBody, IdempotencyKey
 from sgr_core.server.service import Service
@@ -64,33 +63,32 @@ async def chat_completion(
     options = RunOptions(messages=cleaned(body.messages), run_id=idempotency_key, thread_id=body.thread_id)
     options |= RunOptions(resource_id=body.resource_id, context=body.context)
     options |= RunOptions(temperature=body.temperature, top_p=body.top_p)
-    request, _ = agent_request(name, None, options)
-    if may_be_task and (done := await answer_task(service, caller, request)):
+    if may_be_task and (done := await answer_task(service, caller, name, options)):
         return json_reply(_completion([done], turn))
-    return await _reply(service, await service.start(caller, request), turn, streams)
+    return await _reply(service, await service.start(caller, name, None, options), turn, streams)
 
 
 async def _question(
     service: Service, caller: Caller, name: str, body: ChatBody, key: str | None
-) -> Question | None:
+) -> WaitingRun | None:
     if name not in agents_of(service.config):
         with contextlib.suppress(NotFound):
-            return Question.open_in(await service.state(caller, name))
+            return WaitingRun.open_in(await service.state(caller, name))
         find_agent(service.config, name)
     if question := await question_in(service, caller, name, body.messages):
         return question
     if body.thread_id:
         owner = caller.owner(body.resource_id)
-        for latest in await service.engine.journal.runs(1, thread_id=body.thread_id, resource_id=owner):
+        for latest in await service.journal.runs(1, thread_id=body.thread_id, resource_id=owner):
             is_retry = key and latest.run_id == caller.run_id(key)
             if (latest.status, latest.name, latest.resource_id) == ("waiting", name, owner) and not is_retry:
                 with contextlib.suppress(Conflict):
-                    return Question.open_in(await service.state(caller, latest.run_id))
+                    return WaitingRun.open_in(await service.state(caller, latest.run_id))
     return None
 
 
 async def reply_to(
-    service: Service, caller: Caller, question: Question, messages: list[Json], turn: Turn, streams: bool
+    service: Service, caller: Caller, question: WaitingRun, messages: list[Json], turn: Turn, streams: bool
 ) -> Response:
     turn.model, turn.spent, turn.sources = (
         question.state.started.name,
@@ -100,38 +98,36 @@ async def reply_to(
     return await _reply(service, await question.answer(service, caller, messages), turn, streams)
 
 
-async def _reply(service: Service, position: Position, turn: Turn, streams: bool) -> Response:
-    engine, run_id = service.engine, position.run_id
-    headers = run_headers(run_id, turn.model)
+async def _reply(service: Service, run: RunHandle, turn: Turn, streams: bool) -> Response:
+    headers = run_headers(run.run_id, turn.model)
     if streams:
-        started, agent = await engine.recalled(run_id)
+        started, agent = await service.supervisor.definition_of(run.run_id)
         if isinstance(generator := agent.generator(), OpenAIStreamingGenerator):
             generator.turn = turn
-        pieces = _rendered(service, position, started, generator)
+        pieces = _rendered(service, run, started, generator)
         return Stream(pieces, service.config.server.keep_alive_seconds, headers, generator.media_type)
-    events = await service.halted(run_id)
+    events = await service.wait(run)
     if isinstance(stopped := events[-1], ev.RunFailed | ev.RunCancelled):
         status = 409 if isinstance(stopped, ev.RunCancelled) else 422 if stopped.final else 502
         return failure_reply(status, error_json(stopped), headers)
     turn.sources = State.of(events).sources
     return json_reply(
-        _completion([e for e in events if e.seq > position.after or e is stopped], turn), 200, headers
+        _completion([e for e in events if e.seq > run.after or e is stopped], turn), 200, headers
     )
 
 
 async def _rendered(
-    service: Service, position: Position, started: ev.RunStarted, generator: BaseStreamingGenerator
+    service: Service, run: RunHandle, started: ev.RunStarted, generator: BaseStreamingGenerator
 ) -> AsyncGenerator[str]:
     yield "".join(generator.render(started))
     try:
-        after_start = Position(position.run_id, max(position.after, 1))
-        async with contextlib.aclosing(service.subscribe(after_start)) as events:
+        async with contextlib.aclosing(run.events(max(run.after, 1))) as events:
             async for event in events:
                 yield "".join(generator.render(event))
                 if getattr(generator, "is_over", False):
                     return
     except SgrError as error:
-        yield "".join(generator.render(ev.RunFailed(run_id=position.run_id, error=service.why_lost(error))))
+        yield "".join(generator.render(ev.RunFailed(run_id=run.run_id, error=service.why_lost(error))))
 
 
 def _completion(events: Sequence[ev.Event], turn: Turn) -> Json:

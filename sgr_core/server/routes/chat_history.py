@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sgr_core import events as ev
 from sgr_core._text import Json, text_of
 from sgr_core.errors import Conflict, NotFound, UsageError
-from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.runtime import ResumeOptions, RunHandle
 from sgr_core.server.auth import Caller
 from sgr_core.server.service import Service
 from sgr_core.state import State
@@ -33,14 +33,14 @@ def cleaned(messages: list[Json]) -> list[Json]:
 
 
 @dataclass
-class Question:
+class WaitingRun:
     """A halt of a run, which may since have gone on."""
 
     state: State
     stopped: ev.RunWaiting
 
     @classmethod
-    def open_in(cls, state: State) -> "Question":
+    def open_in(cls, state: State) -> "WaitingRun":
         if not isinstance(state.last, ev.RunWaiting):
             raise Conflict(f"run {state.started.run_id} is {state.status}, and waits for no answer")
         return cls(state, state.last)
@@ -49,34 +49,41 @@ class Question:
     def is_about_calls(self) -> bool:
         return asked_in(self.stopped)[0].kind != "clarification"
 
-    def decisions(self, said: str) -> Decisions:
-        """Only a plain yes approves. Text that is neither yes nor no decides nothing."""
+    def decisions(self, said: str) -> ResumeOptions:
+        """Read a chat message as decisions. Only a plain yes approves, and other text than a no decides nothing."""
         ids = [item.id for item in asked_in(self.stopped)]
         if not self.is_about_calls:
-            return Decisions(answers=dict.fromkeys(ids, said))
+            return ResumeOptions(answers=dict.fromkeys(ids, said))
         if no := _NO.fullmatch(said):
-            return Decisions(dict.fromkeys(ids, False), dict.fromkeys(ids, no[1]) if no[1] else {})
-        return Decisions(dict.fromkeys(ids, True) if _YES.fullmatch(said) else {})
+            return ResumeOptions(
+                approvals=dict.fromkeys(ids, False), answers=dict.fromkeys(ids, no[1]) if no[1] else {}
+            )
+        return ResumeOptions(approvals=dict.fromkeys(ids, True) if _YES.fullmatch(said) else {})
 
     def contradicts(self, said: str) -> bool:
         """Whether it was already settled in another way."""
         given, made = self.decisions(said), self.state.decisions
         if self.is_about_calls:
-            return any(key in made and made[key].approved != yes for key, yes in given.approvals.items())
-        return any(key in made and made[key].text != said for key in given.answers)
+            return any(
+                key in made and made[key].approved != yes for key, yes in (given["approvals"] or {}).items()
+            )
+        return any(key in made and made[key].text != said for key in given["answers"] or ())
 
-    async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> Position:
+    async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> RunHandle:
         """The decisions name this halt's items, so a repeated message cannot settle a later one."""
         said, run_id = _said(messages), self.stopped.run_id
         if messages[-1].get("role") != "user":
             raise UsageError(f"run {run_id} waits for an answer, so the last message should be the user's")
         if self.contradicts(said):
             raise Conflict(f"that was already decided the other way in run {run_id}")
-        position = await service.resume(caller, run_id, self.decisions(said))
-        return Position(run_id, min(position.after, self.stopped.seq))
+        run = await service.resume(caller, run_id, self.decisions(said))
+        run.after = min(run.after, self.stopped.seq)  # a repeated message is shown the same events
+        return run
 
 
-async def question_in(service: Service, caller: Caller, agent: str, messages: list[Json]) -> Question | None:
+async def question_in(
+    service: Service, caller: Caller, agent: str, messages: list[Json]
+) -> WaitingRun | None:
     """The question that the assistant's last message put, or that of a waiting run whose id is quoted."""
     if messages[-1].get("role") != "user":
         return None
@@ -91,7 +98,7 @@ async def question_in(service: Service, caller: Caller, agent: str, messages: li
     quoted = _RUN_ID.findall(f"{shown}\n{_said(messages)}") if not mark else []
     for run_id in list(dict.fromkeys(quoted))[:5]:
         with contextlib.suppress(NotFound, Conflict):
-            question = Question.open_in(await service.state(caller, run_id))
+            question = WaitingRun.open_in(await service.state(caller, run_id))
             if question.state.started.name == agent and not question.is_about_calls:
                 return question
     return None
@@ -99,13 +106,13 @@ async def question_in(service: Service, caller: Caller, agent: str, messages: li
 
 async def _marked(
     service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, said: str
-) -> Question | None:
+) -> WaitingRun | None:
     run_id, seq = (await service.started(caller, mark[0])).run_id, mark[1]
-    state = State.of(events := await service.engine.journal.read(run_id))
+    state = State.of(events := await service.journal.read(run_id))
     stopped = events[seq - 1] if 0 < seq <= len(events) else None
     if not isinstance(stopped, ev.RunWaiting) or state.started.name != agent or state.status == "cancelled":
         return None
-    question = Question(state, stopped)
+    question = WaitingRun(state, stopped)
     if not question.is_about_calls:  # an edited answer is another branch of the chat, and so a new run
         return None if question.contradicts(said) else question
     # A model can write a mark too. A yes counts only for calls that the person was shown.

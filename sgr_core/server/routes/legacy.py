@@ -9,7 +9,7 @@ from sgr_core._text import Json, plain_name
 from sgr_core.builder.specs import agents_of, find_agent
 from sgr_core.server.middleware import KEYED, Calling, Serving
 from sgr_core.server.routes.chat_completions import reply_to
-from sgr_core.server.routes.chat_history import Question
+from sgr_core.server.routes.chat_history import WaitingRun
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import STREAMS, Before, Limit, Messages
 from sgr_core.streaming.openai_chunks import Turn
@@ -32,7 +32,7 @@ async def list_skills(service: Serving, model: str | None = None) -> Json:
 @router.get("/agents")
 async def list_agents(service: Serving, caller: Calling, limit: Limit = 100, before: Before = None) -> Json:
     """The latest runs of agents. `total` counts this page."""
-    journal, listed = service.engine.journal, []
+    journal, listed = service.journal, []
     page = page_of(await journal.runs(limit + 1, before, kind="agent", resource_id=caller.resource_id), limit)
     for info in page.data:
         messages = (await journal.started(info.run_id)).messages
@@ -62,7 +62,7 @@ async def agent_state(run_id: str, service: Serving, caller: Calling) -> Json:
 @router.post("/agents/{run_id}/provide_clarification", response_class=Response, responses=STREAMS)
 async def provide_clarification(run_id: str, body: Messages, service: Serving, caller: Calling) -> Response:
     """The last message is the answer. The reply is a chat completion stream."""
-    question = Question.open_in(await service.state(caller, run_id))
+    question = WaitingRun.open_in(await service.state(caller, run_id))
     return await reply_to(
         service, caller, question, body.messages, Turn(may_approve=caller.may_approve), True
     )
@@ -81,5 +81,5 @@ async def delete_agent(run_id: str, service: Serving, caller: Calling) -> Json:
     await service.started(caller, run_id)
     caller.require(caller.role == "admin", "delete a run")
     state = await service.cancel(caller, run_id)
-    deleted = await service.engine.journal.delete(state.started.run_id)
+    deleted = await service.journal.delete(state.started.run_id)
     return {"agent_id": state.started.run_id, "deleted": deleted, "final_state": _state_name(state.status)}

@@ -11,12 +11,12 @@ from sgr_core.llm.base import ModelRequest, ModelResponse
 from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.errors import ModelError
 from sgr_core.llm.retry import with_retries
-from sgr_core.loop.run import context_of
 from sgr_core.messages import Message
-from sgr_core.runtime.run_request import RunRequest
+from sgr_core.runtime import RunOptions, new_id
 from sgr_core.server.auth import Caller, Refused
 from sgr_core.server.service import Service
 from sgr_core.streaming import OpenWebUIStreamingGenerator
+from sgr_core.tools.context import AgentContext
 
 TASK_HEADER = "x-openwebui-task"
 MAX_TOKENS = 2000
@@ -32,13 +32,20 @@ def looks_like_task(messages: list[Json], headers: Mapping[str, str]) -> bool:
     return bool(headers.get(TASK_HEADER)) or (is_template and is_alone)
 
 
-async def answer_task(service: Service, caller: Caller, request: RunRequest) -> ev.RunCompleted | None:
+async def answer_task(
+    service: Service, caller: Caller, name: str, options: RunOptions
+) -> ev.RunCompleted | None:
     """One model call, between the agent's processors. None if this is a task for the agent after all."""
     caller.require(caller.may_write, "call a model")
-    request.resource_id, request.context = caller.owner(request.resource_id), caller.trusted(request.context)
-    draft, builder = request.draft(), service.engine.builder
-    context, text = context_of(draft), text_of(draft.messages[-1].get("content"))
-    agent = await builder.ready(builder.spec("agent", request.name), context)
+    context = AgentContext(
+        new_id(),
+        caller.trusted(options["context"]),
+        options["thread_id"],
+        caller.owner(options["resource_id"]),
+    )
+    builder, text = service.supervisor.builder, text_of((options["messages"] or [{}])[-1].get("content"))
+    agent = await builder.ready(builder.spec("agent", name), context)
+    assert isinstance(agent, BuiltAgent)
     # The call has no system prompt, so a client gets it only from an agent that is set up for Open WebUI.
     if not (
         issubclass(agent.generator, OpenWebUIStreamingGenerator)
@@ -53,14 +60,14 @@ async def answer_task(service: Service, caller: Caller, request: RunRequest) -> 
         answer = await hooks.process(agent.processors, answer, "output", context)
     except Stop as stop:
         raise UsageError(f"the request was refused: {stop}") from None
-    return ev.RunCompleted(run_id=draft.run_id, answer=answer, usage=usage)
+    return ev.RunCompleted(run_id=context.run_id, answer=answer, usage=usage)
 
 
 async def _ask(service: Service, agent: BuiltAgent, text: str) -> tuple[str, ev.Usage]:
     async def attempt(endpoint: Endpoint) -> ModelResponse:
-        await service.engine.models.prepare(endpoint)
+        await service.supervisor.models.prepare(endpoint)
         limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
-        return await service.engine.models.complete(
+        return await service.supervisor.models.complete(
             ModelRequest(endpoint, [Message.of("user", text)], max_tokens_cap=limit)
         )
 

@@ -5,14 +5,13 @@ from collections.abc import AsyncGenerator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
+from fastapi.sse import format_sse_event
 from pydantic_core import to_json
 
 from sgr_core import events as ev
 from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.journal import RunInfo
-from sgr_core.runtime.commands import Decisions, Position
-from sgr_core.runtime.runtime import agent_request, workflow_request
-from sgr_core.runtime.subscribe import subscribe
+from sgr_core.runtime import ForkOptions, ResumeOptions, RunHandle
 from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import KEYED, Calling, Serving
 from sgr_core.server.responses import Stream, json_reply, run_headers
@@ -38,7 +37,12 @@ from sgr_core.state import RunResult, State
 router = APIRouter(dependencies=KEYED)
 _RESULT: dict[str, Any] = {"response_model": RunResult, "responses": {202: {"model": RunResult}}}
 _EVENTS: dict[str, Any] = {"response_class": Response, "responses": STREAMS}
-_DEFINITION = {"definition", "team", "tools"}  # the fields of events that show how an agent is set up
+_DEFINITION = {
+    "definition",
+    "team",
+    "tools",
+    "instructions",
+}  # the fields of events that show how an agent is set up
 
 
 @router.post("/agents/{name}/run", tags=["agents"], **_RESULT)
@@ -51,8 +55,8 @@ async def run_agent(
     wait: Wait = True,
 ) -> Response:
     """Run an agent until it ends or waits. The result's `status` says which; a failed run is a 200 too."""
-    asked = agent_request(name, body.prompt, _options(body, idempotency_key))
-    return await _result(service, await service.start(caller, *asked), wait)
+    run = await service.start(caller, name, body.prompt, _options(body, idempotency_key))
+    return await _result(service, run, wait)
 
 
 @router.post("/agents/{name}/stream", tags=["agents"], **_EVENTS)
@@ -60,9 +64,9 @@ async def stream_agent(
     name: str, body: AgentBody, service: Serving, caller: Calling, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """The same run as its events, and then one event `result`."""
-    position = await service.start(caller, *agent_request(name, body.prompt, _options(body, idempotency_key)))
-    frames = _frames(service, caller, position, is_starter=True)
-    return Stream(frames, service.config.server.keep_alive_seconds, run_headers(position.run_id, name))
+    run = await service.start(caller, name, body.prompt, _options(body, idempotency_key))
+    frames = _frames(service, caller, run, run.after, is_starter=True)
+    return Stream(frames, service.config.server.keep_alive_seconds, run_headers(run.run_id, name))
 
 
 @router.get("/workflows", tags=["workflows"])
@@ -81,8 +85,8 @@ async def run_workflow(
     wait: Wait = True,
 ) -> Response:
     body = body or WorkflowBody()
-    asked = workflow_request(name, body.input, _options(body, idempotency_key))
-    return await _result(service, await service.start(caller, *asked), wait)
+    run = await service.start_workflow(caller, name, body.input, _options(body, idempotency_key))
+    return await _result(service, run, wait)
 
 
 @router.get("/runs", tags=["runs"])
@@ -97,7 +101,7 @@ async def list_runs(
     before: Before = None,
 ) -> Page[RunInfo]:
     """Newest first."""
-    found = await service.engine.journal.runs(
+    found = await service.journal.runs(
         limit + 1,
         before,
         name=name,
@@ -130,11 +134,11 @@ async def follow_run(
     """Past events, then live ones, up to the run's next halt."""
     run_id = (await service.started(caller, run_id)).run_id
     if after := after if last_event_id is None else last_event_id:
-        if not (had := await service.engine.journal.read(run_id, after - 1, limit=2)):
+        if not (had := await service.journal.read(run_id, after - 1, limit=2)):
             raise UsageError(f"run {run_id} has no event {after}")
         if len(had) == 1 and isinstance(had[0], ev.RunStopped):
             return Response(status_code=204)  # it tells a browser's EventSource to stop reconnecting
-    frames = _frames(service, caller, Position(run_id, after), is_starter=False)
+    frames = _frames(service, caller, await service.runtime.attach(run_id), after, is_starter=False)
     return Stream(frames, service.config.server.keep_alive_seconds, run_headers(run_id))
 
 
@@ -144,8 +148,8 @@ async def resume_run(
 ) -> Response:
     """Decide what a run waits for, or try a failed one again."""
     body = body or ResumeBody()
-    decisions = Decisions(body.approvals or {}, body.answers or {})
-    return await _result(service, await service.resume(caller, run_id, decisions, body.take_over), wait)
+    options = ResumeOptions(approvals=body.approvals, answers=body.answers, take_over=body.take_over)
+    return await _result(service, await service.resume(caller, run_id, options), wait)
 
 
 @router.post("/runs/{run_id}/cancel", tags=["runs"], response_model=RunResult)
@@ -164,8 +168,12 @@ async def fork_run(
 ) -> Response:
     """A new run that keeps the first steps of this one."""
     body = body or ForkBody()
-    options: dict[str, Any] = dict(body) | {"new_run_id": _one_name(body.new_run_id, idempotency_key)}
-    return await _result(service, await service.fork(caller, run_id, **options), wait)
+    options = ForkOptions(
+        new_run_id=_one_name(body.new_run_id, idempotency_key),
+        model=body.model,
+        current_config=body.current_config,
+    )
+    return await _result(service, await service.fork(caller, run_id, body.step, options), wait)
 
 
 @router.get("/threads", tags=["threads"])
@@ -177,7 +185,7 @@ async def list_threads(
     before: Before = None,
 ) -> Page[RunInfo]:
     """The latest run of each thread, newest first."""
-    return page_of(await service.engine.journal.threads(caller.owner(resource_id), limit + 1, before), limit)
+    return page_of(await service.journal.threads(caller.owner(resource_id), limit + 1, before), limit)
 
 
 @router.get("/threads/{thread_id:path}/messages", tags=["threads"])
@@ -191,7 +199,7 @@ async def read_thread(
 ) -> Page[ThreadMessage]:
     """The messages of a thread's latest `limit` runs, oldest first. The next page has earlier ones."""
     await get_thread(thread_id, service, caller, resource_id)
-    journal, owner, messages = service.engine.journal, caller.owner(resource_id), list[ThreadMessage]()
+    journal, owner, messages = service.journal, caller.owner(resource_id), list[ThreadMessage]()
     page = page_of(await journal.runs(limit + 1, before, thread_id=thread_id, resource_id=owner), limit)
     for info in reversed(page.data):
         state = State.of(await journal.read(info.run_id))
@@ -209,9 +217,7 @@ async def get_thread(
     thread_id: str, service: Serving, caller: Calling, resource_id: str | None = None
 ) -> RunInfo:
     """The thread's latest run."""
-    if found := await service.engine.journal.runs(
-        1, thread_id=thread_id, resource_id=caller.owner(resource_id)
-    ):
+    if found := await service.journal.runs(1, thread_id=thread_id, resource_id=caller.owner(resource_id)):
         return found[0]
     raise NotFound(f"no thread {thread_id!r}")
 
@@ -232,31 +238,27 @@ def _one_name(run_id: str | None, key: str | None) -> str | None:
     return run_id or key
 
 
-async def _result(service: Service, position: Position, wait: bool) -> Response:
-    run_id = position.run_id
-    state = State.of(await (service.halted(run_id) if wait else service.engine.journal.read(run_id)))
-    return json_reply(state.result(), 202 if state.status == "running" else 200, run_headers(run_id))
+async def _result(service: Service, run: RunHandle, wait: bool) -> Response:
+    state = State.of(await (service.wait(run) if wait else service.journal.read(run.run_id)))
+    return json_reply(state.result(), 202 if state.status == "running" else 200, run_headers(run.run_id))
 
 
-async def _frames(service: Service, caller: Caller, at: Position, is_starter: bool) -> AsyncGenerator[str]:
+async def _frames(
+    service: Service, caller: Caller, run: RunHandle, after: int, is_starter: bool
+) -> AsyncGenerator[bytes]:
     """Only the run's own stored events have an id, so a reader that comes back goes on from one of those."""
-    hidden, last = None if caller.sees_definitions else _DEFINITION, at.after
-    events = service.subscribe(at) if is_starter else subscribe(service.engine, at, revive=False)
+    hidden, last = None if caller.sees_definitions else _DEFINITION, after
     try:
-        async with contextlib.aclosing(events):
+        async with contextlib.aclosing(run.events(after)) as events:
             async for event in events:
-                has_id = event.seq and event.run_id == at.run_id
+                has_id = event.seq and event.run_id == run.run_id
                 last = event.seq if has_id else last
-                yield f"id: {last}\n" * bool(has_id) + _frame(
-                    event.type, event.model_dump_json(exclude=hidden)
-                )
+                data = event.model_dump_json(exclude=hidden)
+                yield format_sse_event(data_str=data, event=event.type, id=str(last) if has_id else None)
         if is_starter:
-            result = State.of(await service.engine.journal.read(at.run_id, limit=last)).result()
-            yield _frame("result", to_json({"type": "result", **dict(result)}, inf_nan_mode="null").decode())
+            result = State.of(await service.journal.read(run.run_id, limit=last)).result()
+            data = to_json({"type": "result", **dict(result)}, inf_nan_mode="null").decode()
+            yield format_sse_event(data_str=data, event="result")
     except SgrError as error:
-        told = {"type": "error", "run_id": at.run_id, "message": service.why_lost(error)}
-        yield _frame("error", to_json(told).decode())
-
-
-def _frame(name: str, data: str) -> str:
-    return f"event: {name}\ndata: {data}\n\n"
+        failure = {"type": "error", "run_id": run.run_id, "message": service.why_lost(error)}
+        yield format_sse_event(data_str=to_json(failure).decode(), event="error")

@@ -5,8 +5,7 @@ import contextlib
 from fastapi import Response
 
 from sgr_core.errors import Conflict, NotFound, UsageError
-from sgr_core.runtime.commands import Decisions
-from sgr_core.runtime.fork import default_step
+from sgr_core.runtime import ForkOptions, default_step
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
 from sgr_core.server.studio.page import Form, Visiting, pages
@@ -41,7 +40,7 @@ async def decide(run_id: str, visit: Visiting, form: Form) -> Response:
         raise Conflict(f"the run is {state.status}, so it waits for nothing")
     approvals = {} if verdict == "answer" else {key: verdict == "yes"}
     answers = {key: text} if text and verdict != "yes" else {}
-    await visit.service.resume(visit.caller, run_id, Decisions(approvals, answers))
+    await visit.service.resume(visit.caller, run_id, {"approvals": approvals, "answers": answers})
     return visit.redirect(form["back"] or visit.url("runs", run_id))
 
 
@@ -68,11 +67,6 @@ async def show_fork(run_id: str, visit: Visiting, keep: Before = None) -> Respon
 async def fork(run_id: str, visit: Visiting, form: Form) -> Response:
     if not (form["keep"].isdecimal() and len(form["keep"]) < 10):
         raise UsageError("give the number of steps to keep, from 0 up")
-    position = await visit.service.fork(
-        visit.caller,
-        run_id,
-        int(form["keep"]),
-        model=form["model"].strip() or None,
-        current_config=bool(form["current_config"]),
-    )
-    return visit.redirect(visit.url("runs", position.run_id))
+    options = ForkOptions(model=form["model"].strip() or None, current_config=bool(form["current_config"]))
+    run = await visit.service.fork(visit.caller, run_id, int(form["keep"]), options)
+    return visit.redirect(visit.url("runs", run.run_id))

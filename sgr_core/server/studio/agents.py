@@ -6,11 +6,12 @@ from fastapi import Response
 
 from sgr_core._text import Json
 from sgr_core.builder import specs
-from sgr_core.builder.agent import BuiltAgent
+from sgr_core.builder.agent import Runnable
 from sgr_core.config import Config
 from sgr_core.config.secrets import masked
 from sgr_core.diagnostics.explain import explained, explained_workflow
 from sgr_core.server.studio.page import Visit, Visiting, pages
+from sgr_core.tools.toolbox import remote_source
 
 router = pages()
 
@@ -33,7 +34,7 @@ async def show_first_agent(visit: Visiting) -> Response:
 @router.get("/agents/{name:path}")
 async def show_agent(name: str, visit: Visiting) -> Response:
     agent, config = _bound(visit, "agent", name), visit.service.config
-    team, remote = _team(config, name, set()), await _mcp_tools(visit, agent)
+    team, remote = _team(config, name, set()), await _remote_tools(visit, agent)
     return await _page(visit, agent, settings=explained(config, name), team=team, remote=remote)
 
 
@@ -46,13 +47,13 @@ async def show_workflow(name: str, visit: Visiting) -> Response:
     return await _page(visit, workflow, settings=settings, steps=shown, step_nodes=steps.items)
 
 
-def _bound(visit: Visit, kind: str, name: str) -> BuiltAgent:
+def _bound(visit: Visit, kind: str, name: str) -> Runnable:
     visit.caller.require(visit.caller.sees_definitions, "read definitions")
-    builder = visit.service.engine.builder
+    builder = visit.service.supervisor.builder
     return builder.build(builder.spec(kind, name))
 
 
-async def _page(visit: Visit, bound: BuiltAgent, **values: object) -> Response:
+async def _page(visit: Visit, bound: Runnable, **values: object) -> Response:
     config = visit.service.config
     names = {"agents": list(specs.agents_of(config)), "workflows": list(config.workflows)}
     return await visit.page("agent", bound=bound, functions=specs.functions_in(bound.spec), **names, **values)
@@ -67,9 +68,15 @@ def _team(config: Config, name: str, drawn: set[str]) -> Member:
     return member
 
 
-async def _mcp_tools(visit: Visit, agent: BuiltAgent) -> list[Json]:
+async def _remote_tools(visit: Visit, agent: Runnable) -> list[Json]:
     """As the latest run was offered them. Looking at a page starts no server."""
-    for info in await visit.runs(5, name=agent.config.name) if agent.config.mcp.mcpServers else ():
+    if not (remote := {toolset.name for toolset in agent.toolsets if toolset.is_remote}):
+        return []
+    for info in await visit.runs(5, name=agent.config.name):
         if offered := (await visit.service.state(visit.caller, info.run_id)).offered:
-            return [tool for tool in offered if tool.get("mcp", [None])[0] in agent.config.mcp.mcpServers]
+            return [
+                tool | {"toolset": remote_source(tool)}
+                for tool in offered
+                if (remote_source(tool) or [""])[0] in remote
+            ]
     return []

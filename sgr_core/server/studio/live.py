@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 
 from sgr_core import events as ev
 from sgr_core.errors import SgrError
-from sgr_core.runtime.commands import Position
-from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.subscribe import subscribe
+from sgr_core.server.service import Service
 
 LINGER_SECONDS = 30  # how long a watch outlives its last reader
-_watches: dict[tuple[Engine, str], "Watch"] = {}
+_watches: dict[tuple[Service, str], "Watch"] = {}
 
 
 @dataclass
@@ -32,13 +30,13 @@ class Draft:
 class Watch:
     """One reader of a run and its children, up to its next halt. All the pages that show them share it."""
 
-    def __init__(self, engine: Engine, at: Position) -> None:
+    def __init__(self, service: Service, run_id: str, after: int) -> None:
         self.drafts: dict[str, Draft] = {}  # by run id
         self.events = 0  # how many stored ones it has seen
         self.changed = asyncio.Event()  # each change sets it, and puts a new one in its place
         self._readers = 0
-        self._task = engine.spawn(self._follow(engine, at), is_work=False)
-        self._task.add_done_callback(lambda _: _watches.pop((engine, at.run_id)))
+        self._task = service.supervisor.engine.spawn(self._follow(service, run_id, after), is_work=False)
+        self._task.add_done_callback(lambda _: _watches.pop((service, run_id)))
         self._task.add_done_callback(lambda _: self.changed.set())
         self._expiry: asyncio.TimerHandle | None = None
 
@@ -46,9 +44,9 @@ class Watch:
     def ended(self) -> bool:
         return self._task.done()
 
-    async def _follow(self, engine: Engine, at: Position) -> None:
+    async def _follow(self, service: Service, run_id: str, after: int) -> None:
         with contextlib.suppress(SgrError):  # the page is loaded again, and says what is wrong
-            async with contextlib.aclosing(subscribe(engine, at, revive=False)) as events:
+            async with contextlib.aclosing((await service.runtime.attach(run_id)).events(after)) as events:
                 async for event in events:
                     if isinstance(event, ev.Delta):
                         self.drafts.setdefault(event.run_id, Draft()).add(event)
@@ -71,13 +69,13 @@ class Watch:
                 self._expiry = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._task.cancel)
 
 
-def watch_of(engine: Engine, at: Position) -> Watch:
-    """`at` is in a run that is nobody's child."""
-    if (engine, at.run_id) not in _watches:
-        _watches[engine, at.run_id] = Watch(engine, at)
-    return _watches[engine, at.run_id]
+def watch_of(service: Service, run_id: str, after: int) -> Watch:
+    """Return the watch of a run that is nobody's child, starting one after the event `after` if need be."""
+    if (service, run_id) not in _watches:
+        _watches[service, run_id] = Watch(service, run_id, after)
+    return _watches[service, run_id]
 
 
-def draft_of(engine: Engine, run_id: str) -> Draft:
-    watch = _watches.get((engine, run_id.partition(ev.CHILD_MARK)[0]))
+def draft_of(service: Service, run_id: str) -> Draft:
+    watch = _watches.get((service, ev.root_id(run_id)))
     return (watch and watch.drafts.get(run_id)) or Draft()

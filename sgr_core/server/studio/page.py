@@ -70,14 +70,14 @@ class Visit:
     async def runs(self, limit: int, before: int | None = None, **filters: str | None) -> list[RunInfo]:
         """Of those that the caller may see."""
         filters["resource_id"] = self.caller.owner(filters.get("resource_id"))
-        return await self.service.engine.journal.runs(limit, before, **filters)
+        return await self.service.journal.runs(limit, before, **filters)
 
     async def own(self, run_id: str) -> str:
         """A run's full id. Raises `NotFound` if it is another owner's."""
         return (await self.service.started(self.caller, run_id)).run_id
 
     async def events(self, run_id: str) -> list[Event]:
-        return await self.service.engine.journal.read(await self.own(run_id))
+        return await self.service.journal.read(await self.own(run_id))
 
     async def page(self, template: str, /, **values: Any) -> Response:
         waiting = len(await self.runs(MAX_COUNT + 1, status="waiting"))

@@ -8,8 +8,7 @@ from fastapi import Response
 from sgr_core._text import MAX_DEPTH, nested_too_deep
 from sgr_core.builder import specs
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.runtime.run_request import new_id
-from sgr_core.runtime.runtime import agent_request, workflow_request
+from sgr_core.runtime import new_id
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
 from sgr_core.server.studio.live import draft_of
@@ -32,15 +31,15 @@ async def show_playground(
     run: str = "",
     before: Before = None,
 ) -> Response:
-    engine, config = visit.service.engine, visit.service.config
+    service, config = visit.service, visit.service.config
     agents, earlier = specs.agents_of(config), None
     if workflow:
         recent = await visit.runs(RECENT, name=workflow, kind="workflow")
         run_ids = [await visit.own(run)] if run else []
     else:
-        recent = await engine.journal.threads(visit.caller.resource_id, RECENT)
+        recent = await service.journal.threads(visit.caller.resource_id, RECENT)
         run_ids, earlier = await _thread(visit, thread, owner, before) if thread else ([], None)
-    falls = [await waterfall(engine.journal, run_id, ROWS) for run_id in run_ids]
+    falls = [await waterfall(service.journal, run_id, ROWS) for run_id in run_ids]
     name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
     definition = (config.workflows if workflow else agents).get(name)
     if not (definition or falls):
@@ -57,7 +56,7 @@ async def show_playground(
         falls=falls,
         earlier=earlier,
         before=before,
-        draft=draft_of(engine, run_ids[-1] if run_ids else ""),
+        draft=draft_of(service, run_ids[-1] if run_ids else ""),
     )
 
 
@@ -79,13 +78,12 @@ async def send(visit: Visiting, form: Form) -> Response:
         raise UsageError('the context should be a JSON object, such as {"org": "Acme"}')
     if form["kind"] == "workflow":
         given = _json(text, "the input") if _looks_like_json(text) else text or None
-        position = await visit.service.start(
-            visit.caller, *workflow_request(name, given, {"context": context})
-        )
-        return visit.redirect(visit.url("playground", workflow=name, run=position.run_id))
+        run = await visit.service.start_workflow(visit.caller, name, given, {"context": context})
+        return visit.redirect(visit.url("playground", workflow=name, run=run.run_id))
     thread = form["thread"] or new_id()
-    asked = agent_request(name, text, {"thread_id": thread, "resource_id": owner, "context": context})
-    await visit.service.start(visit.caller, *asked)
+    await visit.service.start(
+        visit.caller, name, text, {"thread_id": thread, "resource_id": owner, "context": context}
+    )
     return visit.redirect(visit.url("playground", agent=name, thread=thread, owner=owner))
 
 

@@ -11,8 +11,8 @@ from fastapi import Query, Response
 
 from sgr_core import events as ev
 from sgr_core.builder.specs import agents_of
+from sgr_core.diagnostics.requests import request_before
 from sgr_core.errors import NotFound, SgrError, UsageError
-from sgr_core.runtime.commands import Position
 from sgr_core.server.responses import Stream, json_reply
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
@@ -20,7 +20,6 @@ from sgr_core.server.studio.compare import other_settings, paired
 from sgr_core.server.studio.live import draft_of, watch_of
 from sgr_core.server.studio.page import Visit, Visiting, pages
 from sgr_core.server.studio.render import templates
-from sgr_core.server.studio.request_view import request_before
 from sgr_core.server.studio.session import caller_in
 from sgr_core.server.studio.timeline import Timeline
 from sgr_core.server.studio.waterfall import Waterfall, waterfall
@@ -40,12 +39,11 @@ async def list_runs(
     found = await visit.runs(
         RUNS + 1, before, text=q.strip()[:200], name=agent or None, status=status or None
     )
-    page, config, active = page_of(found, RUNS), visit.service.config, visit.service.engine.active
+    page, config = page_of(found, RUNS), visit.service.config
     for info in page.data:
         if info.status == "running":  # the journal's figures are those of its last halt
             info.updated = time.time()
-            if info.run_id in active:
-                usage = active[info.run_id][0].usage()
+            if usage := visit.service.supervisor.live_usage(info.run_id):
                 info.tokens, info.cost = usage.total_tokens, usage.cost
     names = sorted({*agents_of(config), *config.workflows, *(info.name for info in page.data), agent} - {""})
     filters = {"q": q, "agent": agent, "status": status}
@@ -55,19 +53,13 @@ async def list_runs(
 
 @router.get("/runs/{run_id}")
 async def show_run(run_id: str, visit: Visiting, upto: Before = None) -> Response:
-    engine, run_id = visit.service.engine, await visit.own(run_id)
-    fall = await waterfall(engine.journal, run_id, ROWS, upto)
-    root = run_id.partition(ev.CHILD_MARK)[0]
-    is_stalled = fall.state.status == "running" and not (
-        engine.dispatcher or await engine.journal.is_owned(root) or await _has_halted(visit, root)
-    )
+    service, run_id = visit.service, await visit.own(run_id)
+    fall = await waterfall(service.journal, run_id, ROWS, upto)
+    root = ev.root_id(run_id)
+    is_stalled = fall.state.status == "running" and await service.supervisor.is_abandoned(root)
     parent = run_id.rpartition(ev.CHILD_MARK)[0]
     told = {"root": root, "parent": parent, "is_stalled": is_stalled, "size": ROWS}
-    return await visit.page("run", fall=fall, draft=draft_of(engine, run_id), **told)
-
-
-async def _has_halted(visit: Visit, run_id: str) -> bool:
-    return not await visit.runs(1, id=run_id, status="running")
+    return await visit.page("run", fall=fall, draft=draft_of(service, run_id), **told)
 
 
 @router.get("/runs/{run_id}/rows/{key}")
@@ -83,7 +75,7 @@ async def show_row(run_id: str, key: str, visit: Visiting) -> Response:
 async def show_request(run_id: str, seq: int, visit: Visiting, raw: bool = False) -> Response:
     visit.caller.require(visit.caller.sees_definitions, "read prompts")
     events = await visit.events(run_id)
-    body = await request_before(visit.service.engine, events, seq)
+    body = await request_before(visit.service.supervisor, events, seq)
     if raw:
         return json_reply(body)
     line = Timeline.of(events)
@@ -98,7 +90,7 @@ async def compare_runs(visit: Visiting, run: Annotated[list[str] | None, Query()
     run_ids = [await visit.own(run_id.strip()) for run_id in (run or [])[:3] if run_id.strip()]
     if len(run_ids) not in (1, 2):
         raise UsageError("tick two runs in the list to compare them")
-    journal = visit.service.engine.journal
+    journal = visit.service.journal
     if len(run_ids) == 1:
         started = await visit.service.started(visit.caller, run_ids[0])
         others = [info for info in await visit.runs(21, name=started.name) if info.run_id != started.run_id]
@@ -113,13 +105,16 @@ async def compare_runs(visit: Visiting, run: Annotated[list[str] | None, Query()
 async def follow_changes(run_id: str, visit: Visiting) -> Response:
     """An event stream for the page's script: `changed` to load the page again, `draft`, and at last `end`."""
     run_id = await visit.own(run_id)
-    root = await visit.service.state(visit.caller, run_id.partition(ev.CHILD_MARK)[0])
+    root = await visit.service.state(visit.caller, ev.root_id(run_id))
     return Stream(_changes(visit, run_id, root), visit.service.config.server.keep_alive_seconds, {})
 
 
 async def _changes(visit: Visit, run_id: str, root: State) -> AsyncGenerator[str]:
-    at, seen, stamp = Position(root.started.run_id, root.last.seq), -1, 0.0
-    with contextlib.suppress(SgrError), watch_of(visit.service.engine, at).reading() as watch:
+    seen, stamp = -1, 0.0
+    with (
+        contextlib.suppress(SgrError),
+        watch_of(visit.service, root.started.run_id, root.last.seq).reading() as watch,
+    ):
         while not watch.ended:
             caller_in(visit.request, visit.service.access)  # its key may have been withdrawn
             changed, draft = watch.changed, watch.drafts.get(run_id)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from sgr_core import events as ev
 from sgr_core._text import Json, is_final_answer, one_line, plain_name
-from sgr_core.runtime.fork import step_count
-from sgr_core.server.studio.request_view import follows_request
+from sgr_core.diagnostics.requests import follows_request
+from sgr_core.runtime import step_count
 from sgr_core.state import State
 from sgr_core.streaming.plain_text import call_text, lines
 
@@ -91,7 +91,7 @@ class Timeline:
     def _add(self, event: ev.Event, kind: Kind, title: str, text: str = "") -> Row:
         row = Row(str(len(self.rows)), kind, title, text, event.at, event.at)
         row.request = event.seq if follows_request(event, self.state) else None
-        row.copied = bool(self.state.started.forked_from) and event.at == self.state.started.at
+        row.copied = ev.is_copied(self.state.started, event)
         self.rows.append(row)
         return row
 

@@ -1,4 +1,4 @@
-"""Tools that steer the run and touch nothing outside it. None refuses a text or list for its length."""
+"""Control tools, which steer the run and touch nothing outside it. None refuses a text for its length."""
 
 import json
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -13,6 +13,8 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from sgr_core._text import Json
+from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.tools.base import BaseTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
 
@@ -38,7 +40,7 @@ def _as_text(value: Any) -> Any:
 
 
 Lines = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-# Accepted, for subclasses and prompts that use it, but not asked for: it would only cost tokens.
+# A field that is accepted, for subclasses and prompts that use it, but left out of the schema to save tokens.
 Hidden = Annotated[T, WrapValidator(_or_as_given), SkipJsonSchema()]
 
 
@@ -99,6 +101,10 @@ class ClarificationTool(ControlTool):
     unclear_terms: Hidden[Lines] = []
     assumptions: Hidden[Lines] = []
     reasoning: Hidden[str] = ""
+
+    @classmethod
+    def call_limit(cls, kwargs: Json, config: AgentConfig) -> tuple[str, int]:
+        return "max_clarifications", config.execution.max_clarifications
 
     async def __call__(self, context: AgentContext, config: Any, **_: Any) -> Any:
         context.state = AgentStatesEnum.WAITING_FOR_CLARIFICATION

@@ -44,7 +44,7 @@ class CreateReportTool(BaseTool):
 def _write_new(folder: Path, stem: str, text: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
-        path = folder / f"{stem}{f'_{number}' * (number > 1)}.md"
+        path = folder / (f"{stem}_{number}.md" if number > 1 else f"{stem}.md")
         try:
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from sgr_core._concurrency import in_thread
 from sgr_core._text import Json, one_line
+from sgr_core.config.provider_keys import Lookup, provider_key
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.sections.fields import HeaderText, Url
 from sgr_core.config.sections.tools import SearchConfig
@@ -19,6 +20,8 @@ _TAVILY_RESULTS, _TAVILY_QUERY_CHARS, _PAGES = 20, 400, 5
 
 
 class SearchSettings(SearchConfig):
+    model_config = ConfigDict(extra="forbid")
+
     api_key: HeaderText | None = None
     api_base_url: Url | None = None
     engine: str = "tavily"
@@ -49,6 +52,16 @@ class TavilyTool(BaseTool, register=False):
 
     reasoning: Hidden[str] = ""
 
+    @classmethod
+    def with_defaults(cls, kwargs: Json, config: AgentConfig, variable: Lookup) -> Json:
+        values = config.search.model_dump(include=set(SearchConfig.model_fields)) | kwargs
+        key = provider_key(
+            "search", str(values.get("api_base_url") or values["tavily_api_base_url"]), variable
+        )
+        if key and not values["tavily_api_key"]:
+            values["tavily_api_key"] = key.value
+        return values
+
     @staticmethod
     async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
         try:
@@ -57,18 +70,23 @@ class TavilyTool(BaseTool, register=False):
         except Exception as error:  # the package's errors share no base class
             advice = " (check search.tavily_api_key)" if "Key" in type(error).__name__ else ""
             said = f"the search service failed: {one_line(describe(error), 300)}{advice}"
-            is_passing = type(error).__module__.startswith("httpx")  # no connection, or a 5xx
-            raise (OutcomeUnknown if is_passing else ToolError)(said) from None
+            is_retryable = type(error).__module__.startswith("httpx")  # no connection, or a 5xx
+            raise (OutcomeUnknown if is_retryable else ToolError)(said) from None
 
 
 class WebSearchTool(TavilyTool):
     """Search the web. Gives numbered sources, which an answer cites as [1]."""
 
     tool_name = "web_search"
+    search_settings = ("tavily_api_base_url", "max_results", "max_searches")
 
     query: str
     max_results: int = 5
     offset: int = Field(0, ge=0, description="results to skip")
+
+    @classmethod
+    def call_limit(cls, kwargs: Json, config: AgentConfig) -> tuple[str, int]:
+        return "max_searches", int(kwargs["max_searches"])
 
     async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
         settings = SearchSettings(**kwargs)
@@ -90,6 +108,7 @@ class ExtractPageContentTool(TavilyTool):
     """Read up to five web pages."""
 
     tool_name = "extract_page_content"
+    search_settings = ("tavily_api_base_url", "content_limit")
 
     urls: Lines = Field(min_length=1)
 

@@ -122,7 +122,7 @@ async def _transport(server: MCPServer, on_response: Callable[..., Any]) -> Asyn
             yield streamable_http_client(url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
 
 
-class McpServer:
+class McpClient:
     def __init__(self, name: str, server: MCPServer) -> None:
         self.name, self._server = name, server
         self._links: list[_Link] = []

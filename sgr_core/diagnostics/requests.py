@@ -1,21 +1,17 @@
 """The request that a model was sent. The journal holds none, so the run's own strategy makes it again."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config.secrets import is_secret, listed, shown
 from sgr_core.config.tree import KeyPath, Node
-from sgr_core.errors import ConfigError, NotFound, SgrError
-from sgr_core.journal import Lease
-from sgr_core.llm.models import request_body
-from sgr_core.loop.limits import is_last_step
-from sgr_core.loop.run import Run, context_of
-from sgr_core.runtime.engine import Engine
+from sgr_core.errors import ConfigError, NotFound
+from sgr_core.loop.read_only_run import ReadOnlyRun
+from sgr_core.runtime import Supervisor
 from sgr_core.state import State
-from sgr_core.tools.json_schema import from_schema
+from sgr_core.tools.json_schema import recorded_tool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 _CODE = ("tools", "output", "guard", "processors", "scorers", "memory")  # a request can be made without it
@@ -28,36 +24,34 @@ def follows_request(event: ev.Event, before: State) -> bool:
     return isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched)
 
 
-async def request_before(engine: Engine, events: list[ev.Event], seq: int) -> Json:
+async def request_before(supervisor: Supervisor, events: list[ev.Event], seq: int) -> Json:
     """The body of the request that led to an event, with secrets masked. It calls no model or tool."""
     state = State.of(earlier := events[: max(seq - 1, 1)])
     if not (1 < seq <= len(events) and follows_request(events[seq - 1], state)):
         raise NotFound(f"event {seq} of run {state.started.run_id} follows no request to a model")
     if state.offered is None and state.started.forked_from:
-        return await _in_origin(engine, state.started.forked_from, len(state.turns))
-    agent = await _agent(engine, state.started)
-    # It holds no lease, and has an id of its own so that nothing takes it for the live run.
-    run = Run(engine, agent, Lease(f"{state.started.run_id}/request", 0, 0), earlier)
-    run.tools = Toolbox(_as_offered(tool, agent.tools) for tool in state.offered or ())
-    request = await agent.strategy.for_run(run).next_request(run, is_last_step(state, run.config))
-    return request_body(request.model_request)
+        return await _in_origin(supervisor, state.started.forked_from, len(state.turns))
+    agent = await _agent(supervisor, state.started)
+    run = ReadOnlyRun(agent, earlier)
+    run.tools = Toolbox((_as_offered(tool, agent.tools) for tool in state.offered or ()), state.instructions)
+    return await run.next_request_body()
 
 
-async def _in_origin(engine: Engine, run_id: str, turn: int) -> Json:
+async def _in_origin(supervisor: Supervisor, run_id: str, turn: int) -> Json:
     """A fork has copies of its first replies. The requests for them were made by the run that it came from."""
     try:
-        events = await engine.journal.read(run_id)
+        events = await supervisor.journal.read(run_id)
     except NotFound:
         raise NotFound(f"this step was copied from run {run_id}, which has been deleted") from None
-    return await request_before(engine, events, State.of(events).turns[turn].seq)
+    return await request_before(supervisor, events, State.of(events).turns[turn].seq)
 
 
-async def _agent(engine: Engine, started: ev.RunStarted) -> BuiltAgent:
-    spec = _without_secrets(await engine.builder.stored_spec(started, context_of(started)), ())
+async def _agent(supervisor: Supervisor, started: ev.RunStarted) -> BuiltAgent:
+    spec = _without_secrets(await supervisor.builder.stored_spec(started), ())
     try:
-        return BuiltAgent(spec, engine.builder.config)
+        return BuiltAgent(spec, supervisor.builder.config)
     except ConfigError:  # some of its code is gone by now
-        return BuiltAgent(spec.without(*_CODE), engine.builder.config)
+        return BuiltAgent(spec.without(*_CODE), supervisor.builder.config)
 
 
 def _without_secrets(node: Node, path: KeyPath) -> Node:
@@ -76,8 +70,4 @@ def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
     name, description, schema = offered["name"], offered["description"], offered["schema"]
     if offered in today.described and (tool := today.find(name)):
         return tool
-    return BuiltTool(name, from_schema(name, description, schema, _never))
-
-
-def _never(arguments: Json) -> NoReturn:
-    raise SgrError("rebuilding a request calls no tool")
+    return BuiltTool(name, recorded_tool(name, description, schema))

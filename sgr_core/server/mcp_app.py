@@ -17,11 +17,10 @@ from sgr_core import events as ev
 from sgr_core._text import suggest
 from sgr_core.builder.specs import agents_of
 from sgr_core.errors import NotFound, SgrError, UsageError
-from sgr_core.runtime.commands import Position
-from sgr_core.runtime.runtime import agent_request
+from sgr_core.runtime import RunHandle
 from sgr_core.server.app import guarded_app
 from sgr_core.server.auth import OPERATOR, Caller
-from sgr_core.server.routes.chat_history import Question
+from sgr_core.server.routes.chat_history import WaitingRun
 from sgr_core.server.schemas import Body, Id
 from sgr_core.server.service import Service
 from sgr_core.state import RunResult, State
@@ -70,9 +69,9 @@ class AgentTools:
         caller = context.request.scope["sgr.caller"] if context.request else OPERATOR
         try:
             task = Task.model_validate(params.arguments or {})
-            position, is_heard = await self._begin(caller, params.name, task)
-            await self._report(context, position)
-            state = State.of(await self._service.halted(position.run_id))
+            run, is_heard = await self._begin(caller, params.name, task)
+            await self._report(context, run)
+            state = State.of(await self._service.wait(run))
         except ValidationError as error:
             return _text(
                 "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()), True
@@ -82,24 +81,23 @@ class AgentTools:
         told = _told(state) + _UNHEARD * bool(state.over and task.prompt.strip() and not is_heard)
         return _text(told, state.status in ("failed", "cancelled"), state.result())
 
-    async def _begin(self, caller: Caller, tool: str, task: Task) -> tuple[Position, bool]:
+    async def _begin(self, caller: Caller, tool: str, task: Task) -> tuple[RunHandle, bool]:
         """Also says whether the run gets the prompt."""
         service, agents = self._service, self._agents()
         if tool not in agents:
             raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
         if not task.run_id:
-            request = agent_request(agents[tool], task.prompt, {"thread_id": task.thread_id})
-            return await service.start(caller, *request), True
+            return await service.start(caller, agents[tool], task.prompt, {"thread_id": task.thread_id}), True
         state = await service.state(caller, task.run_id)
         if state.started.name != agents[tool]:
             raise UsageError(f"run {task.run_id} is not one of {tool}'s")
-        if state.pending and not (question := Question.open_in(state)).is_about_calls:
+        if state.pending and not (question := WaitingRun.open_in(state)).is_about_calls:
             return await service.resume(caller, task.run_id, question.decisions(task.prompt)), True
         return await service.resume(caller, task.run_id), False
 
-    async def _report(self, context: Context, position: Position) -> None:
+    async def _report(self, context: Context, run: RunHandle) -> None:
         done = 0
-        async with contextlib.aclosing(self._service.subscribe(position, deltas=False)) as events:
+        async with contextlib.aclosing(run.events(deltas=False)) as events:
             async for event in events:
                 for kind, text in lines(event):
                     await context.session.report_progress(done := done + 1, message=f"{kind}: {text}")
@@ -112,7 +110,7 @@ def _told(state: State) -> str:
             return f"run {result.run_id} {result.status}: {result.error}".removesuffix(": None")
         return "\n".join([result.answer, *([""] if result.sources else []), *map(str, result.sources)])
     again = f"call this tool again with run_id {result.run_id!r}"
-    if Question(state, stopped).is_about_calls:
+    if WaitingRun(state, stopped).is_about_calls:
         advice = f"A person has to decide that, in Studio or with `sgr runs approve`. After that, {again}."
     else:
         advice = f"To answer, {again} and the answer as the prompt."
@@ -130,7 +128,7 @@ async def serve_stdio(service: Service) -> None:
     """Until the client closes the pipe. Runs that are still going then can be resumed."""
     server = AgentTools(service).server
     async with service.runtime, stdio_server() as (reading, writing):
-        service.wake()
+        service.start_background()
         await server.run(reading, writing, server.create_initialization_options())
 
 

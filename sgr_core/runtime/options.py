@@ -1,0 +1,84 @@
+"""The options of a run, and the request that they make."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from sgr_core._text import suggest
+from sgr_core.builder import specs
+from sgr_core.config import AgentDefinition
+from sgr_core.errors import UsageError
+from sgr_core.runtime.commands import Decisions
+from sgr_core.runtime.run_request import InMemory, RunRequest
+
+
+class WorkflowOptions(TypedDict, total=False):
+    run_id: str | None  # the same id returns or continues the same run
+    resource_id: str | None  # the owner of the run and its thread
+    context: Mapping[str, Any] | None  # JSON data for prompts, tools and guards
+    approvals: Mapping[str, bool] | None  # by pending id, for a `run_id` that waits
+    answers: Mapping[str, str] | None  # the same
+    entry_point: str | None  # marks the run as one that this server resumes after a restart
+
+
+class RunOptions(WorkflowOptions, total=False):
+    messages: Sequence[Mapping[str, Any]] | None  # chat messages, in place of a prompt
+    thread_id: str | None  # the conversation to continue
+    definition: AgentDefinition | None  # run this in place of the config's agent, in this process
+    model: str | list[str] | None
+    temperature: float | None
+    top_p: float | None
+    system: str | None  # the system prompt
+
+
+class ResumeOptions(TypedDict, total=False):
+    approvals: (
+        Mapping[str, bool] | None
+    )  # by pending id: allow or deny a call; repeat or give up one in doubt
+    answers: Mapping[str, str] | None  # by pending id: an answer, a reason to deny, or a call's known result
+    resource_id: str | None
+    take_over: bool  # take the run from a process that is frozen
+    entry_point: str | None
+
+
+class ForkOptions(TypedDict, total=False):
+    new_run_id: str | None
+    model: str | None
+    current_config: bool  # use the current definition in place of the stored one
+    resource_id: str | None
+    entry_point: str | None
+
+
+def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunRequest, Decisions]:
+    check_options(options, RunOptions)
+    if prompt is not None and options.get("messages") is not None:
+        raise UsageError("give a prompt or messages, not both")
+    layer = specs.options_layer(
+        **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
+    )
+    given = options.get("messages") if prompt is None else prompt
+    request = RunRequest("agent", name, given, thread_id=options.get("thread_id"), options=layer)
+    if definition := options.get("definition"):
+        request.in_memory = InMemory(definition)
+    return _with_options(request, options)
+
+
+def workflow_request(name: str, given: Any, options: WorkflowOptions) -> tuple[RunRequest, Decisions]:
+    check_options(options, WorkflowOptions)
+    return _with_options(RunRequest("workflow", name, given), options)
+
+
+def check_options(options: Mapping[str, Any], known: Any) -> None:
+    for key in options.keys() - known.__optional_keys__:
+        raise TypeError(f"unknown run option {key!r}; {suggest(key, known.__optional_keys__)}")
+
+
+def _with_options(request: RunRequest, options: WorkflowOptions) -> tuple[RunRequest, Decisions]:
+    if not isinstance(request.name, str):
+        raise UsageError(f"give the {request.kind}'s name, not a {type(request.name).__name__}")
+    request.run_id, request.resource_id = options.get("run_id"), options.get("resource_id")
+    request.context, request.entry_point = options.get("context"), options.get("entry_point")
+    return request, decisions_in(options)
+
+
+def decisions_in(options: WorkflowOptions | ResumeOptions) -> Decisions:
+    return Decisions(options.get("approvals") or {}, options.get("answers") or {})

@@ -1,0 +1,57 @@
+"""The interface through which a run gets its tools."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from sgr_core.registry import ToolRegistry
+from sgr_core.tools.base import BaseTool
+from sgr_core.tools.context import AgentContext
+
+Tool = type[BaseTool] | Callable[..., Any]
+
+
+class Toolset(BaseModel):
+    """Tools that share settings or a connection. Subclass it, and name the class in a `tools:` entry.
+
+    Its fields are the entry's settings. Making an instance checks them, and must use no network.
+    """
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    name: str = ""  # of the entry; a tool's id is `name.tool`, or `name` alone if the tool has that name too
+    base_dir: Path = Path()  # the folder of the YAML file that names the class, for relative paths
+
+    def __init_subclass__(cls, register: bool = True, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if register:
+            ToolRegistry.register(cls)
+
+    def tools(self) -> Sequence[Tool]:
+        """Return the tools that are known without connecting: typed functions, methods or `BaseTool` classes."""
+        return []
+
+    async def open(self) -> None:
+        """Connect, before the first run that needs the tools. The runs of one event loop share the instance."""
+
+    async def list_tools(self, context: AgentContext) -> Sequence[Tool]:
+        """Return the tools for the run with this context. Override it if only a connection can tell them."""
+        return self.tools()
+
+    def instructions(self) -> str:
+        """Return text to add to the system prompt."""
+        return ""
+
+    async def close(self) -> None:
+        """Disconnect, when the runtime closes."""
+
+
+class SingleTool(Toolset, register=False):
+    """The toolset of an entry that names one tool: a function, a class or a built-in."""
+
+    tool: type[BaseTool]
+
+    def tools(self) -> Sequence[Tool]:
+        return [self.tool]
