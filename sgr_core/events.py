@@ -19,13 +19,15 @@ class Usage(Data):
     completion_tokens: int = 0
     total_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     model_calls: int = 0
     cost: float = 0.0
     estimated: bool = False  # a server reported no usage, so characters were counted
+    unpriced: bool = False  # a model had no price, so the cost is unknown: `cost` is only what is known of it
 
     def __add__(self, other: "Usage") -> "Usage":
         sums = {name: value + other.__dict__[name] for name, value in self.__dict__.items()}
-        return Usage(**sums | {"estimated": self.estimated or other.estimated})
+        return Usage(**sums | {flag: bool(sums[flag]) for flag in ("estimated", "unpriced")})
 
 
 class Source(Data):
@@ -132,6 +134,7 @@ class ModelRetried(BaseEvent):
     type: Literal["model_retried"] = "model_retried"
     reason: str
     delay: float = 0.0
+    usage: Usage | None = None  # what the server reported for the failed call
 
 
 class ModelSwitched(BaseEvent):
@@ -141,6 +144,7 @@ class ModelSwitched(BaseEvent):
     index: int
     model: str
     reason: str
+    usage: Usage | None = None  # what the server reported for the failed call
 
 
 class Compacted(BaseEvent):
@@ -152,6 +156,8 @@ class Compacted(BaseEvent):
     result_limit: int | None = None  # characters kept of the other results
     without_history: bool = False  # the thread's earlier messages are left out
     reply_limit: int | None = None  # a lower `max_tokens`
+    summary: str = ""  # what a model made of the turns that are left out
+    usage: Usage | None = None  # of the model call that wrote it
 
 
 class ToolStarted(BaseEvent):

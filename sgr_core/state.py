@@ -60,6 +60,11 @@ class State:
     def apply(self, event: Event) -> None:
         if not isinstance(event, ev.RunResumed | ev.RunCancelled):
             self.seconds += max(0.0, event.at - self.last.at)
+        if (
+            isinstance(event, ev.ModelRetried | ev.ModelSwitched | ev.Compacted | ev.ToolFinished)
+            and event.usage
+        ):
+            self.usage += event.usage
         match event:
             case ev.ModelReplied():
                 self.turns.append(event)
@@ -74,8 +79,6 @@ class State:
                 self.sources.update((source.url, source) for source in event.sources)
                 if event.outcome == "unknown":
                     self.unknown.add(event.call_id)
-                if event.usage:
-                    self.usage += event.usage
             case ev.ToolAsked():
                 self.questions[event.call_id] = event.content
                 self.in_flight.discard(event.call_id)
