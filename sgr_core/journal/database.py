@@ -43,6 +43,9 @@ class Database(Protocol):
     def explain(self, error: Exception) -> JournalError:
         """Convert a driver's error into one that tells the user what to do."""
 
+    def is_process_dead(self, process_id: str) -> bool:
+        """Return whether the database has proof that a process that once wrote to it has died."""
+
     def close(self) -> None:
         """Release every run that this process owns, by switching to a new owner name."""
 

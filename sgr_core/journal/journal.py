@@ -12,6 +12,7 @@ from sgr_core import events as ev
 from sgr_core._text import one_line, text_of, well_formed
 from sgr_core.errors import JournalError, Superseded
 from sgr_core.events import CHILD_MARK, Event
+from sgr_core.journal import processes
 from sgr_core.journal.database import Connection
 from sgr_core.journal.queries import JournalReader, no_run, storable
 
@@ -32,6 +33,21 @@ class Lease:
 
 class Journal(JournalReader):
     """Stores runs and hands out leases. It works from any event loop, and a write is on disk when it returns."""
+
+    @property
+    def owner_id(self) -> str:
+        """A short string that identifies this process, for a later call of `owner_is_gone`."""
+        return processes.current_id()
+
+    def owner_is_gone(self, owner_id: str | None) -> bool:
+        """Return True only if the process that had this `owner_id` is known to be dead.
+
+        It is False for this process, for a frozen one, and whenever there is no proof, as for another machine's.
+        """
+        if not owner_id or owner_id == self.owner_id:
+            return False
+        is_dead = processes.is_dead(owner_id)
+        return self.database.is_process_dead(owner_id) if is_dead is None else is_dead
 
     async def create(self, events: Sequence[Event], parent: Lease | None = None) -> Lease | None:
         """Store a new run and return its lease, or None if the id is taken. A child needs its `parent`'s lease."""

@@ -172,6 +172,9 @@ class Postgres:
         first_line = str(error).partition("\n")[0]
         return JournalError(f"the journal {self} {advice} ({one_line(first_line, 300)})")
 
+    def is_process_dead(self, process_id: str) -> bool:
+        return False  # a restart or a network fault ends a session while its process lives on
+
     def close(self) -> None:
         self.owner = _new_owner()
 

@@ -2,14 +2,18 @@
 
 import contextlib
 import errno
+import hashlib
 import sqlite3
 import threading
 import time
 import uuid
+from collections import deque
 from pathlib import Path
 
 from sgr_core.errors import JournalError
+from sgr_core.journal import locks, processes
 from sgr_core.journal.database import Connection
+from sgr_core.journal.locks import FileLocks
 from sgr_core.journal.migrations import MIGRATIONS, upgrade
 
 APPLICATION_ID = 0x53475243  # "SGRC"
@@ -23,6 +27,8 @@ _ADVICE = {
     "SQLITE_READONLY": "is read-only; check its permissions, or point storage.url elsewhere",
     "SQLITE_CANTOPEN": "cannot be opened; check its path and permissions, or point storage.url elsewhere",
 }
+# A sync tool can outlive its journal, so the lock that shows this process to be alive is kept after closing.
+_process_locks: deque[FileLocks] = deque(maxlen=32)
 
 
 class Sqlite:
@@ -33,6 +39,7 @@ class Sqlite:
     def __init__(self, path: Path | None) -> None:
         self.path, self.owner, self.has_readers = path, uuid.uuid4().hex, path is not None
         self._owner_lock: sqlite3.Connection | None = None
+        self._process_lock: FileLocks | None = None
         self._memory: sqlite3.Connection | None = None
         self._creating = threading.Lock()
 
@@ -109,7 +116,24 @@ class Sqlite:
             if other != owner_file and not self._is_alive(other.name):
                 other.unlink(missing_ok=True)
         self._owner_lock = self._owner_lock or _lock(owner_file)
+        if not self._process_lock:
+            process_lock = FileLocks(Path(f"{self.path}-lock"), create=True)
+            process_lock.acquire(_process_byte(processes.current_id()), shared=True)
+            _process_locks.append(process_lock)
+            self._process_lock = process_lock
         connection.execute("COMMIT")
+
+    def is_process_dead(self, process_id: str) -> bool:
+        """All users of the file are on one machine, so this also works across containers and reboots."""
+        if not self.path:
+            return False
+        if not locks.SUPPORTED:
+            return processes.is_pid_unused(process_id)
+        try:
+            with contextlib.closing(FileLocks(Path(f"{self.path}-lock"))) as lock_file:
+                return not lock_file.is_locked_by_others(_process_byte(process_id))
+        except OSError:
+            return False
 
     def _is_alive(self, owner: str | None) -> bool:
         if not (owner and self.path):
@@ -138,7 +162,7 @@ class Sqlite:
             self._owner_lock.close()
             with contextlib.suppress(OSError):  # if this fails, the next owner removes the file
                 self._owner_file(self.owner).unlink()
-        self._owner_lock, self.owner = None, uuid.uuid4().hex
+        self._owner_lock, self._process_lock, self.owner = None, None, uuid.uuid4().hex
 
 
 class _UnclosableConnection(sqlite3.Connection):
@@ -146,6 +170,11 @@ class _UnclosableConnection(sqlite3.Connection):
 
     def close(self) -> None:
         pass
+
+
+def _process_byte(process_id: str) -> int:
+    """Return the byte of the lock file that a process keeps locked for as long as it lives."""
+    return 2**62 + int.from_bytes(hashlib.sha256(process_id.encode(errors="replace")).digest()[:7])
 
 
 def _open(path: Path | str, factory: type[sqlite3.Connection] = sqlite3.Connection) -> sqlite3.Connection:
