@@ -37,6 +37,8 @@ class Database(Protocol):
     def commit(self, connection: Connection, writing: bool) -> None:
         """Commit the transaction. If this raises a retryable error, nothing was committed."""
 
+    def roll_back(self, connection: Connection, writing: bool) -> None: ...
+
     def is_retryable(self, error: Exception) -> bool:
         """Return whether the same jobs may soon succeed on a new connection."""
 
@@ -131,7 +133,7 @@ class ConnectionThread:
     def _roll_back(self) -> None:
         if self._connection:
             try:
-                self._connection.execute("ROLLBACK")
+                self._database.roll_back(self._connection, self._writing)
             except Exception:
                 self._connection.close()
                 self._connection = None

@@ -1,9 +1,12 @@
 """The journal's tables, which are the same on every database, and the migrations that create them."""
 
-from sgr_core.errors import JournalError
+from collections.abc import Callable
 
-# The statements that take a journal from each format version to the next. Released ones never change.
-MIGRATIONS = [
+from sgr_core.errors import JournalError
+from sgr_core.journal.database import Connection
+
+# The steps that take a journal from each format version to the next. Released ones never change.
+MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
     [
         # `root_id` is NULL for a top-level run. `words` is the text that a search matches.
         # `offered` is when a worker last made sure that Temporal knows of the run.
@@ -27,11 +30,21 @@ MIGRATIONS = [
 ]
 
 
-def upgrade(journal: object, version: int, serial: str) -> list[str]:
-    """Return the statements that migrate from `version`. `serial` is the SQL type of an auto-increment key."""
+def check_version(journal: object, version: int) -> int:
+    """Return `version`, or raise if the format is too new for this code."""
     if version > len(MIGRATIONS):
         raise JournalError(
             f"the journal {journal} has format {version}, which is newer than this sgr-core's "
             f"{len(MIGRATIONS)}; upgrade sgr-core"
         )
-    return [statement.format(serial=serial) for step in MIGRATIONS[version:] for statement in step]
+    return version
+
+
+def migrate(db: Connection, version: int, serial: str) -> None:
+    """Migrate from `version`, in the caller's transaction. `serial` is the SQL type of an auto-increment key."""
+    for steps in MIGRATIONS[version:]:
+        for step in steps:
+            if isinstance(step, str):
+                db.execute(step.format(serial=serial))
+            else:
+                step(db)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import secrets
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from sgr_core._text import one_line
 from sgr_core.errors import ConfigError, JournalError, Problem
 from sgr_core.journal import database
 from sgr_core.journal.database import Connection
-from sgr_core.journal.migrations import MIGRATIONS, upgrade
+from sgr_core.journal.migrations import MIGRATIONS, check_version, migrate
 
 _MIGRATION_LOCK = 0x53475243  # the key of the advisory lock that is held during a migration
 # Client and server each notice within about 20 s that the other is unreachable. The URL can override this.
@@ -71,7 +72,8 @@ class Postgres:
             raise ConfigError([Problem("storage.url", _URL_FORM)])
         port_suffix = f":{ports}" if ports else ""
         self._name = f"postgresql://{given.get('host', '')}{port_suffix}/{given.get('dbname', '')}"
-        self._was_reached = False
+        self._was_reached = self._is_direct = False
+        self._connecting = threading.Lock()
         self._commits = 0
         self.owner = _new_owner()
 
@@ -79,10 +81,10 @@ class Postgres:
         return self._name
 
     def connect(self, writing: bool) -> Connection:
-        session = self.session()
+        session = self._direct_session()
         try:
             session.execute(_SESSION_SETTINGS)
-            if self._pending_migrations(session):
+            if self._version(session) < len(MIGRATIONS):
                 self._migrate(session)
             if writing:
                 self._register_owner(session)
@@ -97,25 +99,59 @@ class Postgres:
     def session(self) -> "Session":
         return Session(_CLIENT_DEFAULTS | {"application_name": "sgr-core"} | self._url_settings)
 
-    def _pending_migrations(self, session: Connection) -> list[str]:
+    def _direct_session(self) -> "Session":
+        """Open a session. The first time, refuse a pooler that shares sessions, before changing any setting."""
+        if self._is_direct:
+            return self.session()
+        with self._connecting:
+            session = self.session()
+            try:
+                if not self._is_direct and self._is_shared(session):
+                    raise JournalError(
+                        f"the journal {self} is behind a pooler that shares sessions, such as PgBouncer in "
+                        "transaction mode; point storage.url at Postgres itself, or at a pool in session mode"
+                    )
+            except BaseException:
+                session.close()
+                raise
+            self._is_direct = True
+            return session
+
+    def _is_shared(self, session: "Session") -> bool:
+        """Return whether a second client can get this session's server process, or displace it."""
+        select = "SELECT pg_backend_pid()"
+        (pid,) = session.execute(select).fetchone()
+        if pid == session.raw.info.backend_pid:  # a pooler makes up the pid that it announces
+            return False
+        with contextlib.closing(self.session()) as other, other.raw.transaction():
+            return bool(
+                other.execute(select).fetchone()[0] == pid or session.execute(select).fetchone()[0] != pid
+            )
+
+    def _version(self, session: Connection) -> int:
         select = """SELECT current_setting('server_encoding'), array_agg(tablename::text)
                     FROM pg_tables WHERE schemaname = 'sgr'"""
         encoding, tables = session.execute(select).fetchone()
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise JournalError(f"the database {self} has the encoding {encoding}; create one with UTF8")
-        if tables and "format" not in tables:
+        if not tables:
+            return 0
+        if "format" not in tables:
             raise JournalError(f"the schema sgr in {self} is another program's; point storage.url elsewhere")
-        version = session.execute("SELECT version FROM sgr.format").fetchone()[0] if tables else 0
-        statements = upgrade(self, version, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
-        return statements if tables else _BOOTSTRAP + statements
+        return check_version(self, session.execute("SELECT version FROM sgr.format").fetchone()[0])
 
     def _migrate(self, session: Connection) -> None:
         """Take the lock before the transaction begins, so that it sees tables that another process just created."""
         session.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_MIGRATION_LOCK}, 0)")
-        if statements := self._pending_migrations(session):
-            if not session.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'sgr'").fetchone():
-                statements.insert(0, "CREATE SCHEMA sgr")
-            session.execute(";".join([*statements, f"UPDATE format SET version = {len(MIGRATIONS)}"]))
+        version = self._version(session)
+        session.execute("BEGIN")
+        if not session.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'sgr'").fetchone():
+            session.execute("CREATE SCHEMA sgr")
+        if version == 0:
+            session.execute(";".join(_BOOTSTRAP))
+        migrate(session, version, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
+        session.execute(f"UPDATE format SET version = {len(MIGRATIONS)}")
+        session.execute("COMMIT")
         session.execute(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK}, 0); {_SESSION_SETTINGS}")
 
     def _register_owner(self, session: Connection) -> None:
@@ -144,6 +180,9 @@ class Postgres:
         except psycopg.Error as error:
             if not (self.is_retryable(error) and self._was_committed()):
                 raise
+
+    def roll_back(self, connection: Connection, writing: bool) -> None:
+        connection.execute("ROLLBACK")
 
     def _was_committed(self) -> bool:
         deadline = time.monotonic() + database.OUTAGE_SECONDS

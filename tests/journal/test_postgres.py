@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
+import signal
+import socket
 import time
 
 import pytest
 
 from sgr_core.errors import ConfigError, JournalError, Superseded
 from sgr_core.journal import database
-from tests.cluster.services import Cable, free_port
+from tests.cluster.services import Cable, Service, free_port
 from tests.journal.records import completed, finished, ids, sql, started, store
 
 
@@ -112,3 +114,42 @@ def test_a_password_that_breaks_the_url_is_not_shown(opened, postgres, password)
     with pytest.raises(ConfigError, match="write @ as %40") as caught:
         opened(f"postgresql://sgr:{password}@127.0.0.1:{postgres.port}/x")
     assert "ter2" not in str(caught.value)
+
+
+class PgBouncer(Service):
+    extra, program, crash = "psycopg", "pgbouncer", signal.SIGKILL
+
+    def __init__(self, postgres, settings):
+        super().__init__()
+        self.as_user = postgres.as_user
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text('"sgr" ""')
+        (self.folder / "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {self.port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\n{settings}\n"
+        )
+
+    def command(self):
+        return [self.bin / "pgbouncer", "pool.ini"]
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.mark.parametrize("more", ["", "server_round_robin = 1", "default_pool_size = 1"])
+async def test_a_pooler_that_shares_sessions_is_refused_and_keeps_its_settings(opened, postgres, url, more):
+    with PgBouncer(postgres, f"pool_mode = transaction\n{more}") as pooler:
+        pooled = url.replace(f":{postgres.port}/", f":{pooler.port}/")
+        for _ in range(3):
+            with pytest.raises(JournalError, match="PgBouncer in transaction mode"):
+                await store(opened(pooled), "r")
+        assert sql(pooled, "SHOW enable_seqscan") == [("on",)]
+
+
+async def test_a_pooler_in_session_mode_works(opened, postgres, url):
+    with PgBouncer(postgres, "pool_mode = session") as pooler:
+        journal = opened(url.replace(f":{postgres.port}/", f":{pooler.port}/"))
+        await journal.create([started("r")])
+        assert ids(await journal.runs()) == ["r"] and await opened(url).is_owned("r")
+        journal.close()
