@@ -30,7 +30,7 @@ def opening_messages(
         and isinstance(task[0].get("content"), str)
     ):
         system.append(task.pop(0)["content"])  # many chat templates allow one system message only
-    text = "\n\n".join(filter(None, [*system, instructions]))
+    text = "\n\n".join(filter(None, [*system, tools.instructions, instructions]))
     history = [] if cut.without_history else started.history
     messages = [Message.of("system", text)] if text else []
     messages += [*examples, *map(from_chat, [*history, *task])]
