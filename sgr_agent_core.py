@@ -1,4 +1,4 @@
-"""The import paths of sgr-agent-core. Each of its submodules is this one module, so every name is in all of them."""
+"""The import paths of sgr-agent-core. Every submodule is an alias of this module, and has all its names."""
 
 import sys
 from typing import Any
@@ -37,7 +37,7 @@ sys.modules.update({f"{__name__}.{path}": sys.modules[__name__] for path in _SUB
 def __getattr__(name: str) -> Any:
     if any(name in path.split(".") for path in _SUBMODULES):
         return sys.modules[__name__]
-    for sign, advice in _NOT_OFFERED.items():
-        if sign.lower() in name.lower():
+    for keyword, advice in _NOT_OFFERED.items():
+        if keyword.lower() in name.lower():
             raise ImportError(f"{name} is not offered by sgr-core; {advice}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

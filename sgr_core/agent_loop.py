@@ -1,4 +1,4 @@
-"""The agent loop in five plain pieces, for learning. They are a thin face over the loop that runs all agents.
+"""The agent loop in five plain pieces, for learning. They wrap the loop that runs all agents.
 
     >>> agent_loop("What is 3 times 4?", [multiply, get_current_time])
 
@@ -86,11 +86,11 @@ multiply = Tool(
 
 
 def call_llm(messages: list[Json], tools: Tools = ()) -> Json:
-    """Send chat messages to the model in `GlobalConfig`, offering it the tools, and return its message."""
+    """Send the chat `messages` to the model in `GlobalConfig`, offer it `tools`, and return its message."""
     config = GlobalConfig()
     endpoint = endpoints_of(config.tree(), config.llm, config)[0]
     lenient = replace(endpoint, quirks=endpoint.quirks.model_copy(update={"strict": False}))
-    specs = [ToolSpec(wire_name(tool.name), tool.description, _schema(tool)) for tool in _listed(tools)]
+    specs = [ToolSpec(wire_name(tool.name), tool.description, _schema(tool)) for tool in _as_list(tools)]
 
     async def ask() -> ModelResponse:
         async with contextlib.aclosing(Models()) as models:
@@ -106,7 +106,7 @@ def call_llm(messages: list[Json], tools: Tools = ()) -> Json:
 
 
 def parse_tool_call(message: Json | str) -> ToolCall | None:
-    """The first call in `tool_calls`, `function_call` or the text. Raises `ValueError` for invalid JSON."""
+    """Return the first tool call in the model's `message`, or None. Raises `ValueError` for invalid JSON."""
     try:
         reply = from_message(_as_message(message))
     except ModelError:  # the message is empty, or a refusal
@@ -118,8 +118,8 @@ def parse_tool_call(message: Json | str) -> ToolCall | None:
 
 
 def execute_tool(tool_name: str, arguments: Json, tools: Tools) -> str:
-    """The tool's result as text. Whatever goes wrong is given as text too, starting with `Error:`."""
-    by_name = {tool.name: tool for tool in _listed(tools)}
+    """Call `tool_name`, one of `tools`, with `arguments`. Return its result as text, or `Error: ...`."""
+    by_name = {tool.name: tool for tool in _as_list(tools)}
     if not (tool := by_name.get(tool_name)):
         return f"Error: there is no tool {tool_name!r}; {suggest(tool_name, by_name)}"
     try:
@@ -139,8 +139,11 @@ def agent_loop(
     *,
     llm: Callable[..., Json | str] | None = None,
 ) -> str:
-    """Ask the model, run the tool that it calls, tell it the result, and so on until it answers in text."""
-    tools, model = _listed(tools), llm or call_llm
+    """Send `user_input` to the model and run the `tools` that it calls, until it answers in text.
+
+    The model gets `system_prompt`, and is asked at most `max_steps` times. `llm` replaces `call_llm`.
+    """
+    tools, model = _as_list(tools), llm or call_llm
     takes_tools = "tools" in inspect.signature(model).parameters
     if not isinstance(max_steps, int) or max_steps < 1:
         raise UsageError("max_steps should be a whole number, at least 1")
@@ -151,7 +154,7 @@ def agent_loop(
 
     config = Config(storage={"url": "memory"})
     config.agents["agent_loop"] = {  # type: ignore[assignment]
-        "base_class": _Teaching,
+        "base_class": _TeachingAgent,
         "llm": {"client": ask, "model": "model", "fallbacks": []},
         "mcp": {"mcpServers": {}},
         "prompts": {"system_prompt_str": as_text(system_prompt or SYSTEM_PROMPT)},
@@ -174,8 +177,8 @@ def agent_loop(
     return wait_for(run())
 
 
-class _Teaching(ToolCallingAgent, register=False):
-    """There is no tool for the answer: a reply without a call is the answer."""
+class _TeachingAgent(ToolCallingAgent, register=False):
+    """A strategy that hides the final answer tool, so that a reply without a call is the answer."""
 
     def instructions(self, run: RunView, lists_tools: bool) -> str:
         return f"Tools:\n{tool_list(Toolbox(t for t in run.tools if t is not run.tools.final))}\n\n{_FORMAT}"
@@ -185,7 +188,7 @@ class _Teaching(ToolCallingAgent, register=False):
         return StepRequest(super().build_request(run, messages, shown).model_request, tools)
 
 
-def _listed(tools: Tools) -> list[Tool]:
+def _as_list(tools: Tools) -> list[Tool]:
     return list(tools.values() if isinstance(tools, Mapping) else tools)
 
 
@@ -198,7 +201,7 @@ def _as_class(tool: Tool) -> type[BaseTool]:
 
 
 def _as_message(reply: Any) -> Json:
-    """A stub may give only the text, only the call, or a whole completion."""
+    """Convert a stub's reply to a chat message. It may be text, a call, a message or a whole completion."""
     reply = reply.model_dump() if hasattr(reply, "model_dump") else reply
     if isinstance(reply, str):
         return {"content": reply}

@@ -1,4 +1,4 @@
-"""The API of sgr-agent-core, as faces of the same runtime. Nothing below this folder knows of it."""
+"""The API of sgr-agent-core, implemented on this package's runtime. No lower layer imports it."""
 
 from sgr_core.compat.agent import BaseAgent
 from sgr_core.compat.agents import (

@@ -1,4 +1,4 @@
-"""An agent as an object: the handle of one run, and that run's strategy."""
+"""`BaseAgent`, the legacy agent object. It controls one run, and is also that run's strategy."""
 
 import asyncio
 import contextlib
@@ -17,8 +17,8 @@ from sgr_core._text import Json, file_name, text_of
 from sgr_core.agents import Strategy
 from sgr_core.agents.step import RunView
 from sgr_core.compat.hooks import Hooks
-from sgr_core.compat.stream import Recorded, Stream
-from sgr_core.compat.toolkit import ToolkitItem, adopt, as_settings, entries, settings_of
+from sgr_core.compat.stream import ReadOnlyList, Stream
+from sgr_core.compat.toolkit import ToolkitItem, apply_toolkit, settings_of, tool_configs_of, toolkit_entries
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.tree import Node
@@ -43,7 +43,7 @@ _STATES = {"running": "researching", "waiting": "waiting_for_clarification"}
 
 
 def runtime_for(config: Config) -> Runtime:
-    """The older API has no runtime to open or close, so its agents share one for each journal."""
+    """Return the runtime that the legacy agents of this config share, since that API has none of its own."""
     key = id(config), config.storage.url, config.config_dir or Path.cwd()
     if key not in _runtimes:
         _runtimes[key] = Runtime(config)
@@ -51,7 +51,7 @@ def runtime_for(config: Config) -> Runtime:
 
 
 def _client_for(config: Any) -> Any:
-    """For a subclass's own calls. The run's calls use the runtime's connections."""
+    """Make an OpenAI client for a subclass's own requests. The run itself does not use it."""
     from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
     endpoint = endpoints(config.llm, GlobalConfig().variable)[0]
@@ -60,6 +60,8 @@ def _client_for(config: Any) -> Any:
 
 
 class BaseAgent(Hooks, register=False):
+    """An agent for the chat messages in `task_messages`. `AgentFactory.create` fills in the other arguments."""
+
     def __init__(
         self,
         task_messages: list[Json],
@@ -85,25 +87,25 @@ class BaseAgent(Hooks, register=False):
         self.creation_time, self.logger = datetime.now(), logging.getLogger("sgr_core.run")
         self._stream = Stream()
         self._context = AgentContext(self.id, state=AgentStatesEnum.INITED)
-        self._client, self._format = openai_client, streaming_generator
+        self._client, self._stream_format = openai_client, streaming_generator
         self._own_client: Any = None
-        self._listed: list[ToolkitItem] = []  # the definition's tools
+        self._toolkit_items: list[ToolkitItem] = []  # the definition's tools
         self._in_memory: InMemory | None = None
-        self._seen = 0  # the position of the last event that `execute` has read
+        self._last_seq = 0  # of the last event that `execute` has read
         self._answered = asyncio.Event()
         self._is_cancelled = False
 
     @classmethod
-    def _made(
+    def _instantiate(
         cls, messages: list[Json], config: Any, settings: AgentConfig, tools: Collection[BuiltTool]
     ) -> Self:
-        """An instance, by the arguments that the older factory gave. A subclass may take only some of them."""
+        """Call the constructor with those of the legacy factory's arguments that it accepts."""
         has_own_init = cls.__init__ is not BaseAgent.__init__
         client = _client_for(settings) if has_own_init else None
         given = dict(settings.model_extra or {})
         given |= {"task_messages": messages, "openai_client": client, "agent_config": config}
         given |= {"toolkit": list(dict.fromkeys(tool.cls for tool in tools)), "def_name": settings.name}
-        given |= {"tool_configs": as_settings(tools), "streaming_generator": None}
+        given |= {"tool_configs": tool_configs_of(tools), "streaming_generator": None}
         if has_own_init:
             taken = inspect.signature(cls.__init__).parameters
             if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in taken.values()):
@@ -113,7 +115,7 @@ class BaseAgent(Hooks, register=False):
             raise UsageError(f"{cls.__name__}.__init__ should call super().__init__")
         if agent._client is client:
             agent._client, agent._own_client = None, client
-        agent.tool_configs = as_settings(tools) | agent.tool_configs
+        agent.tool_configs = tool_configs_of(tools) | agent.tool_configs
         return agent
 
     @classmethod
@@ -125,21 +127,21 @@ class BaseAgent(Hooks, register=False):
 
     @classmethod
     def _for_runtime(cls, run: ReadOnlyRun) -> Self:
-        """An instance for a run that was started without one, and has pinned its settings."""
+        """Make the agent object for a run that `Runtime` started, whose settings are already stored."""
         config = run.config if cls.__init__ is BaseAgent.__init__ else build(run.built.spec, AgentConfig)
-        agent = cls._made(list(run.state.started.messages), config, run.config, list(run.tools))
-        lost = {
+        agent = cls._instantiate(list(run.state.started.messages), config, run.config, list(run.tools))
+        unsupported = {
             "overrides execute": cls.execute is not BaseAgent.execute,
             "changes its config in __init__": agent.config != run.config,
             "changes task_messages in __init__": agent.task_messages != run.state.started.messages,
             "sets its own openai_client": agent._client is not None,
         }
-        if what := next((what for what, happens in lost.items() if happens), None):
+        if what := next((what for what, happens in unsupported.items() if happens), None):
             raise Stop(
                 f"{cls.__name__} {what}, which works only through AgentFactory.create; "
                 "for `sgr` and Runtime, use the agent's YAML or _prepare_context"
             )
-        adopt(run, agent.toolkit, agent.tool_configs)
+        apply_toolkit(run, agent.toolkit, agent.tool_configs)
         own, agent._context, agent.id = agent._context.custom_context, run.context(), run.id
         if agent._context.custom_context is None:
             agent._context.custom_context = own
@@ -157,23 +159,23 @@ class BaseAgent(Hooks, register=False):
 
     @property
     def conversation(self) -> list[Json]:
-        """The steps so far, as messages."""
+        """The steps so far, as chat messages."""
         if not hasattr(self, "_run"):
-            return Recorded()
+            return ReadOnlyList()
         steps = self.history(self._run)[self._run.transcript.opening_length :]
-        return Recorded(copy.deepcopy([to_chat(message) for message in steps]))
+        return ReadOnlyList(copy.deepcopy([to_chat(message) for message in steps]))
 
     @conversation.setter
     def conversation(self, _: Any) -> None:
-        Recorded().refuse()
+        ReadOnlyList().refuse()
 
     @property
     def log(self) -> list[Json]:
-        return Recorded(steps_of(self._run.events) if hasattr(self, "_run") else [])
+        return ReadOnlyList(steps_of(self._run.events) if hasattr(self, "_run") else [])
 
     @log.setter
     def log(self, _: Any) -> None:
-        Recorded().refuse()
+        ReadOnlyList().refuse()
 
     @property
     def streaming_generator(self) -> Stream:
@@ -181,38 +183,36 @@ class BaseAgent(Hooks, register=False):
 
     @streaming_generator.setter
     def streaming_generator(self, generator: Any) -> None:
-        self._format = generator if isinstance(generator, type | str) else type(generator)
+        self._stream_format = generator if isinstance(generator, type | str) else type(generator)
 
     def get_tool_config(self, tool_class: Any) -> Any:
         settings = settings_of(tool_class, self.tool_configs)
         return tool_class.config_model(**settings) if tool_class.config_model else settings
 
     async def execute(self) -> str | None:
-        """The answer, or None if the run failed or was cancelled. It waits through clarifications."""
+        """Run the agent, waiting for any clarifications. Return the answer, or None on failure or cancellation."""
         try:
-            return None if self._is_cancelled else await self._until_over()
+            return None if self._is_cancelled else await self._run_to_end()
         except Exception:
             self._context.state = AgentStatesEnum.ERROR
             raise
         finally:
             self._stream.end()
 
-    async def _until_over(self) -> str | None:
+    async def _run_to_end(self) -> str | None:
         in_memory = self._in_memory = self._in_memory or InMemory(self._definition(), self._context.shared)
         _agents[self.id], engine = self, Supervisor(self._runtime).engine
-        self._stream.format = engine.builder.build(
-            engine.builder.spec("agent", "", in_memory.definition)
-        ).generator
-        self._stream.is_over = False
+        spec = engine.builder.spec("agent", "", in_memory.definition)
+        self._stream.format = engine.builder.build(spec).generator
+        self._stream.is_finished = False
         try:
-            position = await commands.start(
-                engine, RunRequest("agent", self._name, self.task_messages, self.id, in_memory=in_memory)
-            )
+            request = RunRequest("agent", self._name, self.task_messages, self.id, in_memory=in_memory)
+            position = await commands.start(engine, request)
             if self._is_cancelled:  # while it was starting
                 await self.cancel()
-            while isinstance(last := await self._follow(position), ev.RunWaiting):
+            while isinstance(last := await self._read_events(position), ev.RunWaiting):
                 position = Position(self.id, last.seq)
-                # Another process may decide too.
+                # Poll the journal, because the answer may come from another process.
                 while not await engine.journal.read(self.id, last.seq, limit=1):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._answered.wait(), 0.5)
@@ -228,17 +228,17 @@ class BaseAgent(Hooks, register=False):
     async def provide_clarification(
         self, messages: list[Json] | str, replace_conversation: bool = False
     ) -> None:
+        """Answer the agent's question with the user's `messages`; with `replace_conversation`, only the last."""
         pending = (await self._runtime.result(self.id)).pending if self._in_memory else []
         asked = [item.id for item in pending if item.kind == "clarification"]
         if not (asked and self._in_memory):
             raise Conflict(f"agent {self.id} is not waiting for a clarification")
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        said = [text_of(message.get("content")) for message in given if message.get("role") == "user"]
-        answers = dict.fromkeys(asked, "\n\n".join(said[-1:] if replace_conversation else said))
-        at = await commands.resume(
-            Supervisor(self._runtime).engine, self.id, Decisions({}, answers), in_memory=self._in_memory
-        )
-        if self._seen <= at.after:  # else `execute` knows better
+        texts = [text_of(message.get("content")) for message in given if message.get("role") == "user"]
+        answers = dict.fromkeys(asked, "\n\n".join(texts[-1:] if replace_conversation else texts))
+        engine = Supervisor(self._runtime).engine
+        position = await commands.resume(engine, self.id, Decisions({}, answers), in_memory=self._in_memory)
+        if self._last_seq <= position.after:  # otherwise `execute` has already set a newer state
             self._context.state = AgentStatesEnum.RESEARCHING
         self._answered.set()
 
@@ -257,22 +257,21 @@ class BaseAgent(Hooks, register=False):
         return runtime_for(config or GlobalConfig())
 
     def _definition(self) -> AgentDefinition:
-        """The definition as the object's attributes now have it."""
+        """Build the agent's definition from the current values of this object's attributes."""
         if isinstance(self.config, AgentDefinition):
             definition = self.config.model_copy()
+        elif isinstance(self.config, Config | None):
+            definition = AgentDefinition(self._name)
         else:
-            given = (
-                {} if isinstance(self.config, Config | None) else Node.of(self.config).without("name").fields
-            )
-            definition = AgentDefinition(self._name, **given)
-        if not self._listed:
+            definition = AgentDefinition(self._name, **Node.of(self.config).without("name").fields)
+        if not self._toolkit_items:
             definition.base_class = type(self)
-        tools = [item.tool for item in self._listed if item.tool]
-        as_made = list(dict.fromkeys(tool.cls for tool in tools)), as_settings(tools)
-        if (list(self.toolkit), self.tool_configs) != as_made:
-            definition.tools = entries(self._listed, self.toolkit, self.tool_configs)
-        if self._format:
-            definition.execution.streaming_generator = self._format
+        tools = [item.tool for item in self._toolkit_items if item.tool]
+        initial = list(dict.fromkeys(tool.cls for tool in tools)), tool_configs_of(tools)
+        if (list(self.toolkit), self.tool_configs) != initial:
+            definition.tools = toolkit_entries(self._toolkit_items, self.toolkit, self.tool_configs)
+        if self._stream_format:
+            definition.execution.streaming_generator = self._stream_format
         if self._client:
             if not hasattr(self._client, "post") or type(self._client).__name__ in ("OpenAI", "AzureOpenAI"):
                 raise UsageError(
@@ -281,12 +280,12 @@ class BaseAgent(Hooks, register=False):
             definition.llm = {"client": self._client, "base_url": str(self._client.base_url).rstrip("/")}
         return definition
 
-    async def _follow(self, position: Position) -> ev.Event:
+    async def _read_events(self, position: Position) -> ev.Event:
         context, stream = self._context, self._stream
         async for event in subscribe(Supervisor(self._runtime).engine, position, deltas=stream.is_read):
             stream.events.put_nowait(event)
             if event.run_id == self.id and event.seq:
-                self._seen = event.seq
+                self._last_seq = event.seq
                 context.state = AgentStatesEnum(_STATES.get(status := ev.status_after(event), status))
                 if isinstance(event, ev.ModelReplied):
                     context.iteration, context.current_step_reasoning = event.step, event.thought or None
@@ -294,7 +293,6 @@ class BaseAgent(Hooks, register=False):
         context.execution_result = getattr(event, "answer", None) or getattr(event, "error", None)
         for item in getattr(event, "pending", ()):
             if item.kind != "clarification":
-                self.logger.warning(
-                    "run %s waits for a person: sgr runs approve %s %s", self.id, self.id, item.id
-                )
+                command = f"sgr runs approve {self.id} {item.id}"
+                self.logger.warning("run %s waits for a person: %s", self.id, command)
         return event

@@ -1,4 +1,4 @@
-"""The older agent classes, each a strategy with the face of `BaseAgent`, and the factory that makes them."""
+"""The legacy agent classes, which each combine `BaseAgent` with a strategy, and their factory."""
 
 import functools
 from typing import Any
@@ -33,19 +33,19 @@ class DialogAgent(SGRToolCallingAgent, agents.DialogAgent, register=False): ...
 
 
 @functools.cache
-def _facade(strategy: type[agents.Strategy]) -> Any:
+def _agent_class(strategy: type[agents.Strategy]) -> Any:
     if issubclass(strategy, BaseAgent):
         return strategy
     if strategy.__module__.startswith(agents.__name__) and strategy.__name__ in globals():
         return globals()[strategy.__name__]
-    names = {"__module__": strategy.__module__, "__qualname__": strategy.__qualname__}  # for another process
+    names = {"__module__": strategy.__module__, "__qualname__": strategy.__qualname__}  # to import it by
     return type(strategy.__name__, (BaseAgent, strategy), names, register=False)
 
 
 @functools.lru_cache(1024)
-def _with_facade(layer: Node, facade: type[BaseAgent]) -> Node:
-    """The same layer each time, so that the definition is built once for all its runs."""
-    return layer.with_fields(base_class=Node.of(facade))
+def _with_base_class(layer: Node, agent_class: type[BaseAgent]) -> Node:
+    """Set `base_class` in a config layer. It is cached, so that a definition is built once for all its runs."""
+    return layer.with_fields(base_class=Node.of(agent_class))
 
 
 class AgentFactory:
@@ -53,18 +53,18 @@ class AgentFactory:
     async def create(
         agent_def: AgentDefinition, task_messages: list[Json], *, streaming_generator: Any = None
     ) -> BaseAgent:
-        """An agent for one task. Mistakes in its definition are raised here."""
+        """Make the agent that `agent_def` defines, to work on `task_messages`. An invalid definition raises."""
         definition = agent_def.model_copy()
         builder = Supervisor(runtime_for(definition._config or GlobalConfig())).builder
         built = await builder.ready(builder.spec("agent", definition.name, definition), AgentContext())
         assert isinstance(built, BuiltAgent)
         entries = {entry.get("name").value: entry for entry in built.spec.get("tools").items}
         tools = {tool.id: tool for tool in built.tools if tool.id == tool.toolset and not tool.agent}
-        if (facade := _facade(built.strategy)) is not built.strategy:
-            definition._assigned = _with_facade(definition._assigned, facade)
-        agent: BaseAgent = facade._made(task_messages, definition, built.config, tools.values())
-        agent._format = streaming_generator or agent._format
-        agent._listed = [ToolkitItem(tools.get(name), entries.get(name)) for name in entries | tools]
+        if (agent_class := _agent_class(built.strategy)) is not built.strategy:
+            definition._assigned = _with_base_class(definition._assigned, agent_class)
+        agent: BaseAgent = agent_class._instantiate(task_messages, definition, built.config, tools.values())
+        agent._stream_format = streaming_generator or agent._stream_format
+        agent._toolkit_items = [ToolkitItem(tools.get(name), entries.get(name)) for name in entries | tools]
         return agent
 
     @staticmethod

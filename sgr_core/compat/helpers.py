@@ -1,4 +1,4 @@
-"""Small things that subclasses of the older agents call."""
+"""Helper classes that subclasses of the legacy agents use."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class SystemBaseTool(BaseTool, register=False):
 
 @dataclass
 class NextStepTools:
-    """What `_prepare_tools` gives for a schema-guided agent. The strategy makes the schema from it."""
+    """The tools that a schema-guided agent's `_prepare_tools` returns. The strategy builds their schema."""
 
     tools: list[type[BaseTool]]
 

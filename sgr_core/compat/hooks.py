@@ -1,4 +1,4 @@
-"""`_prepare_context` and `_prepare_tools`, as one strategy's way of making its request."""
+"""A strategy that builds its requests through the legacy hooks `_prepare_context` and `_prepare_tools`."""
 
 import copy
 from dataclasses import replace
@@ -33,7 +33,7 @@ class Hooks(Strategy, register=False):
         return "should subclass one of the agents, such as SGRAgent" if cls.__abstractmethods__ else None
 
     def _attach(self, run: ReadOnlyRun) -> None:
-        """From here on `toolkit` has all of the run's tools, so that a hook which filters it loses none."""
+        """Fill `toolkit` with all of the run's tools, so that a hook which filters it starts from the full list."""
         if not hasattr(self, "_run"):
             self.toolkit = list(dict.fromkeys(tool.cls for tool in run.tools))
             self._all_tools = list(self.toolkit)
@@ -51,12 +51,12 @@ class Hooks(Strategy, register=False):
         if self._overrides("_prepare_tools") or self.toolkit != self._all_tools:
             given = await invoke(self._prepare_tools)
             given = given.tools if isinstance(given, NextStepTools) else given
-            chosen = {tool.name: tool for item in given for tool in self._bound(item)}
-            thinks = "reasoning_tool" in self.required_tools
+            chosen = {tool.name: tool for item in given for tool in self._find_tools(item)}
+            needs_reasoning = "reasoning_tool" in self.required_tools
             tools = Toolbox(  # in the run's order, as a set's order would defeat providers' caches
                 chosen.get(tool.name, tool)
                 for tool in run.tools
-                if tool.name in chosen or (thinks and issubclass(tool.cls, ReasoningTool))
+                if tool.name in chosen or (needs_reasoning and issubclass(tool.cls, ReasoningTool))
             )
         return messages, tools
 
@@ -64,10 +64,9 @@ class Hooks(Strategy, register=False):
         return getattr(getattr(self, hook), "__func__", None) is not getattr(Hooks, hook)
 
     def _with_instructions(self, given: Any) -> list[Json]:
-        """A hook that writes its own system prompt cannot know the format that the strategy reads."""
-        if not (
-            isinstance(given, list) and given and all(isinstance(m, dict) and "role" in m for m in given)
-        ):
+        """Add the strategy's reply format to the hook's messages, unless they already contain it."""
+        is_list = isinstance(given, list) and len(given) > 0
+        if not (is_list and all(isinstance(message, dict) and "role" in message for message in given)):
             raise SgrError(f"{type(self).__name__}._prepare_context should return a list of messages")
         first, *rest = messages = list(well_formed(given))
         needed = self.instructions(self._run, True)
@@ -79,27 +78,27 @@ class Hooks(Strategy, register=False):
         return [first | {"content": f"{text_of(first.get('content'))}\n\n{needed}"}, *rest]
 
     async def _prepare_context(self) -> list[Json]:
-        """The messages for the next request. Override it to change them."""
+        """Return the messages for the next request. Override it to change them."""
         return copy.deepcopy([to_chat(message) for message in self.history(self._run)])
 
     async def _prepare_tools(self) -> Any:
-        """The tools for the next request. Override it to offer fewer."""
+        """Return the tools for the next request. Override it to offer fewer."""
         if isinstance(self, SGRAgent):
             return NextStepTools(list(self.toolkit))
         functions = [
             {"name": tool.name, "description": tool.description, "parameters": copy.deepcopy(tool.schema)}
             for cls in self.toolkit
-            for tool in self._bound(cls)
+            for tool in self._find_tools(cls)
         ]
         return [{"type": "function", "function": function} for function in functions]
 
-    def _bound(self, item: Any) -> list[BuiltTool]:
-        """The run's tools for a class, or for a function tool in OpenAI's form."""
+    def _find_tools(self, item: Any) -> list[BuiltTool]:
+        """Find the run's tools that match a tool class, or a function tool in OpenAI's format."""
         given = item["function"] if isinstance(item, dict) else {"name": name_of(item)}
         exact = [t for t in self._run.tools if t.cls is item or t.name == given["name"]]
         found = exact or [tool for tool in self._run.tools if name_of(tool.cls) == given["name"]]
-        if not found and (alike := self._run.tools.find(given["name"])):
-            found = [alike]
+        if not found and (similar := self._run.tools.find(given["name"])):
+            found = [similar]
         if not found:
             raise SgrError(
                 f"{type(self).__name__} offers {given['name']!r}, which the run does not have; "

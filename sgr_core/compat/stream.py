@@ -1,4 +1,4 @@
-"""Views of a run's events, where the older agents had things to write to."""
+"""Read-only views of a run's events, in place of the legacy agents' writable stream and lists."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,24 +11,24 @@ from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
 
 
 class Stream:
-    """`agent.streaming_generator`."""
+    """The object behind `agent.streaming_generator`."""
 
     def __init__(self) -> None:
         self.format: type[BaseStreamingGenerator] = OpenAIStreamingGenerator
         self.is_read = False
-        self.is_over = False
-        self.events: asyncio.Queue[ev.Event | None] = asyncio.Queue()  # None where the run halted
+        self.is_finished = False
+        self.events: asyncio.Queue[ev.Event | None] = asyncio.Queue()  # None when the run ends or waits
 
     async def stream(self) -> AsyncIterator[str]:
-        """Text until the run ends or waits. Call it again after a clarification."""
+        """Yield text until the run ends or waits. Call it again after a clarification."""
         self.is_read, generator = True, None
-        while not (self.is_over and self.events.empty()) and (event := await self.events.get()):
+        while not (self.is_finished and self.events.empty()) and (event := await self.events.get()):
             generator = generator or self.format()
             for text in generator.render(event):
                 yield text
 
     def end(self) -> None:
-        self.is_over = True
+        self.is_finished = True
         self.events.put_nowait(None)
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -38,12 +38,12 @@ class Stream:
         )
 
 
-class Recorded(list[Json]):
-    """`agent.conversation` and `agent.log`. Changing the copy would do nothing, so it refuses."""
+class ReadOnlyList(list[Json]):
+    """The type of `agent.conversation` and `agent.log`. They are copies, so a change raises an error."""
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise UsageError(
-            "an agent's conversation and log are its journal's, and cannot be changed; to change what the "
+            "an agent's conversation and log come from the journal and cannot be changed; to change what the "
             "model sees, set task_messages before execute(), or override _prepare_context"
         )
 

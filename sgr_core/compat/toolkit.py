@@ -1,4 +1,4 @@
-"""An agent object's `toolkit` and `tool_configs`, as the tools of its run."""
+"""Applies a legacy agent's `toolkit` and `tool_configs` to the tools of its run."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -29,19 +29,20 @@ def settings_of(tool: Any, tool_configs: dict[str, Any]) -> Json:
     }
 
 
-def as_settings(tools: Iterable[BuiltTool]) -> dict[str, Json]:
+def tool_configs_of(tools: Iterable[BuiltTool]) -> dict[str, Json]:
     return {name_of(tool.cls): dict(tool.kwargs) for tool in tools}
 
 
-def entries(listed: list[ToolkitItem], toolkit: list[Any], tool_configs: dict[str, Any]) -> list[Any]:
-    """A definition's `tools`, with what the object has added, removed or set anew."""
-    tools = [item.tool for item in listed if item.tool]
-    before, found = as_settings(tools), list[Any]()
-    for tool, entry in ((item.tool, item.entry) for item in listed):
+def toolkit_entries(items: list[ToolkitItem], toolkit: list[Any], tool_configs: dict[str, Any]) -> list[Any]:
+    """Return a definition's `tools`, with what the agent object has added, removed or reconfigured."""
+    tools = [item.tool for item in items if item.tool]
+    before, found = tool_configs_of(tools), list[Any]()
+    for item in items:
+        tool, entry = item.tool, item.entry
         if not tool:
             found.append(entry)
         elif tool.cls in toolkit:
-            changed = _changed(tool, before, tool_configs)
+            changed = _changed_settings(tool, before, tool_configs)
             if entry:
                 found.append(entry.with_fields(**{key: Node.of(value) for key, value in changed.items()}))
             elif changed:
@@ -50,17 +51,15 @@ def entries(listed: list[ToolkitItem], toolkit: list[Any], tool_configs: dict[st
     return found + [{"name": tool, **settings_of(tool, tool_configs)} for tool in added]
 
 
-def adopt(run: ReadOnlyRun, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
-    """The same for a run that has started. The constructor makes these changes anew on each resume."""
-    before, config = as_settings(run.tools), run.built.root_config
+def apply_toolkit(run: ReadOnlyRun, toolkit: list[Any], tool_configs: dict[str, Any]) -> None:
+    """Apply the agent object's changes to a run that has started. This is repeated on each resume."""
+    before, config = tool_configs_of(run.tools), run.built.root_config
     required = set(map(plain_name, run.agent.strategy.required_tools))
-    tools = [
-        replace(tool, kwargs=tool.kwargs | changed)
-        if (changed := _changed(tool, before, tool_configs))
-        else tool
-        for tool in run.tools
-        if tool.cls in toolkit or plain_name(tool.name) in required
-    ]
+    tools = []
+    for tool in run.tools:
+        if tool.cls in toolkit or plain_name(tool.name) in required:
+            changed = _changed_settings(tool, before, tool_configs)
+            tools.append(replace(tool, kwargs=tool.kwargs | changed) if changed else tool)
     added = [
         Node.of({"name": tool, **settings_of(tool, tool_configs)})
         for tool in toolkit
@@ -72,6 +71,6 @@ def adopt(run: ReadOnlyRun, toolkit: list[Any], tool_configs: dict[str, Any]) ->
         run.tools = Toolbox(tools, run.tools.instructions)
 
 
-def _changed(tool: BuiltTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:
+def _changed_settings(tool: BuiltTool, before: dict[str, Json], tool_configs: dict[str, Any]) -> Json:
     old = before[name_of(tool.cls)]
     return {k: v for k, v in settings_of(tool.cls, tool_configs).items() if k not in old or old[k] != v}

@@ -1,4 +1,4 @@
-"""What a run's own code is told about the run."""
+"""`AgentContext`: the information about a run that tools and hooks receive."""
 
 import enum
 from dataclasses import dataclass, field
@@ -38,18 +38,17 @@ class Shared:
     custom_context: Any = None
 
 
-def _shared(name: str) -> Any:
+def _shared_property(name: str) -> Any:
     return property(
         lambda self: getattr(self.shared, name), lambda self, value: setattr(self.shared, name, value)
     )
 
 
-@dataclass(slots=True)  # an attribute of a tool's own would be lost, so setting one fails
+@dataclass(slots=True)  # setting an unknown attribute raises, because it would not be stored
 class AgentContext:
-    """Given to tools, guards, processors and scorers. `context["org"]` reads the run's own `context` values.
+    """Given to tools, guards, processors and scorers. `context["org"]` reads the run's `context` option.
 
-    A tool ends the run by setting `state` to COMPLETED or FAILED and `execution_result` to the answer.
-    It asks the user by setting `state` to WAITING_FOR_CLARIFICATION and returning the question.
+    Setting `state` and `execution_result` is the legacy alternative to returning `Finish` or `Question`.
     """
 
     run_id: str = ""
@@ -64,10 +63,10 @@ class AgentContext:
     execution_result: Any = None
     shared: Shared = field(default_factory=Shared, repr=False)
 
-    sources = _shared("sources")
-    searches = _shared("searches")
-    searches_used = _shared("searches_used")
-    custom_context = _shared("custom_context")
+    sources = _shared_property("sources")
+    searches = _shared_property("searches")
+    searches_used = _shared_property("searches_used")
+    custom_context = _shared_property("custom_context")
 
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
@@ -79,7 +78,7 @@ class AgentContext:
         return self.values.get(key, default)
 
     def add_source(self, url: str, **details: Any) -> Source:
-        """Note a page that the answer may cite. A URL keeps the number that it got first."""
+        """Record `url` as a source to cite, with `details` such as `title`. A known URL keeps its number."""
         known = self.sources.get(url) or Source(number=len(self.sources) + 1, url=url)
         self.sources[url] = source = known.model_copy(update=details)
         return source

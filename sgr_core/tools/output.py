@@ -11,7 +11,7 @@ from sgr_core.tools.json_schema import schema_check
 
 
 def typed_answer(base: type[FinalAnswerTool], output: Any) -> type[FinalAnswerTool]:
-    """The final answer tool, with an answer of the type that `output:` names: a class or a JSON schema."""
+    """Return a subclass of `base` whose answer must match `output`, which is a type or a JSON schema."""
     if isinstance(output, dict):
         import jsonschema
 

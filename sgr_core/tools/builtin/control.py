@@ -1,4 +1,4 @@
-"""Control tools, which steer the run and touch nothing outside it. None refuses a text for its length."""
+"""Control tools: they plan, ask the user or end the run, and have no effect outside it."""
 
 import json
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -22,7 +22,7 @@ T = TypeVar("T")
 NOTED = "Noted."
 
 
-def _or_as_given(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+def _keep_if_invalid(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
     try:
         return handler(value)
     except ValueError:
@@ -41,7 +41,7 @@ def _as_text(value: Any) -> Any:
 
 Lines = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 # A field that is accepted, for subclasses and prompts that use it, but left out of the schema to save tokens.
-Hidden = Annotated[T, WrapValidator(_or_as_given), SkipJsonSchema()]
+Hidden = Annotated[T, WrapValidator(_keep_if_invalid), SkipJsonSchema()]
 
 
 class ControlTool(BaseTool, register=False):
