@@ -181,3 +181,11 @@ def test_unknown_keys_are_errors_warnings_or_silent():
         ("config.yaml:4", "belongs under `llm:`"),
     )
     assert config.agents["a"].workspace == "here" and config.llm.model_extra == {"top_k": 5, "mirostat": 2}
+
+
+def test_an_api_key_has_a_name_and_limits():
+    limits = "max_concurrent_runs: 2, max_requests_per_minute: 60"
+    (key,) = load(f"server: {{api_keys: [{{key: k, role: admin, name: Billing, {limits}}}]}}").server.api_keys
+    assert (key.name, key.max_concurrent_runs, key.max_requests_per_minute) == ("Billing", 2, 60)
+    (line,) = mistakes("server: {api_keys: [{key: k, role: admin, max_concurrent_runs: 0}]}")
+    assert "max_concurrent_runs should be greater than 0" in line

@@ -32,12 +32,18 @@ class ApiKey(Closed):
     """Sent as `Authorization: Bearer KEY`."""
     role: Role
     """`admin` does everything, `client` runs agents but approves nothing, and `viewer` only reads."""
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """Who holds the key. It is recorded with each decision that is made with the key."""
     resource_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """The only owner whose runs and threads the key can access. A client needs one."""
     allow_overrides: bool = False
     """Lets a client choose the model and the system prompt."""
     context: Annotated[dict[str, Any], AfterValidator(_no_secrets)] = {}
     """Values for the `context` of the key's runs, which a request cannot replace."""
+    max_concurrent_runs: PositiveInt | None = None
+    """How many of the key's runs may execute at once. Further ones get 429."""
+    max_requests_per_minute: PositiveInt | None = None
+    """How many requests the key may make in a minute. Further ones get 429."""
 
     @model_validator(mode="after")
     def _client_has_an_owner(self) -> Self:
