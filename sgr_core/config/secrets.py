@@ -6,14 +6,25 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from sgr_core.config.redact import MASK as MASK
+from sgr_core.config.redact import Redactor, looks_random
 from sgr_core.config.tree import VARIABLE, KeyPath, Node, code_name, last_key
 
-MASK = "***"
 _SECRET_NAME = re.compile(
     r"(^|_|api|access|auth|secret|private)(keys?|token|pwd|pass|pat|auth|dsn)(_?\d+|_value)?$"
     r"|secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer|connection_string"
 )
 _ORDINARY_KEY = re.compile(r"((?!api|secret|access|private).)*keys?", re.IGNORECASE)  # such as sort_key
+_CREDENTIAL_KEY = re.compile(  # such as app_key
+    r"(app|application|client|consumer|licen[cs]e|subscription|signing|encryption|master|service|auth|admin)"
+    r"[_-]?keys?$",
+    re.IGNORECASE,
+)
+_FIELD_KEY = re.compile(  # its value names a column or an attribute
+    r"(sort|order|group|partition|primary|foreign|unique|range|hash|index|join|lookup|filter|search|row|id)"
+    r"[_-]?keys?$",
+    re.IGNORECASE,
+)
 BLOCKS = {"headers", "extra_headers", "env"}
 _HEADER_FLAGS = {"--header", "-H"}
 # In these sections `${VAR}` is an ordinary setting. Anywhere else its value may be a secret.
@@ -98,21 +109,33 @@ def names_a_secret(path: KeyPath) -> bool:
 
 def _is_field_name(found: re.Match[str]) -> bool:
     """Whether a match is a field's name rather than a credential, as in `sort_key=created_at`."""
-    before = re.split(r"[^\w=-]", found.string[: found.start()])[-1].removesuffix("=")
-    is_ordinary = before.lower() != "key" and _ORDINARY_KEY.fullmatch(before)
-    return bool(is_ordinary and re.fullmatch(r"[a-z_]+([A-Z][a-z]+)*", found[0]))
+    name = re.split(r"[^\w=-]", found.string[: found.start()])[-1].removesuffix("=")
+    if name.lower() == "key" or not _ORDINARY_KEY.fullmatch(name) or _CREDENTIAL_KEY.search(name):
+        return False
+    if _FIELD_KEY.search(name):
+        return bool(re.fullmatch(r"[a-z_]+([A-Z][a-z]+)*", found[0]))
+    return bool(re.fullmatch(r"[a-z]+(_[a-z]+|[A-Z][a-z]{2,})+", found[0]))
+
+
+def _is_credential(path: KeyPath, value: str) -> bool:
+    """Whether a hidden setting is surely a credential. One such as `cache_key: customers` need not be."""
+    name = last_key(path)
+    if names_a_secret(path) or _CREDENTIAL_KEY.search(name):
+        return True
+    return _is_secret_name(name) and not _FIELD_KEY.search(name) and "/" not in value and looks_random(value)
 
 
 class Scrubber:
     """Removes a tree's secrets from text that came back from a server or a tool."""
 
     def __init__(self, tree: Node) -> None:
-        self._certain: list[str] = []
-        self._all: list[str] = []
+        self._certain: set[str] = set()  # keys, tokens and passwords
+        self._possible: set[str] = set()  # other hidden values, which may be ordinary words
         self.learn(tree)
 
     def learn(self, tree: Node, at: KeyPath = ()) -> None:
-        certain, possible = set(self._certain), set(self._all)
+        """Add the secrets in `tree`, whose path in the settings is `at`."""
+        certain, possible = self._certain, self._possible
         for path, leaf in _leaves(tree, at):
             if isinstance(value := leaf.value, str) and not leaf.unset and is_secret(path, leaf):
                 credentials = list(_CREDENTIAL.finditer(value))
@@ -122,18 +145,19 @@ class Scrubber:
                 for name, part in leaf.filled:
                     (certain if _is_secret_name(name) else possible).add(part)
                 if not credentials:
-                    group = certain if names_a_secret(path) else possible
-                    group.update([value, value.removeprefix("Bearer ")])
+                    group = certain if _is_credential(path, value) else possible
+                    group.update([value, value.strip().removeprefix("Bearer ")])
         # A very short key is a placeholder, such as "none" or "ollama", and an ordinary word elsewhere.
-        self._certain = sorted((s for s in certain if len(s) > 6), key=len, reverse=True)
-        self._all = sorted((s for s in certain | possible if len(s) > 6), key=len, reverse=True)
+        self._mask_certain = Redactor(secret for secret in certain if len(secret) > 6)
+        self._mask_all = Redactor(secret for secret in certain | possible if len(secret) > 6)
 
     def result(self, text: str) -> str:
         """Mask keys, tokens and passwords. Other hidden values may be ordinary words, so they stay."""
-        return _mask(self._certain, text)
+        return self._mask_certain(text)
 
     def error(self, text: str) -> str:
-        return _mask(self._all, text)
+        """Mask every hidden value."""
+        return self._mask_all(text)
 
 
 def _leaves(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
@@ -142,9 +166,3 @@ def _leaves(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
         yield path, node
     for at, child in children:
         yield from _leaves(child, at)
-
-
-def _mask(secrets: list[str], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(secret, MASK)
-    return text

@@ -234,6 +234,10 @@ async def test_a_python_workflow_stores_no_secret_of_a_tool(model):
         ("http://db.invalid/rows?key=abcdefghij", "It is abcdefghij.", False),
         ("http://db.invalid/rows?api_key=abcdefghij", "It is abcdefghij.", False),
         ("http://db.invalid/rows?app_key=a1b2c3d4e5", "It is a1b2c3d4e5.", False),
+        ("http://db.invalid/rows?app_key=abcdefghij", "It is abcdefghij.", False),
+        ("http://db.invalid/rows?shop_key=abcdefghij", "It is abcdefghij.", False),
+        ("http://db.invalid/rows?sort_key=surname", "Sorted by surname.", True),
+        ("http://db.invalid/rows?date_key=created_at", "Sorted by created_at.", True),
         ("Authorization: Bearer abcdefghij", "It is abcdefghij.", False),
         ('curl -H "Authorization: Bearer abcdefghij" -s', "It is abcdefghij.", False),
         ("Send bearer aBcDeFgHiJ along", "It is aBcDeFgHiJ.", False),
@@ -257,6 +261,9 @@ async def test_a_run_keeps_its_own_text_around_a_variable(model, monkeypatch, va
     assert "old rotated"[::-1] in last_message(model)
 
 
-def test_a_keys_context_may_not_hold_a_secret():
-    (line,) = mistakes("server: {api_keys: [{key: k, role: admin, context: {crm_token: '${PLAIN}'}}]}")
+@pytest.mark.parametrize(
+    "context", ["{crm_token: '${PLAIN}'}", "{crm: {crm_token: '${PLAIN}'}}", "{a: [{crm_token: '${PLAIN}'}]}"]
+)
+def test_a_keys_context_may_not_hold_a_secret(context):
+    (line,) = mistakes(f"server: {{api_keys: [{{key: k, role: admin, context: {context}}}]}}")
     assert "cannot hold crm_token" in line and SECRET not in line

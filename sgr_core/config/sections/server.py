@@ -1,5 +1,6 @@
 """The `server` section."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -16,8 +17,17 @@ def _not_empty(key: str) -> str:
     return key
 
 
+def _nested_keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from map(str, value)
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _nested_keys(item)
+
+
 def _no_secrets(context: dict[str, Any]) -> dict[str, Any]:
-    if name := next((name for name in context if names_a_secret((name,))), None):
+    if name := next((name for name in _nested_keys(context) if names_a_secret((name,))), None):
         advice = "put an id here, and let the tool look the secret up"
         raise ValueError(
             f"is stored with each run and shown to its owner, so it cannot hold {name}; {advice}"
