@@ -11,6 +11,7 @@ from dotenv.parser import parse_stream
 from dotenv.variables import parse_variables
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
+from sgr_core.config.secrets import is_secret_path
 from sgr_core.config.sections.document import Settings
 from sgr_core.config.tree import EMPTY, Node, Origin
 from sgr_core.config.validate import checked
@@ -46,7 +47,8 @@ class Environment:
         for entry in parse_stream(io.StringIO(text)):
             raw = entry.original.string
             line = entry.original.line + raw[: len(raw) - len(raw.lstrip())].count("\n")
-            if entry.error or (entry.key and entry.value is None) or "\0" in raw:
+            has_no_value = entry.key and (entry.value is None or _holds_a_secret(entry.key))
+            if entry.error or has_no_value or "\0" in raw:
                 # The file may belong to another program too, so only our own lines can stop a load.
                 ours = PREFIX in raw.upper() or "API_KEY" in raw or "\0" in raw
                 advice = "write NAME=value, close any quote, and save the file as UTF-8"
@@ -64,7 +66,10 @@ class Environment:
         layer = EMPTY
         for name, text, origin in sorted(variables, key=lambda variable: variable[0].count("__")):
             parts, text = name.split("__")[1:], text.strip()
-            if not name.upper().startswith(PREFIX):
+            if _holds_a_secret(name):
+                if name.upper().startswith("SGR_"):
+                    problems.append(Problem(name.partition(":")[0], "write NAME=value, with = instead of :"))
+            elif not name.upper().startswith(PREFIX):
                 if _ONE_UNDERSCORE.match(name):
                     advice = "write two underscores after SGR and between the parts, as in SGR__LLM__API_KEY"
                     problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
@@ -80,6 +85,12 @@ class Environment:
                     why = 'should be JSON, such as ["a", "b"], since it sets a list or a whole section'
                     problems.append(Problem(str(origin), why))
         return checked(layer, Settings, self.get, problems)
+
+
+def _holds_a_secret(name: str) -> bool:
+    """Whether a name is really `API_KEY:value`. It is read as a name if the value has an `=` in it."""
+    before, colon, _ = name.partition(":")
+    return bool(colon) and is_secret_path(tuple(before.lower().split("__")))
 
 
 def _decode(name: str, text: str, origin: Origin, source: EnvSettingsSource) -> tuple[list[str], Node]:

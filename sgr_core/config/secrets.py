@@ -56,7 +56,7 @@ def shown(path: KeyPath, node: Node) -> Any:
     typed = node.text if node.text and "${" in node.text else ""
     if path[:1] == ("output",) or (path[:1] == ("workflow",) and _TEMPLATE.fullmatch(str(value))):
         return value
-    if _is_secret_path(path):
+    if is_secret_path(path):
         return _mask_defaults(typed) if node.unset and VARIABLE.fullmatch(typed) else MASK
     if not isinstance(value, str):
         return value
@@ -67,7 +67,7 @@ def shown(path: KeyPath, node: Node) -> Any:
     return value if "prompts" in path else _CREDENTIAL.sub(MASK, value)
 
 
-def _is_secret_path(path: KeyPath) -> bool:
+def is_secret_path(path: KeyPath) -> bool:
     """Whether everything at or under a path is secret. Names of agents, tools and the like are ignored."""
     names = [key for key, parent in zip(path, ("", *path), strict=False) if parent not in _USER_NAMED]
     return any(key in BLOCKS or key in _HEADER_FLAGS or _is_secret_name(str(key)) for key in names)
@@ -105,6 +105,10 @@ def listed(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
 def names_a_secret(path: KeyPath) -> bool:
     name = last_key(path)
     return _is_secret_name(name) and not _ORDINARY_KEY.fullmatch(name)
+
+
+def has_credential(text: str) -> bool:
+    return bool(_CREDENTIAL.search(text))
 
 
 def _is_field_name(found: re.Match[str]) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -161,6 +162,8 @@ def _reasons_by_path(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
 
 def _message(path: KeyPath, node: Node, why: str) -> str:
     advice = _block_advice(path, node) if why == _BLOCK else ""
+    if why == _BLOCK and isinstance(node.value, str) and re.match(r"[\w.-]+[:=](?!//)\S", node.value):
+        return f"{dotted(path)} {why}, with a space after each colon{advice}"  # may hold a secret
     if not (isinstance(node.value, dict | list) or _must_not_quote(path, node)) and why.startswith("should"):
         why += f", but is {'empty' if node.value is None else one_line(repr(node.value), 60)}"
     return f"{dotted(path)} {why}{advice}".strip()

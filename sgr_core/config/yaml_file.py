@@ -9,13 +9,15 @@ from typing import Any
 
 import yaml
 
-from sgr_core.config.tree import Node, Origin
+from sgr_core.config.missing_space import is_joined_key, is_joined_value
+from sgr_core.config.tree import EMPTY, Node, Origin
 from sgr_core.errors import ConfigError, ConfigFileNotFound, Problem
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 200_000  # counted with every alias expanded
 _TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
+_JOINED = "a key and its value are joined; put a space after the colon, as in `key: value`"
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONSTANTS: dict[str, Any] = {
@@ -28,12 +30,15 @@ _CONSTANTS: dict[str, Any] = {
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30}(_[0-9]{3})*)")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _TAGS = {"str", "int", "float", "bool", "null", "map", "seq"}
+_JOINED_LINE = re.compile(r"\s*(- )?[\w-]+:(?!//)\S")
+_JSON_COMMENT = re.compile(r"(^|\s)(//|/\*)")
 _HINTS = {
     "```": "remove the ``` lines that were copied with the text",
     "\t": "indent with spaces, not tabs",
     "\u00a0": "there is a no-break space here or just above; replace it with a plain one",
     "{{": "put quotes around a value that starts with {{",
     "${": "inside [ ] or { }, put quotes around a ${VARIABLE}",
+    "\\ud8": "type the character itself instead of its \\u escapes",
     "\\": "put a value with backslashes in single quotes",
 }
 
@@ -78,11 +83,19 @@ def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool
         if "\u00a0" in "".join(lines[line - 2 : line - 1]):  # the parser only fails on the line after it
             source += "\u00a0"
         hints = (hint for sign, hint in _HINTS.items() if sign in source)
-        hint = next(hints, "check the indentation, brackets and quotes; a value with ': ' needs quotes")
+        hint = next(hints, None) or _hint_from_lines(lines[max(line - 2, 0) : line])
         message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
         if "nesting depth" in message:  # the parser looks ahead, and has a wider limit of its own
             message = _TOO_DEEP
     raise ConfigError([*problems, Problem(f"{path}:{line}", message)])
+
+
+def _hint_from_lines(lines: list[str]) -> str:
+    if any(_JOINED_LINE.match(line) for line in lines):
+        return "put a space after the colon, as in `key: value`"
+    if any(_JSON_COMMENT.search(line) for line in lines):
+        return "start a comment with #, or remove it"
+    return "check the indentation, brackets and quotes; a value with ': ' needs quotes"
 
 
 class _Reader:
@@ -120,14 +133,32 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             node = _scalar(event, origin)
         else:
-            children = []
+            children: list[Node] = []
             while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
                 children.append(self.node(child, depth + 1))
+                self.check_spaces(event, child, children)
             node = Node(self.mapping(children) if type(event) is yaml.MappingStartEvent else children, origin)
         if event.anchor:
             self.anchors[event.anchor] = node, self.values - before, self.deepest - depth
         self.deepest = max(deepest, self.deepest)
         return node
+
+    def check_spaces(self, parent: Any, event: Any, children: list[Node]) -> None:
+        """Stop at `api_key:value`, before another message can quote it. `event` made the last child."""
+        node, previous = children[-1], children[-2] if len(children) > 1 else EMPTY
+        is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+        in_mapping = isinstance(parent, yaml.MappingStartEvent)
+        if in_mapping and len(children) % 2:
+            return  # a key is checked together with its value
+        if in_mapping and isinstance(previous.value, str):
+            has_value = not (is_plain and event.value == "")
+            if is_joined_key(previous.value, has_value, bool(parent.flow_style)):
+                raise self.error(previous.origin, _JOINED)
+        follows_a_flag = isinstance(previous.value, str) and previous.value.startswith("-")
+        if is_plain and (in_mapping or not follows_a_flag):
+            below_key = in_mapping and node.origin.line != previous.origin.line
+            if is_joined_value(event.value, below_key, event.end_mark.line > event.start_mark.line):
+                raise self.error(node.origin, f"{_JOINED}, or put quotes around the text")
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
         own: dict[str, Node] = {}

@@ -267,3 +267,61 @@ async def test_a_run_keeps_its_own_text_around_a_variable(model, monkeypatch, va
 def test_a_keys_context_may_not_hold_a_secret(context):
     (line,) = mistakes(f"server: {{api_keys: [{{key: k, role: admin, context: {context}}}]}}")
     assert "cannot hold crm_token" in line and SECRET not in line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "llm: {api_key:SECRET}",
+        "llm: {model: x, api_key:'SECRET'}",
+        "llm: {api_key=SECRET}",
+        "llm: {api_key SECRET}",
+        "llm: {api_key:SECRET model: x}",
+        "llm: {sk-SECRETSECRET}",
+        "llm: {base_url:http://me:SECRET@127.0.0.1}",
+        "llm: {extra_headers: {X-Team:SECRET}}",
+        "llm: {extra_body: {token:SECRET}}",
+        "llm: api_key:SECRET",
+        "llm:\n  api_key:SECRET",
+        "llm:\n  api_key:SECRET:",
+        "llm:\n  model:x\n  api_key:SECRET",
+        "llm:\n  model: x\n  api_key:SECRET\n  top_p: 1",
+        "llm:\n  api_key:SECRET\n  model: x",
+        "llm:\n  model: x\n    api_key:SECRET",
+        "search:\n  account:SECRET",
+        "server: {api_keys: [{key:SECRET, role: admin}]}",
+        "server:\n  api_keys:\n  - key:SECRET",
+        "mcp: {mcpServers: {s: {command: x, env: {ANY:SECRET}}}}",
+        "tools:\n  pay:\n    options:\n      token:SECRET",
+        "agents: {a: {tools: [{pay: {password:SECRET}}]}}",
+        "agents:\n  a:\n    tools:\n    - pay\n    - api_key:SECRET",
+        '{"llm": {"api_key:SECRET"}}',
+    ],
+)
+def test_a_missing_space_is_an_error_that_quotes_no_secret(text):
+    (line,) = mistakes(text.replace("SECRET", SECRET))
+    assert "a space after" in line
+    assert SECRET not in line + command("check").output + command("check", "--json").output
+
+
+@pytest.mark.parametrize("name", ["SGR__LLM__API_KEY", "OPENAI_API_KEY", "SGR__LLM__EXTRA_HEADERS__X"])
+@pytest.mark.parametrize("end", ["", "==", "=x"])
+def test_a_colon_in_env_is_an_error_that_quotes_no_secret(name, end):
+    write(".env", f"{name}:{SECRET}{end}")
+    (line,) = mistakes("")
+    assert "NAME=value" in line and SECRET not in line
+
+
+def test_names_and_values_with_a_colon_still_load():
+    write(".env", """SGR__LLM__PRICES__qwen:7b={"input": 1, "output": 1}""")
+    config = load("""
+        llm:
+          model: llama3:8b
+          prices: {llama3:8b: {input: 1, output: 2}}
+        prompts:
+          system:
+            Print key:value pairs, and never
+            a token:like this one.
+        mcp: {mcpServers: {s: {command: x, args: [--header, api_key:abc, token:read]}}}
+    """)
+    assert config.llm.prices.keys() == {"llama3:8b", "qwen:7b"} and config.warnings == []
