@@ -173,7 +173,7 @@ class Config(Settings, BaseSettings):
         problems: list[Problem] = []
         document = self._read(path, self._environment, problems)
         if Path(path).expanduser().resolve() != self._path:  # one file may serve as both
-            problems = check_definitions_file(document, problems)
+            problems = check_definitions_file(document, self._file, problems)
         self._warnings[str(path)] = self._accept(problems)
         self._define(document, replace=True)
         return self

@@ -8,6 +8,8 @@ from sgr_core.config.sections.document import Document, Settings
 from sgr_core.config.tree import EMPTY, Node, dotted, expand, merge
 from sgr_core.errors import ConfigError, Problem
 
+_UNSAFE_TO_IGNORE = ("server", "storage", "cluster", "processors")
+
 
 def check_prompt_files(block: Node, environment: Environment, problems: list[Problem]) -> Node:
     """Report the prompt files that cannot be read, and return the block without them."""
@@ -20,11 +22,15 @@ def check_prompt_files(block: Node, environment: Environment, problems: list[Pro
     return block
 
 
-def check_definitions_file(document: Node, problems: list[Problem]) -> list[Problem]:
+def check_definitions_file(document: Node, config_file: Node, problems: list[Problem]) -> list[Problem]:
     """Return `problems` extended with the top-level keys that do not belong in a definitions file."""
     for key, node in document.fields.items():
         looks_like_agent = {"base_class", "tools", "llm", "prompts"} & node.fields.keys()
-        if key in Settings.model_fields:
+        if key in _UNSAFE_TO_IGNORE:
+            is_harmless = not node.value or node.plain() == config_file.get(key).plain()
+            message = f"`{key}:` has no effect in a definitions file; move it to the config file"
+            problems.append(node.problem(message, warning=is_harmless))
+        elif key in Settings.model_fields:
             advice = "move it to the config file, or under an agent"
             problems.append(node.problem(f"`{key}:` has no effect in a definitions file; {advice}", True))
         elif looks_like_agent and key not in Document.model_fields and not key.startswith("x-"):

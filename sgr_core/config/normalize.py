@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel
 
 from sgr_core._text import misspelling_of, suggest
-from sgr_core.config.sections.agent import AgentConfig
-from sgr_core.config.sections.document import Document
+from sgr_core.config.misplaced import find_api_keys, misplaced_kwarg, misplaced_setting, wrong_place
+from sgr_core.config.sections.agent import AgentConfig, MemoryConfig
+from sgr_core.config.sections.document import Document, Settings
 from sgr_core.config.sections.fields import Dynamic
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.sections.tools import MCPConfig, Policy, ToolConfig
@@ -75,6 +76,8 @@ class Normalizer:
             if key is None or (key != written and key in node.fields):
                 continue
             if key not in known:
+                if not key.startswith("x-"):
+                    self.problems += find_api_keys(child, (*path, key))
                 fields[key] = child
             elif model is AgentConfig and key == "tools" and not _is_blank(key, child, known[key]):
                 fields[key] = self.tool_list(child, (*path, key))
@@ -85,6 +88,8 @@ class Normalizer:
         return replace(node, value=fields, text=None)
 
     def value(self, node: Node, annotation: Any, path: KeyPath) -> Node:
+        if annotation is Any:
+            self.problems += find_api_keys(node, path)
         kinds = kinds_of(annotation)
         for kind in kinds:
             origin, inner = typing.get_origin(kind), typing.get_args(kind)
@@ -92,9 +97,7 @@ class Normalizer:
                 items = [self.value(item, inner[0], (*path, i)) for i, item in enumerate(node.value)]
                 return replace(node, value=items)
             if origin is dict and isinstance(node.value, dict):
-                named = node.fields
-                if _is_model(inner[1]):
-                    named = {key: child for key, child in named.items() if not key.startswith("x-")}
+                named = self.named_blocks(node, inner[1], path) if _is_model(inner[1]) else node.fields
                 return replace(node, value={k: self.value(n, inner[1], (*path, k)) for k, n in named.items()})
             if kind is Dynamic and node.fields and not _has_function_key(node):
                 continue  # not meant as {function: ...}, so another member of the union gives the error
@@ -106,6 +109,19 @@ class Normalizer:
             return Node(node.text or str(node.value), node.origin)
         return node
 
+    def named_blocks(self, node: Node, model: type[BaseModel], path: KeyPath) -> dict[str, Node]:
+        """Return the agents, tools or the like in a section, without sections that were indented into it."""
+        blocks = {}
+        for name, block in node.fields.items():
+            if name.startswith("x-"):
+                continue
+            has_own_keys = not block.fields.keys().isdisjoint(_known_keys(model))
+            if block.fields and not has_own_keys and (advice := _misplaced(name, block, model)):
+                self.problems.append(wrong_place(block, (*path, name), advice))
+            else:
+                blocks[name] = block
+        return blocks
+
     def unknown_key(self, key: str, node: Node, model: type[BaseModel], path: KeyPath) -> str | None:
         """Report an unknown key. Return the key to keep its value under, or None to drop it."""
         closed = model.model_config.get("extra") == "forbid"
@@ -115,6 +131,9 @@ class Normalizer:
         if key in NOT_OFFERED and model is not ToolConfig:
             self.problems.append(node.problem(f"{dotted(path)} has no effect: {NOT_OFFERED[key]}", True))
             return None if closed else key
+        if not closed and (advice := _misplaced(key, node, model)):
+            self.problems.append(wrong_place(node, path, advice))
+            return None
         if model is ToolConfig and key in Policy.model_fields.keys() - {"timeout"}:
             advice = f"write it as `policy: {{{key}: ...}}`"
         elif meant := misspelling_of(key, known):
@@ -167,6 +186,12 @@ def tool_entry(item: Node) -> tuple[str, Node]:
         return name if settings.value is None or isinstance(settings.value, dict) else "", settings
     name = item.value if item.text is None else item.text
     return name if isinstance(name, str) else "", Node({}, item.origin)
+
+
+def _misplaced(key: str, node: Node, model: type[BaseModel]) -> str | None:
+    if model in (ToolConfig, MemoryConfig):  # their other keys are settings for the user's own class
+        return misplaced_kwarg(key, node)
+    return misplaced_setting(key, node, at_top=issubclass(model, Settings))
 
 
 def _has_function_key(node: Node) -> bool:
