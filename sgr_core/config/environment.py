@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dotenv.parser import parse_stream
-from dotenv.variables import parse_variables
+from dotenv.variables import Atom, Variable, parse_variables
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from sgr_core.config.secrets import is_secret_path
@@ -19,6 +19,7 @@ from sgr_core.config.yaml_file import parse_scalar, read_text
 from sgr_core.errors import ConfigError, Problem
 
 PREFIX = "SGR__"
+_ENV_PREFIX = re.compile(r"\$\{env[:.](?=[A-Za-z_])", re.IGNORECASE)
 _ONE_UNDERSCORE = re.compile("SGR_(LLM|SEARCH|EXECUTION|PROMPTS|STORAGE|SERVER)_", re.IGNORECASE)
 
 
@@ -55,7 +56,8 @@ class Environment:
                 problems.append(Problem(f"{path}:{line}", f"cannot read this line; {advice}", not ours))
             elif entry.key and entry.value is not None:
                 known = {**self._dotenv, **os.environ}
-                value = "".join(part.resolve(known) for part in parse_variables(entry.value))
+                parts = parse_variables(_ENV_PREFIX.sub("${", entry.value))
+                value = "".join(_resolve(part, known) for part in parts)
                 self._dotenv[entry.key] = value
                 yield entry.key, value, Origin(f"{entry.key} in {path}", line)
 
@@ -85,6 +87,13 @@ class Environment:
                     why = 'should be JSON, such as ["a", "b"], since it sets a list or a whole section'
                     problems.append(Problem(str(origin), why))
         return checked(layer, Settings, self.get, problems)
+
+
+def _resolve(part: Atom, variables: dict[str, str]) -> str:
+    """Expand part of a `.env` value. A form such as `${ KEY }` is kept, so that it is refused later."""
+    if isinstance(part, Variable) and part.name not in variables and not part.name.isidentifier():
+        return part.default or f"${{{part.name}}}"
+    return part.resolve(variables)
 
 
 def _holds_a_secret(name: str) -> bool:

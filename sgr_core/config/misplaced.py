@@ -6,6 +6,7 @@ So the value must look like the real setting too.
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -97,8 +98,8 @@ def _are_api_keys(node: Node) -> bool:
     return any({"key", "role"} <= item.fields.keys() for item in node.items)
 
 
-def _has_key_of(node: Node, model: type[BaseModel] | None) -> bool:
-    return model is not None and not node.fields.keys().isdisjoint(model.model_fields)
+def _has_key_of(node: Node, model: Any) -> bool:
+    return not node.fields.keys().isdisjoint(model.model_fields)
 
 
 def _is_journal_url(node: Node) -> bool:

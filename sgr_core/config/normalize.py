@@ -10,12 +10,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel
 
 from sgr_core._text import misspelling_of, suggest
+from sgr_core.config.mcp_servers import HARMLESS_KEYS, is_disabled, nest_under_mcp, without_foreign_keys
 from sgr_core.config.misplaced import find_api_keys, misplaced_kwarg, misplaced_setting, wrong_place
-from sgr_core.config.sections.agent import AgentConfig, MemoryConfig
+from sgr_core.config.sections.agent import AgentConfig, Inherited, MemoryConfig
 from sgr_core.config.sections.document import Document, Settings
 from sgr_core.config.sections.fields import Dynamic
 from sgr_core.config.sections.llm import LLMConfig
-from sgr_core.config.sections.tools import MCPConfig, Policy, ToolConfig
+from sgr_core.config.sections.server import ServerConfig
+from sgr_core.config.sections.tools import MCPConfig, MCPServer, Policy, ToolConfig
 from sgr_core.config.tree import KeyPath, Node, dotted, merge
 from sgr_core.errors import Problem
 
@@ -65,6 +67,10 @@ class Normalizer:
     def section(self, node: Node, model: type[BaseModel], path: KeyPath) -> Node:
         if node.value is not None and not isinstance(node.value, dict):
             return node
+        if issubclass(model, Inherited):
+            node = nest_under_mcp(node, path, self.problems)
+        elif model is MCPServer:
+            node = without_foreign_keys(node, path, self.problems)
         known, aliases = _known_keys(model), getattr(model, "aliases", {})
         fields = {}
         for written, child in node.fields.items():
@@ -115,6 +121,9 @@ class Normalizer:
         for name, block in node.fields.items():
             if name.startswith("x-"):
                 continue
+            if model is MCPServer and is_disabled(block, (*path, name), self.problems):
+                self.problems += find_api_keys(block, (*path, name))
+                continue
             has_own_keys = not block.fields.keys().isdisjoint(_known_keys(model))
             if block.fields and not has_own_keys and (advice := _misplaced(name, block, model)):
                 self.problems.append(wrong_place(block, (*path, name), advice))
@@ -128,6 +137,8 @@ class Normalizer:
         known, meant = _spellings(model), None
         if key.startswith("x-"):
             return None if closed or model in (LLMConfig, ToolConfig) else key
+        if model is MCPServer and key in HARMLESS_KEYS:
+            return key
         if key in NOT_OFFERED and model is not ToolConfig:
             self.problems.append(node.problem(f"{dotted(path)} has no effect: {NOT_OFFERED[key]}", True))
             return None if closed else key
@@ -136,6 +147,16 @@ class Normalizer:
             return None
         if model is ToolConfig and key in Policy.model_fields.keys() - {"timeout"}:
             advice = f"write it as `policy: {{{key}: ...}}`"
+        elif (
+            model is MCPServer and key in _FOREIGN_APPROVAL_KEYS and node.value not in (False, None, "never")
+        ):
+            advice = "to wait for a person, write `policy: {approval: required}`"
+        elif (
+            model is Document
+            and key == "servers"
+            and node.fields.keys().isdisjoint(_known_keys(ServerConfig))
+        ):
+            advice = "MCP servers go under `mcpServers:`"
         elif meant := misspelling_of(key, known):
             advice = f"did you mean {meant!r}?"
         elif closed:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from sgr_core.errors import Problem
 
 KeyPath = tuple[str | int, ...]
-VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$(\$?)\{(?:(?i:env)[:.])?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _REPLACED_WHOLE = {"mcpServers", "output"}
 
 
@@ -149,7 +149,7 @@ def variables_in(tree: Node) -> set[str]:
 
 
 def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
-    """Expand `${VAR}` and `${VAR:-default}`. An unset variable stays as typed and marks its node `unset`."""
+    """Expand `${VAR}`, `${env:VAR}` and `${VAR:-default}`. An unset one stays, and marks its node `unset`."""
 
     def fill(leaf: Node) -> Node:
         if not _is_expandable(leaf):
@@ -169,7 +169,7 @@ def expand(tree: Node, lookup: Callable[[str], str | None]) -> Node:
 
         filled = VARIABLE.sub(value, leaf.value)
         advice = "set it in the environment or in .env, or give a default as ${NAME:-value}"
-        why = f"the variable {unset[0]} is not set; {advice}" if unset else None
+        why = f"the variable {unset[0]} is not set; {advice}" if unset else leaf.unset
         return replace(leaf, value=filled, text=leaf.value, unset=why, filled=tuple(used))
 
     return tree.map_leaves(fill)

@@ -13,8 +13,9 @@ from pydantic import BaseModel, ValidationError
 from sgr_core._text import one_line
 from sgr_core.config.layers import link_keys
 from sgr_core.config.normalize import Normalizer
+from sgr_core.config.placeholders import mark_placeholders
 from sgr_core.config.secrets import is_secret
-from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.sections.tools import ToolConfig
 from sgr_core.config.tree import EMPTY, KeyPath, Node, dotted, expand, last_key, merge
 from sgr_core.errors import ConfigError, Problem, in_order
@@ -49,7 +50,7 @@ def checked(
 ) -> Node:
     """Normalize and validate a layer. Invalid values are added to `problems` and left out of the result."""
     normalizer = Normalizer(problems, lambda entry, at: checked(entry, ToolConfig, lookup, problems, at))
-    layer = normalizer.section(layer, model, path)
+    layer = mark_placeholders(normalizer.section(layer, model, path), path)
     while layer.value != {}:
         try:
             build(expand(layer, lookup), model, path)
@@ -80,6 +81,8 @@ def build(tree: Node, model: type[M], path: KeyPath = ()) -> M:
 
 def assign(layer: Node, path: tuple[str, ...], value: Any, model: type[BaseModel], current: Node) -> Node:
     """Return `layer` with `value` at `path`, validated against `model`. `current` has the effective values."""
+    if path == ("mcpServers",) and issubclass(model, Inherited):
+        path = ("mcp", *path)
     problems: list[Problem] = []
     node = _keep_yaml_origins(Node.of(value), current.get(*path))
     needed = getattr(model, "body", ())  # keys without which the model cannot be validated

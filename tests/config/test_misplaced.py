@@ -24,6 +24,7 @@ mcp:
   mcpServers:
     s:
       command: x
+      disabled: true
 tools:
   pay:
     base_class: tools.pay

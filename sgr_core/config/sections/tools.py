@@ -1,11 +1,15 @@
 """The `tools`, `mcp` and `search` sections."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.sections.fields import Closed, Code, HeaderText, Name, Url
 from sgr_core.config.write_through import Section
+
+# A URL whose variable is unset. It stays as typed, and a run that needs the server is refused.
+_Unexpanded = SkipJsonSchema[Annotated[str, Field(pattern=r"^\$|\$\{")]]
 
 
 class SearchConfig(Section):
@@ -47,7 +51,12 @@ class ToolConfig(Section):
 class MCPServer(Section):
     """An MCP server: a `command` to start, or a `url` to connect to."""
 
-    aliases: ClassVar[dict[str, str]] = {"type": "transport"}
+    aliases: ClassVar[dict[str, str]] = {
+        "type": "transport",
+        "transportType": "transport",
+        "serverUrl": "url",
+        "httpUrl": "url",
+    }
 
     command: Name | None = None
     """The program, for stdio."""
@@ -57,7 +66,7 @@ class MCPServer(Section):
     """Its environment variables."""
     cwd: str | None = None
     """Its working directory."""
-    url: Url | None = None
+    url: Url | _Unexpanded | None = None
     """The endpoint, for HTTP."""
     transport: Literal["stdio", "http", "streamable-http", "sse"] | None = None
     """By default `sse` for a URL that ends in /sse, else streamable HTTP."""
@@ -67,6 +76,8 @@ class MCPServer(Section):
     """A bearer token."""
     timeout: PositiveFloat = 60
     """The timeout for connecting and for each call, in seconds."""
+    disabled: bool = False
+    """True leaves the server out, as if it were not listed."""
     policy: Policy = Field(default_factory=Policy)
 
     @model_validator(mode="after")
