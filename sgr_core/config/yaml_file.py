@@ -83,7 +83,7 @@ def read_yaml(file: str | os.PathLike[str], problems: list[Problem], lists: bool
         if "\u00a0" in "".join(lines[line - 2 : line - 1]):  # the parser only fails on the line after it
             source += "\u00a0"
         hints = (hint for sign, hint in _HINTS.items() if sign in source)
-        nearby = lines[max(marks[0] - 1, 0) : marks[0] + 1] + lines[line - 1 : line]
+        nearby = lines[:1] + lines[max(marks[0] - 1, 0) : marks[0] + 1] + lines[line - 1 : line]
         hint = next(hints, None) or _hint_from_lines(nearby)
         message = f"is not valid YAML ({' '.join(filter(None, [error.context, error.problem]))}); {hint}"
         if "nesting depth" in message:  # the parser looks ahead, and has a wider limit of its own

@@ -135,6 +135,7 @@ def test_auto_approval_lifts_no_approval():
         ("mcpServers: [s]", "make each name a key"),
         ("servers: {s: {command: x}}", "under `mcpServers:`"),
         ('{\n  // a note\n  "mcpServers": {}\n}', "comment"),
+        ('// a note\n{\n  "mcpServers": {}\n}', "comment"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(text, advice):
