@@ -75,6 +75,10 @@ class StepFailed(SgrError):
         self.steps = list(steps)
 
 
+class Unwind(BaseException):
+    """The base of the exceptions that only unwind a run. `except Exception` in users' code does not catch them."""
+
+
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
     """Sort problems by file and line, and drop repeats."""
 
@@ -89,6 +93,10 @@ def describe(error: BaseException) -> str:
     """Describe an exception in one phrase. The package's own errors need no class name."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    try:
+        text = str(error)
+    except Exception:  # its own `__str__` is broken
+        text = ""
     if isinstance(error, SgrError):
-        return str(error) or type(error).__name__
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+        return text or type(error).__name__
+    return f"{type(error).__name__}: {text}".removesuffix(": ")

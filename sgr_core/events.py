@@ -64,6 +64,9 @@ class Pending(Data):
     tool: str | None = None
     arguments: Json = {}
     question: str | None = None
+    preview: str | None = None  # what the tool says the call would do, such as a diff
+    approver: Literal["admin", "owner"] = "admin"  # `owner` lets the run's owner decide it too
+    result_schema: Json | None = None  # the type of the result that a person may give for a call in doubt
 
 
 class BaseEvent(Data):
@@ -168,6 +171,18 @@ class ToolStarted(BaseEvent):
     tool: str
     arguments: Json | None = None  # only where no `ModelReplied` holds them
     child_id: str | None = None
+    tool_id: str = ""  # the stable id, if that is not `tool`
+    fingerprint: str = ""  # of the tool's code and arguments, unless repeating the call is harmless
+    owner: str = ""  # the process that makes this attempt, if the tool can recover
+
+
+class ToolProgress(BaseEvent):
+    """What a running tool says of its progress. Live readers get it; the journal does not."""
+
+    type: Literal["tool_progress"] = "tool_progress"
+    call_id: str
+    tool: str
+    text: str
 
 
 class ToolReturned(BaseEvent):
@@ -179,9 +194,10 @@ class ToolReturned(BaseEvent):
 
 
 class ToolAsked(ToolReturned):
-    """The tool put a question to the user. Their answer will be its result."""
+    """The tool put a question to the user. Their answer will be its result, unless it has a `state`."""
 
     type: Literal["tool_asked"] = "tool_asked"
+    state: Any = None  # if set, the tool is called again with this and the answer
 
 
 class ToolFinished(ToolReturned):
@@ -190,6 +206,10 @@ class ToolFinished(ToolReturned):
     is_json: bool = False
     ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     usage: Usage | None = None  # a child run's
+    attachments: list[Json] = []  # images and files, as parts of a chat message
+    stop: str | None = None  # the reason of a `Stop` that this call caused
+    called: list[str] = []  # the ids of the tools that a child run called, at any depth
+    doubts: list[str] = []  # the fingerprints of its calls whose outcome stayed unknown
 
 
 class Decided(BaseEvent):
@@ -197,6 +217,7 @@ class Decided(BaseEvent):
     pending_id: str
     approved: bool = True
     text: str | None = None  # an answer, the known result of a call in doubt, or why it was denied
+    by: str = ""  # who decided
 
 
 class RunStopped(BaseEvent):
@@ -239,6 +260,7 @@ Event = (
     | ModelSwitched
     | Compacted
     | ToolStarted
+    | ToolProgress
     | ToolAsked
     | ToolFinished
     | Decided

@@ -10,13 +10,14 @@ from sgr_core.agents import Strategy
 from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.toolsets import BuiltToolset, Listing
+from sgr_core.errors import Unwind
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.state import State
 from sgr_core.tools.context import AgentContext, Shared
 from sgr_core.tools.outcomes import Outcome
 
 
-class GracefulShutdown(BaseException):
+class GracefulShutdown(Unwind):
     """Unwinds a run between two calls, so that another process can go on with it."""
 
 

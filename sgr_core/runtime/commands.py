@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import getpass
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class Position:
 class Decisions:
     approvals: Mapping[str, bool] = field(default_factory=dict)
     answers: Mapping[str, str] = field(default_factory=dict)
+    by: str | None = None
 
     def __post_init__(self) -> None:
         for given, kind, form in ((self.approvals, bool, "True or False"), (self.answers, str, "text")):
@@ -69,7 +71,14 @@ class Decisions:
             if kind == "approval" and key not in self.approvals:
                 raise UsageError(f"{key} is an approval, so it needs a yes or a no")
             if key not in state.decisions:
-                events.append(ev.Decided(pending_id=key, approved=self.approvals.get(key, True), text=text))
+                events.append(
+                    ev.Decided(
+                        pending_id=key,
+                        approved=self.approvals.get(key, True),
+                        text=text,
+                        by=self.by or _local_user(),
+                    )
+                )
         return events
 
     def warn_if_late(self, state: State) -> None:
@@ -77,6 +86,13 @@ class Decisions:
             if (first := state.decisions.get(key)) and first.approved != yes:
                 was = "approved" if first.approved else "denied"
                 logger.warning("%s was %s already, and that decision stands", key, was)
+
+
+def _local_user() -> str:
+    try:
+        return f"{getpass.getuser()} (local)"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "a local user"
 
 
 def shielded(

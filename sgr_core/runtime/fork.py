@@ -1,6 +1,8 @@
 """A fork is a new run that starts with a copy of another's first steps."""
 
 import time
+from collections.abc import Mapping
+from typing import Any
 
 from sgr_core import events as ev
 from sgr_core.builder.specs import options_layer
@@ -9,7 +11,7 @@ from sgr_core.config.tree import Node, merge
 from sgr_core.errors import Conflict, UsageError
 from sgr_core.runtime.commands import Position, launch, root_state, shielded
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import check_id, new_id, snapshot_agents
+from sgr_core.runtime.run_request import as_context, check_id, new_id, snapshot_agents
 from sgr_core.state import State
 from sgr_core.tools.context import context_of
 
@@ -22,6 +24,7 @@ async def fork(
     *,
     new_run_id: str | None = None,
     model: str | None = None,
+    context: Mapping[str, Any] | None = None,
     current_config: bool = False,
     resource_id: str | None = None,
     entry_point: str | None = None,
@@ -38,14 +41,14 @@ async def fork(
     started = old.model_copy(
         update={"run_id": new_run_id or new_id(), "forked_from": run_id, "door": entry_point}
     )
-    context = context_of(started)
+    started.context = old.context | as_context(context)
     if current_config:
         started.options, started.overrides = {}, snapshot_of(engine.builder.config.overrides)
         spec, team = engine.builder.spec(old.kind, old.name), {}
     else:
         spec, team = await engine.builder.stored_spec(old), old.team
     started.options = snapshot_of(merge(Node.of(started.options), options))
-    agent = await engine.builder.ready(merge(spec, options), context)
+    agent = await engine.builder.ready(merge(spec, options), context_of(started))
     snapshot_agents(engine.builder, started, agent, team)
     started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question

@@ -17,6 +17,7 @@ class WorkflowOptions(TypedDict, total=False):
     context: Mapping[str, Any] | None  # JSON data for prompts, tools and guards
     approvals: Mapping[str, bool] | None  # by pending id, for a `run_id` that waits
     answers: Mapping[str, str] | None  # the same
+    decided_by: str | None  # who gives those; by default the user of this process
     entry_point: str | None  # marks the run as one that this server resumes after a restart
 
 
@@ -36,6 +37,7 @@ class ResumeOptions(TypedDict, total=False):
     )  # by pending id: allow or deny a call; repeat or give up one in doubt
     answers: Mapping[str, str] | None  # by pending id: an answer, a reason to deny, or a call's known result
     resource_id: str | None
+    decided_by: str | None  # who gives those; by default the user of this process
     take_over: bool  # take the run from a process that is frozen
     entry_point: str | None
 
@@ -43,6 +45,7 @@ class ResumeOptions(TypedDict, total=False):
 class ForkOptions(TypedDict, total=False):
     new_run_id: str | None
     model: str | None
+    context: Mapping[str, Any] | None  # values that replace those of the stored context
     current_config: bool  # use the current definition in place of the stored one
     resource_id: str | None
     entry_point: str | None
@@ -81,4 +84,4 @@ def _with_options(request: RunRequest, options: WorkflowOptions) -> tuple[RunReq
 
 
 def decisions_in(options: WorkflowOptions | ResumeOptions) -> Decisions:
-    return Decisions(options.get("approvals") or {}, options.get("answers") or {})
+    return Decisions(options.get("approvals") or {}, options.get("answers") or {}, options.get("decided_by"))

@@ -59,8 +59,6 @@ class RunRequest:
         """Make the first event, as far as the request alone gives it. Raises `UsageError` for a malformed one."""
         for key in ("run_id", "thread_id", "resource_id"):
             check_id(key, getattr(self, key))
-        if not isinstance(self.context, Mapping | None):
-            raise UsageError("context should be a mapping")
         given = _as_json(self.input, "the input")
         messages = _messages(given) if self.kind == "agent" and given is not None else []
         asked = json.dumps(
@@ -77,7 +75,7 @@ class RunRequest:
             clock=f"{datetime.now():%Y-%m-%d %H:%M:%S}",
             messages=messages,
             input=given if self.kind == "workflow" else None,
-            context=_as_json(dict(self.context or {}), "context"),
+            context=as_context(self.context),
             thread_id=self.thread_id,
             resource_id=self.resource_id,
             door=self.entry_point,
@@ -112,6 +110,12 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
     same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
     if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
+
+
+def as_context(given: Any) -> Json:
+    if not isinstance(given, Mapping | None):
+        raise UsageError("context should be a mapping")
+    return dict(_as_json(dict(given or {}), "context"))
 
 
 def _as_json(value: Any, what: str) -> Any:

@@ -28,6 +28,9 @@ class BaseTool(BaseModel):
 
     A tool with side effects may define `recover`, with the same parameters. It is asked about a call in
     doubt, and returns the call's result, `NOT_DONE`, or None if it cannot tell.
+
+    It may also declare, as `ClassVar`s, that it is `read_only` or that it `needs_approval` by default, and
+    define `approval_preview`, again with the same parameters, to return text that is shown with an approval.
     """
 
     model_config = ConfigDict(defer_build=True)

@@ -26,9 +26,14 @@ class Failure:
 
 @dataclass(frozen=True)
 class Question:
-    """Return it from a tool to ask the user `text`. The run waits, and their answer is the call's result."""
+    """Return it from a tool to ask the user `text`. The run waits, and their answer is the call's result.
+
+    With a `state` (any JSON value but None), the tool is called again instead, with the same arguments, and
+    finds the answer in `context.answer` and the state in `context.question_state`.
+    """
 
     text: str
+    state: Any = None
 
 
 @dataclass(frozen=True)

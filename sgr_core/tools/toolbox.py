@@ -69,7 +69,26 @@ class BuiltTool:
 
     @property
     def idempotent(self) -> bool:
-        return self.cls.idempotent if self.policy.idempotent is None else self.policy.idempotent
+        if self.policy.idempotent is not None:
+            return self.policy.idempotent
+        return self.cls.idempotent or self.read_only
+
+    @property
+    def read_only(self) -> bool:
+        return self._declared("read_only") is True
+
+    @property
+    def needs_approval(self) -> bool:
+        """Whether the tool asks by default. A written `policy.approval` replaces that."""
+        return self._declared("needs_approval") is True and "approval" not in self.policy.model_fields_set
+
+    @property
+    def approval_preview(self) -> Callable[..., Any] | None:
+        return preview if callable(preview := self._declared("approval_preview")) else None
+
+    def _declared(self, name: str) -> Any:
+        """Read a class attribute that `BaseTool` leaves undeclared, so that a tool may have an argument so named."""
+        return None if name in self.cls.model_fields else getattr(self.cls, name, None)
 
     @property
     def is_control(self) -> bool:

@@ -33,11 +33,15 @@ class Toolset(BaseModel):
         """Return the tools that are known without connecting: typed functions, methods or `BaseTool` classes."""
         return []
 
+    def check(self) -> Sequence[str]:
+        """Return what keeps it from working on this machine, such as a missing program, for `sgr check`."""
+        return []
+
     async def open(self) -> None:
         """Connect, before the first run that needs the tools. The runs of one event loop share the instance."""
 
     async def list_tools(self, context: AgentContext) -> Sequence[Tool]:
-        """Return the tools for the run with this context. Override it if only a connection can tell them."""
+        """Return the tools for a run's next step. Override it if only a connection can tell them, and cache."""
         return self.tools()
 
     def instructions(self) -> str:

@@ -16,7 +16,7 @@ from sgr_core.builder.tools import build_toolsets
 from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
-from sgr_core.errors import ConfigError, SgrError, StepFailed, UsageError, describe
+from sgr_core.errors import ConfigError, SgrError, StepFailed, Unwind, UsageError, describe
 from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_call import NeedsDecision, call_tool, decision, most_serious, pending_for
@@ -28,7 +28,7 @@ from sgr_core.tools.toolbox import BuiltTool
 MAX_STEP_ID = 200
 
 
-class _Paused(BaseException):
+class _Paused(Unwind):
     """Unwinds the function when a step waits. `except Exception` does not catch it."""
 
 

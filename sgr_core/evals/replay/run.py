@@ -12,7 +12,7 @@ from sgr_core import hooks
 from sgr_core._text import text_of
 from sgr_core.agents.compaction import compaction_due
 from sgr_core.builder.agent import Runnable
-from sgr_core.errors import SgrError, ToolError
+from sgr_core.errors import SgrError, ToolError, Unwind
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change, was_and_is
 from sgr_core.evals.replay.cursor import Cursor, uncut
 from sgr_core.evals.replay.explain import Explainer
@@ -26,11 +26,11 @@ from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
 from sgr_core.tools.serialize import value_of
 
 
-class Differs(BaseException):
+class Differs(Unwind):
     """Unwinds the loop at a difference. Neither the loop nor a user's workflow catches it."""
 
 
-class RecordEnds(BaseException):
+class RecordEnds(Unwind):
     """The loop wants a reply or a result that the run never got."""
 
 

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from sgr_core.errors import ToolError
 from sgr_core.tools.base import BaseTool
@@ -81,6 +81,7 @@ class CalculatorTool(BaseTool):
 
     tool_name = "calculator"
     idempotent = True
+    read_only: ClassVar[bool] = True
 
     expression: str
 

@@ -2,7 +2,7 @@
 
 import zoneinfo
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ class ClockTool(BaseTool):
 
     tool_name = "clock"
     idempotent = True
+    read_only: ClassVar[bool] = True
 
     timezone: str | None = Field(None, description="such as Europe/Paris")
 

@@ -1,6 +1,6 @@
 """Searching the web and reading pages."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -49,6 +49,7 @@ class TavilyTool(BaseTool, register=False):
 
     config_model = SearchSettings
     idempotent = True
+    read_only: ClassVar[bool] = True
 
     reasoning: Hidden[str] = ""
 
