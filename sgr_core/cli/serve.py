@@ -78,10 +78,10 @@ def mcp(
 def _service(project: Project, allow_open_access: bool, entry_point: str | None) -> "Service":
     from sgr_core.config import Config, GlobalConfig
     from sgr_core.runtime import Runtime
-    from sgr_core.server.reload import Reloader, vetted
+    from sgr_core.server.reload import Reloader, checked
     from sgr_core.server.service import Service
 
-    # From here on, a file that goes missing is a mistake, and not a return to the defaults.
+    # From here on, a file that goes missing is an error, and does not bring back the defaults.
     project = Project(project.config_file, project.agents_files, project.local)
 
     def files() -> list[Path]:
@@ -89,7 +89,7 @@ def _service(project: Project, allow_open_access: bool, entry_point: str | None)
         return [*config, Path(".env"), *project.agents_files]
 
     reloader = Reloader(files, lambda: project.load(Config()))
-    return Service(Runtime(vetted(project.load(GlobalConfig()))), reloader, allow_open_access, entry_point)
+    return Service(Runtime(checked(project.load(GlobalConfig()))), reloader, allow_open_access, entry_point)
 
 
 def _set_up_logging(file: Path | None, verbose: bool) -> None:

@@ -1,4 +1,4 @@
-"""The HTTP door: an OpenAI-compatible API, REST and Studio, over one runtime."""
+"""The HTTP server: an OpenAI-compatible API, a REST API and Studio, over one runtime."""
 
 from sgr_core.server.app import create_app
 

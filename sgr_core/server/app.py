@@ -1,4 +1,4 @@
-"""Putting the application together."""
+"""Builds the ASGI application."""
 
 from importlib.metadata import version
 
@@ -10,7 +10,7 @@ from sgr_core._text import one_line
 from sgr_core.errors import SgrError
 from sgr_core.runtime import Runtime
 from sgr_core.server import studio
-from sgr_core.server.middleware import AccessMiddleware, Serving
+from sgr_core.server.middleware import AccessMiddleware, ServiceDep
 from sgr_core.server.responses import error_reply, json_reply
 from sgr_core.server.routes import chat_completions, legacy, rest
 from sgr_core.server.schemas import ERRORS
@@ -20,22 +20,24 @@ _status = APIRouter()
 
 
 def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
-    """The server as an ASGI application, to run or to mount in your own.
+    """Return the server as an ASGI application, to run or to mount in your own.
 
-    With no `server.api_keys` it answers only its own machine, unless `allow_open_access` is set.
+    Args:
+        runtime: The runtime whose agents and runs it serves.
+        allow_open_access: Answer other machines even if there are no `server.api_keys`.
     """
     return full_app(Service(runtime, allow_open_access=allow_open_access))
 
 
 def full_app(service: Service) -> FastAPI:
-    app = guarded_app(service)
+    app = base_app(service)
     for router in (chat_completions.router, rest.router, legacy.router, studio.router):
         app.include_router(router, responses=ERRORS)
     return app
 
 
-def guarded_app(service: Service) -> FastAPI:
-    """An application with the server's checks and errors, and no route but /health."""
+def base_app(service: Service) -> FastAPI:
+    """Return an application for `service` with the access checks and error handlers, and only /health."""
     app = FastAPI(title="sgr-core", version=version("sgr-core"), lifespan=service.lifespan, redoc_url=None)
     app.state.service = service
     app.add_middleware(AccessMiddleware, service=service)
@@ -60,12 +62,8 @@ async def _on_error(request: Request, error: Exception) -> Response:
 
 @_status.head("/health", include_in_schema=False)
 @_status.get("/health", tags=["status"])
-async def health(service: Serving) -> Response:
-    """It needs no key. While the server drains, the status is 503."""
-    told = {
-        "status": "draining" if service.supervisor.is_draining else "healthy",
-        "service": "SGR Agent Core API",
-    }
-    return json_reply(
-        told | {"config_is_current": not service.reload_error}, 503 if service.supervisor.is_draining else 200
-    )
+async def health(service: ServiceDep) -> Response:
+    """Report the server's health. It needs no key. While the server drains, the status is 503."""
+    status, code = ("draining", 503) if service.supervisor.is_draining else ("healthy", 200)
+    report = {"status": status, "service": "SGR Agent Core API"}
+    return json_reply(report | {"config_is_current": not service.reload_error}, code)

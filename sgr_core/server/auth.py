@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do."""
+"""Authentication and permissions: which key made a request, and what it may do."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ from sgr_core.errors import ConfigError, SgrError
 
 
 class Refused(SgrError):
-    """A request that the server turns away, with the HTTP status that says why. Nothing was changed."""
+    """A request that the server rejected with this HTTP `status`, before it changed anything."""
 
     def __init__(self, status: int, message: str, retry: bool = False) -> None:
         super().__init__(message)
@@ -24,7 +24,7 @@ class Refused(SgrError):
 @dataclass(frozen=True)
 class Caller:
     role: Role
-    resource_id: str | None = None  # the only owner whose runs it reaches; None for all
+    resource_id: str | None = None  # the only owner whose runs it can access; None for all
     allow_overrides: bool = False
     context: Json = field(default_factory=dict)
 
@@ -42,47 +42,46 @@ class Caller:
 
     @property
     def sees_definitions(self) -> bool:
-        """Prompts and settings are the operator's, not a client's."""
+        """Whether it may read prompts and settings, which belong to the operator and not to clients."""
         return self.role != "client"
 
-    def require(self, allowed: bool, what: str) -> None:
+    def require(self, allowed: bool, action: str) -> None:
+        """Raise a 403 error that names the `action`, unless it is `allowed`."""
         if not allowed:
-            raise Refused(403, f"a key with the role {self.role} may not {what}")
+            raise Refused(403, f"a key with the role {self.role} may not {action}")
 
-    def owner(self, asked: str | None) -> str | None:
-        """The `resource_id` that a request works on."""
-        if self.resource_id and asked not in (None, self.resource_id):
+    def owner(self, requested: str | None) -> str | None:
+        """Return the `resource_id` that a request works on: the key's own, or else the `requested` one."""
+        if self.resource_id and requested not in (None, self.resource_id):
             raise Refused(403, f"this key works only for the resource_id {self.resource_id!r}")
-        return self.resource_id or asked
+        return self.resource_id or requested
 
-    def trusted(self, context: Mapping[str, Any] | None) -> Json:
-        """A request's context, in which the key has the last word on who is asking."""
+    def run_context(self, context: Mapping[str, Any] | None) -> Json:
+        """Return a request's `context`, with the key's `resource_id` and context values taking precedence."""
         claims = [key for key in context or () if self.resource_id and plain_name(key) == "resourceid"]
         return {**(context or {}), **dict.fromkeys(claims, self.resource_id), **self.context}
 
     def run_id(self, name: str) -> str:
-        """Run ids are global. Each owner names runs under a prefix, so it can neither probe nor take another's."""
+        """Prefix a run's `name` with its owner, so that owners cannot probe or take each other's run ids."""
         if not (owner := self.resource_id):
             return name
         prefix = owner if re.fullmatch(r"[\w.-]{1,40}", owner, re.ASCII) else f"={digest(owner)[:20]}"
         return name if name.startswith(f"{prefix}:") else f"{prefix}:{name}"
 
 
-OPERATOR = Caller("admin")  # whoever reaches a server that has no keys
+OPERATOR = Caller("admin")  # the caller on a server that has no keys
 
 
 class Access:
-    """The keys of one config. Raises `ConfigError` if the `server` section lacks a variable."""
+    """The API keys of `config`. Raises `ConfigError` if the `server` section uses an unset variable."""
 
     def __init__(self, config: Config) -> None:
         if unset := unset_values(config.tree().get("server")):
             raise ConfigError(unset)
         self.settings = config.server
-        self._callers = {  # by digest, so that the time of a look-up tells nothing about a key
-            digest(entry.key): Caller(
-                entry.role, entry.resource_id, entry.allow_overrides, dict(entry.context)
-            )
-            for entry in self.settings.api_keys
+        self._callers = {  # by digest, so that the time of a look-up reveals nothing about a key
+            digest(each.key): Caller(each.role, each.resource_id, each.allow_overrides, dict(each.context))
+            for each in self.settings.api_keys
         }
 
     @property
@@ -90,7 +89,7 @@ class Access:
         return bool(self._callers)
 
     def caller(self, key: str | None) -> Caller:
-        """The holder of a key, wherever the request had it. Raises `Refused` with 401 if there is none."""
+        """Return the caller that `key` belongs to. Raises `Refused` with 401 if it is missing or unknown."""
         if not self._callers:
             return OPERATOR
         if not key:

@@ -1,4 +1,4 @@
-"""Every agent as an MCP tool."""
+"""An MCP server that offers every agent as a tool."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -18,7 +18,7 @@ from sgr_core._text import suggest
 from sgr_core.builder.specs import agents_of
 from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.runtime import RunHandle
-from sgr_core.server.app import guarded_app
+from sgr_core.server.app import base_app
 from sgr_core.server.auth import OPERATOR, Caller
 from sgr_core.server.routes.chat_history import WaitingRun
 from sgr_core.server.schemas import Body, Id
@@ -29,7 +29,7 @@ from sgr_core.streaming.plain_text import lines, pending_text
 from sgr_core.tools.toolbox import wire_name
 
 Context = ServerRequestContext[Any, Any]
-_UNHEARD = "\n\n(This is the result of the earlier task. For a new one, leave run_id out.)"
+_PROMPT_UNUSED = "\n\n(This is the result of the earlier task. For a new one, leave run_id out.)"
 
 
 class Task(Body):
@@ -42,7 +42,7 @@ class Task(Body):
 
 
 class AgentTools:
-    """The caller is a model, so it may answer a question but never approve a call."""
+    """The MCP tools of `service`. Their caller is a model, so it may answer questions but never approve calls."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -51,7 +51,7 @@ class AgentTools:
         )
 
     def _agents(self) -> dict[str, str]:
-        """Agents' names by their tools'."""
+        """Map each tool's name to its agent's name."""
         names: dict[str, str] = {}
         for name in agents_of(self._service.config):
             tool = wire_name(name)
@@ -69,20 +69,21 @@ class AgentTools:
         caller = context.request.scope["sgr.caller"] if context.request else OPERATOR
         try:
             task = Task.model_validate(params.arguments or {})
-            run, is_heard = await self._begin(caller, params.name, task)
-            await self._report(context, run)
+            run, prompt_used = await self._start_or_resume(caller, params.name, task)
+            await self._report_progress(context, run)
             state = State.of(await self._service.wait(run))
         except ValidationError as error:
-            return _text(
-                "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()), True
-            )
+            problems = [f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()]
+            return _tool_result("; ".join(problems), True)
         except SgrError as error:
-            return _text(str(error), True)
-        told = _told(state) + _UNHEARD * bool(state.over and task.prompt.strip() and not is_heard)
-        return _text(told, state.status in ("failed", "cancelled"), state.result())
+            return _tool_result(str(error), True)
+        text = _result_text(state)
+        if state.over and task.prompt.strip() and not prompt_used:
+            text += _PROMPT_UNUSED
+        return _tool_result(text, state.status in ("failed", "cancelled"), state.result())
 
-    async def _begin(self, caller: Caller, tool: str, task: Task) -> tuple[RunHandle, bool]:
-        """Also says whether the run gets the prompt."""
+    async def _start_or_resume(self, caller: Caller, tool: str, task: Task) -> tuple[RunHandle, bool]:
+        """Return the run that `task` starts or resumes, and whether that run received the prompt."""
         service, agents = self._service, self._agents()
         if tool not in agents:
             raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
@@ -95,7 +96,7 @@ class AgentTools:
             return await service.resume(caller, task.run_id, question.decisions(task.prompt)), True
         return await service.resume(caller, task.run_id), False
 
-    async def _report(self, context: Context, run: RunHandle) -> None:
+    async def _report_progress(self, context: Context, run: RunHandle) -> None:
         done = 0
         async with contextlib.aclosing(run.events(deltas=False)) as events:
             async for event in events:
@@ -103,7 +104,7 @@ class AgentTools:
                     await context.session.report_progress(done := done + 1, message=f"{kind}: {text}")
 
 
-def _told(state: State) -> str:
+def _result_text(state: State) -> str:
     result, stopped = state.result(), state.last
     if not isinstance(stopped, ev.RunWaiting):
         if result.answer is None:
@@ -117,15 +118,14 @@ def _told(state: State) -> str:
     return "\n\n".join([*map(pending_text, asked_in(stopped)), advice])
 
 
-def _text(text: str, is_error: bool, result: RunResult | None = None) -> types.CallToolResult:
+def _tool_result(text: str, is_error: bool, result: RunResult | None = None) -> types.CallToolResult:
     data = result and result.model_dump(mode="json", exclude={"sources": {"__all__": {"full_content"}}})
-    return types.CallToolResult(
-        content=[types.TextContent(text=text)], structured_content=data, is_error=is_error
-    )
+    content = types.TextContent(text=text)
+    return types.CallToolResult(content=[content], structured_content=data, is_error=is_error)
 
 
 async def serve_stdio(service: Service) -> None:
-    """Until the client closes the pipe. Runs that are still going then can be resumed."""
+    """Serve the agents of `service` until the client closes the pipe. Unfinished runs can be resumed later."""
     server = AgentTools(service).server
     async with service.runtime, stdio_server() as (reading, writing):
         service.start_background()
@@ -133,17 +133,16 @@ async def serve_stdio(service: Service) -> None:
 
 
 def mcp_app(service: Service) -> FastAPI:
-    """At /mcp, behind the same keys and checks as the other routes. It keeps no session."""
-    sessions = StreamableHTTPSessionManager(
-        AgentTools(service).server, stateless=True, max_request_body_size=2**62
-    )
+    """Return an app that serves the agents of `service` at /mcp, statelessly, with the server's keys and checks."""
+    server = AgentTools(service).server
+    sessions = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2**62)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with sessions.run(), service.lifespan():
             yield
 
-    app = guarded_app(service)
+    app = base_app(service)
     app.router.lifespan_context = lifespan
     app.add_route("/mcp", StreamableHTTPASGIApp(sessions))  # type: ignore[arg-type]
     return app

@@ -1,4 +1,4 @@
-"""What every request passes first: where it comes from, its key and its size."""
+"""Checks every request's origin, API key and size before it reaches a route."""
 
 import ipaddress
 from typing import Annotated
@@ -14,9 +14,9 @@ from sgr_core.server.auth import Access, Caller, Refused, bearer
 from sgr_core.server.responses import error_reply
 from sgr_core.server.service import Service
 
-_KEYLESS = {"", "health", "openapi.json", "docs", "studio"}  # by first segment; Studio has its own sign-in
+_PUBLIC_PATHS = {"", "health", "openapi.json", "docs", "studio"}  # first segments; Studio checks keys itself
 _IN_OPENAPI = HTTPBearer(auto_error=False, description="One of server.api_keys, if there are any.")
-_READS = {"GET", "HEAD", "OPTIONS"}
+_READ_METHODS = {"GET", "HEAD", "OPTIONS"}
 
 
 async def service_of(request: Request) -> Service:
@@ -29,13 +29,13 @@ async def caller_of(request: Request, _: Annotated[object, Depends(_IN_OPENAPI)]
     return caller
 
 
-Serving = Annotated[Service, Depends(service_of)]
-Calling = Annotated[Caller, Depends(caller_of)]
-KEYED = [Depends(caller_of)]  # for a router, so that OpenAPI shows that its routes take a key
+ServiceDep = Annotated[Service, Depends(service_of)]
+CallerDep = Annotated[Caller, Depends(caller_of)]
+NEEDS_KEY = [Depends(caller_of)]  # for a router, so that OpenAPI shows that its routes take a key
 
 
 class AccessMiddleware:
-    """A path needs a key unless it is listed here, and no body is read before the key is known."""
+    """Requires a key on all but the public paths. No body is read before the key has been checked."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self.app, self.service = app, service
@@ -43,23 +43,23 @@ class AccessMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self.app
         if scope["type"] == "http":
-            self.service.start_background()  # a mounted app is not told when its host starts
-            app = self._guarded
+            self.service.start_background()  # a mounted app gets no startup event
+            app = self._check_and_call
             if origins := self.service.config.server.cors_origins:
                 allowed = [origin.rstrip("/") for origin in origins]
                 app = CORSMiddleware(app, allowed, ["*"], ["*"], expose_headers=["*"])
         await app(scope, receive, send)
 
-    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _check_and_call(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         try:
             access = self.service.access
             if not access.has_keys:
-                self._check_place(scope, headers, access)
-            if scope["method"] not in _READS and not (access.has_keys and bearer(headers)):
-                _check_site(headers, access)
+                self._check_local(scope, headers, access)
+            if scope["method"] not in _READ_METHODS and not (access.has_keys and bearer(headers)):
+                _check_origin(headers, access)
             path = scope["path"].removeprefix(scope.get("root_path", ""))
-            if path.removeprefix("/").partition("/")[0] not in _KEYLESS:
+            if path.removeprefix("/").partition("/")[0] not in _PUBLIC_PATHS:
                 scope["sgr.caller"] = access.caller(bearer(headers))
             limit = access.settings.max_body_bytes
             if int(headers.get("content-length", 0)) > limit:
@@ -69,24 +69,22 @@ class AccessMiddleware:
         else:
             await self.app(scope, _limited(receive, limit), send)
 
-    def _check_place(self, scope: Scope, headers: Headers, access: Access) -> None:
-        """Without keys, being on this machine is the only credential."""
+    def _check_local(self, scope: Scope, headers: Headers, access: Access) -> None:
+        """Require that the request comes from this machine, which is all that protects a server without keys."""
         peer = _address((scope.get("client") or [""])[0])
         if peer and not peer.is_loopback and not self.service.allow_open_access:
-            raise Refused(
-                403, "this server has no keys, so it answers its own machine only; set server.api_keys"
-            )
+            message = "this server has no keys, so it answers its own machine only; set server.api_keys"
+            raise Refused(403, message)
         host = _host_name(headers.get("host", ""))
         known = ["localhost", (scope.get("server") or [""])[0], *access.settings.allowed_hosts]
         address = _address(host)
-        if not (address and (address.is_loopback or self.service.allow_open_access)) and host not in map(
-            _host_name, known
-        ):  # a web page can point its own name at this machine
+        is_allowed_address = address and (address.is_loopback or self.service.allow_open_access)
+        if not is_allowed_address and host not in map(_host_name, known):  # prevents DNS rebinding
             raise Refused(403, f"the Host {host!r} is not this server's; add it to server.allowed_hosts")
 
 
-def _check_site(headers: Headers, access: Access) -> None:
-    """A browser says where a request was made. Other programs say nothing, and pass."""
+def _check_origin(headers: Headers, access: Access) -> None:
+    """Refuse cross-site requests. Only browsers send these headers, so other programs always pass."""
     origin, site = headers.get("origin"), headers.get("sec-fetch-site")
     if site:
         is_own = site in ("same-origin", "none")
@@ -113,7 +111,7 @@ def _too_large(limit: int) -> HTTPException:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """For a body that is sent in chunks, and so has no length to check beforehand."""
+    """Wrap `receive` to enforce the size `limit` on a chunked body, which has no Content-Length."""
     size = 0
 
     async def limited() -> Message:

@@ -1,4 +1,4 @@
-"""Noticing edited files, and taking the new config only if all of it is sound."""
+"""Watches the config files, and reloads them if the new config has no errors."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ logger = logging.getLogger("sgr_core.server")
 
 
 class Reloader:
-    """`error` says why the files on disk are not the config in use. It is None while they are."""
+    """Calls `load` when one of the `files` changes. `error` says why the last edit was not loaded, if it was not."""
 
     def __init__(self, files: Callable[[], Iterable[Path]], load: Callable[[], Config]) -> None:
         self._files, self._load = files, load
@@ -27,6 +27,7 @@ class Reloader:
         return {file: _bytes(file) for file in self._files()}
 
     async def watch(self, adopt: Callable[[Config], None]) -> None:
+        """Poll the files until cancelled, and pass each new valid config to `adopt`."""
         seen = self._loaded
         while True:
             await asyncio.sleep(POLL_SECONDS)
@@ -37,22 +38,22 @@ class Reloader:
 
     async def _reload(self, adopt: Callable[[Config], None]) -> None:
         try:
-            config = await in_thread(lambda: vetted(self._load()))
+            config = await in_thread(lambda: checked(self._load()))
             if self._contents() != self._loaded:
                 self._loaded = {}  # edited again meanwhile, so what was read may be a mix
                 return
             adopt(config)
         except Exception as error:
             self.error = describe(error)
-            told = "the edit was not loaded, and the last good config stays in use:\n%s"
-            logger.error(told, self.error, exc_info=not isinstance(error, SgrError))
+            message = "the edit was not loaded, and the last good config stays in use:\n%s"
+            logger.error(message, self.error, exc_info=not isinstance(error, SgrError))
         else:
             self.error = None
             logger.info("reloaded the config")
 
 
-def vetted(config: Config) -> Config:
-    """Raises `ConfigError` with every mistake that can be found without running anything."""
+def checked(config: Config) -> Config:
+    """Return `config` if it passes `sgr check`. Otherwise raise `ConfigError` with all its errors."""
     problems = check(config)
     if errors := [problem for problem in problems if not problem.warning]:
         raise ConfigError(errors)
@@ -62,8 +63,8 @@ def vetted(config: Config) -> Config:
     return config
 
 
-def objections(old: Config, new: Config, needs_keys: bool) -> list[Problem]:
-    """What a running server cannot change to."""
+def forbidden_changes(old: Config, new: Config, needs_keys: bool) -> list[Problem]:
+    """List the changes from the `old` config to the `new` one that a running server cannot accept."""
     problems = [
         new.tree().get(section).problem(f"`{section}` cannot change while the server runs; restart it")
         for section in ("storage", "cluster")

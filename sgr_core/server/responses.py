@@ -1,4 +1,4 @@
-"""The two kinds of reply that every route shares: an error, and a stream."""
+"""The responses that all routes share: JSON, errors and streams."""
 
 import asyncio
 import contextlib
@@ -30,19 +30,19 @@ def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None 
 
 
 def run_headers(run_id: str, name: str | None = None) -> dict[str, str]:
-    told = {"X-Run-ID": run_id, "X-Agent-ID": run_id} | ({"X-Agent-Model": name} if name else {})
-    return {header: quote(text, safe=":=") for header, text in told.items()}
+    headers = {"X-Run-ID": run_id, "X-Agent-ID": run_id} | ({"X-Agent-Model": name} if name else {})
+    return {header: quote(text, safe=":=") for header, text in headers.items()}
 
 
 def error_reply(error: Exception) -> Response:
-    """One shape for all: OpenAI's clients read `error`, and FastAPI's read `detail`."""
+    """Turn `error` into a response. OpenAI's clients read its `error` field, and FastAPI's read `detail`."""
     status, message, headers = 500, "the server has a fault; its log says more", {}
     if isinstance(error, Refused):
         status, message = error.status, str(error)
     elif isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, dict(error.headers or {})
     elif isinstance(error, RequestValidationError):
-        status, message = 422, _invalid(error)
+        status, message = 422, _validation_message(error)
     elif isinstance(error, SgrError):
         status, message = next(code for kind, code in _STATUS if isinstance(error, kind)), str(error)
         if status == 503:
@@ -51,19 +51,19 @@ def error_reply(error: Exception) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     code = _CODES.get(status) or HTTPStatus(status).phrase.lower().replace(" ", "_")
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    told = {"message": message, "type": kind, "code": code}
-    return failure_reply(status, told, headers, isinstance(error, Refused) and error.retry)
+    details = {"message": message, "type": kind, "code": code}
+    return failure_reply(status, details, headers, isinstance(error, Refused) and error.retry)
 
 
 def failure_reply(status: int, error: Json, headers: Mapping[str, str], retry: bool = False) -> Response:
-    """A client may repeat a request by itself only if it is certain that nothing was started."""
+    """Build an error response. Set `retry` only if nothing was started, since clients then repeat the request."""
     advice = {"Retry-After": "1", "x-should-retry": "true"} if retry else {"x-should-retry": "false"}
     return json_reply(
         well_formed({"error": error, "detail": error["message"]}), status, {**headers, **advice}
     )
 
 
-def _invalid(error: RequestValidationError) -> str:
+def _validation_message(error: RequestValidationError) -> str:
     if isinstance(error.body, bytes):
         return "send the body as JSON, with the header `Content-Type: application/json`"
     problems = []
@@ -76,7 +76,7 @@ def _invalid(error: RequestValidationError) -> str:
 
 
 class Stream(StreamingResponse):
-    """Sends no faster than the reader reads, and keeps a silent event stream open with comments."""
+    """Streams `pieces` as fast as the client reads, with a comment at least every `keep_alive` idle seconds."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Stream(StreamingResponse):
 
     async def stream_response(self, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        beating = asyncio.create_task(self._beat(send))
+        heartbeat = asyncio.create_task(self._send_keep_alives(send))
         try:
             async with contextlib.aclosing(self._pieces):
                 async for piece in self.body_iterator:
@@ -100,10 +100,10 @@ class Stream(StreamingResponse):
                         self._silent = False
                         await _write(send, piece if isinstance(piece, str) else bytes(piece))
         finally:
-            beating.cancel()
+            heartbeat.cancel()
         await send({"type": "http.response.body"})
 
-    async def _beat(self, send: Send) -> None:
+    async def _send_keep_alives(self, send: Send) -> None:
         with contextlib.suppress(OSError):  # the reader has gone
             while self.media_type == SSE:
                 self._silent = True

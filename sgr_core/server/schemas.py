@@ -1,24 +1,25 @@
-"""What requests may hold, and what replies do. OpenAPI is made from these."""
+"""The schemas of requests and responses. The OpenAPI document is generated from them."""
 
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Header, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
-from sgr_core._text import Json, suggest, well_formed
+from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, suggest, well_formed
 from sgr_core.runtime import MAX_ID
 from sgr_core.server.auth import digest
 
 T = TypeVar("T")
-MAX_DEPTH = 64
 MAX_NUMBER = 2**53
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
 
 
 def _as_run_id(key: str | None) -> str | None:
-    """A key is the run's id, unless it cannot be one."""
-    fits = key and len(key) <= 128 and key.isascii() and key.isprintable() and key.strip(". ")
-    return None if not key else key if fits and not {"/", "~"} & set(key) else digest(key)[:32]
+    """Use an idempotency `key` as the run's id, or its hash if it is not a valid id."""
+    if not key:
+        return None
+    fits = len(key) <= 128 and key.isascii() and key.isprintable() and key.strip(". ")
+    return key if fits and not {"/", "~"} & set(key) else digest(key)[:32]
 
 
 IdempotencyKey = Annotated[
@@ -37,13 +38,7 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _storable(cls, given: Any) -> Any:
-        level = [given]
-        for _ in range(MAX_DEPTH):
-            nested = [item for item in level if isinstance(item, dict | list)]
-            level = [
-                inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)
-            ]
-        if level:
+        if nested_too_deep(given):
             raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
         if isinstance(given := well_formed(given), dict) and cls.model_config["extra"] == "forbid":
             for key in given.keys() - cls.model_fields.keys():
@@ -51,14 +46,14 @@ class Body(BaseModel):
         return given
 
 
-class Deciding(Body):
+class DecisionsBody(Body):
     approvals: dict[str, StrictBool] | None = None
     """By pending id: allow or deny a call; repeat or give up a call in doubt."""
     answers: dict[str, str] | None = None
     """By pending id: the answer to a question, the reason for a denial, or the result of a call in doubt."""
 
 
-class Starting(Deciding):
+class StartBody(DecisionsBody):
     run_id: Id | None = None
     """Names the run, as `Idempotency-Key` does."""
     resource_id: Id | None = None
@@ -67,7 +62,7 @@ class Starting(Deciding):
     """Values for prompts, tools and guards."""
 
 
-class AgentBody(Starting):
+class AgentBody(StartBody):
     prompt: str | None = None
     messages: list[Json] | None = None
     """Chat messages, in place of a prompt."""
@@ -79,11 +74,11 @@ class AgentBody(Starting):
     system: str | None = None
 
 
-class WorkflowBody(Starting):
+class WorkflowBody(StartBody):
     input: Any = None
 
 
-class ResumeBody(Deciding):
+class ResumeBody(DecisionsBody):
     take_over: bool = False
     """Take the run from a process that is frozen."""
 
@@ -94,7 +89,7 @@ class ForkBody(Body):
     new_run_id: Id | None = None
     model: str | None = None
     current_config: bool = False
-    """Go on with today's definition, not the stored one."""
+    """Use the current definition in place of the stored one."""
 
 
 class Messages(Body):

@@ -1,4 +1,4 @@
-"""Running an application on a port until a signal comes."""
+"""Serves an application on a port until the process gets a signal."""
 
 import contextlib
 import ipaddress
@@ -16,7 +16,7 @@ _BACKLOG = 4096
 
 
 def listen(service: Service, host: str, port: int) -> socket.socket:
-    """Raises `UsageError` before it would open a server without keys to other machines."""
+    """Listen on `host` and `port`. Raises `UsageError` if that would expose a `service` that has no keys."""
     try:
         family, _, _, _, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
         service.listens_widely = not ipaddress.ip_address(address[0]).is_loopback
@@ -39,7 +39,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Host(uvicorn.Server):
-    """The first signal drains, with the port still open for readers. A second one stops at once."""
+    """Serves `app`. The first signal drains it, with the port still open for readers; a second stops it at once."""
 
     def __init__(self, app: FastAPI, greeting: str = "") -> None:
         options = uvicorn.Config(
@@ -70,7 +70,7 @@ class Host(uvicorn.Server):
 
 
 def _allow_many_files() -> None:
-    """A stream takes two sockets, and the usual soft limit is 1,024 files."""
+    """Raise the limit on open files: a stream takes two sockets, and the usual soft limit is 1,024."""
     if sys.platform != "win32":
         import resource
 

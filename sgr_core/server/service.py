@@ -1,4 +1,4 @@
-"""The runtime with a caller's rights checked. Every route, page and MCP tool reads and changes runs through this."""
+"""Wraps the runtime in permission checks. Every route, page and MCP tool reads and changes runs through it."""
 
 import asyncio
 import contextlib
@@ -21,12 +21,12 @@ from sgr_core.runtime import (
     check_owner,
 )
 from sgr_core.server.auth import Access, Caller, Refused
-from sgr_core.server.reload import Reloader, objections
+from sgr_core.server.reload import Reloader, forbidden_changes
 from sgr_core.state import State
 
 
 class Service:
-    """With an `entry_point`, it marks the runs that it starts, and resumes those that lose their process."""
+    """Acts on `runtime` for a `caller`. It tags new runs with `entry_point`, and resumes those runs after a crash."""
 
     def __init__(
         self,
@@ -39,11 +39,11 @@ class Service:
         self.journal, self.reloader = self.supervisor.journal, reloader
         self.allow_open_access, self.entry_point = allow_open_access, entry_point
         self.listens_widely = False
-        self.since = int(time.time())
+        self.started_at = int(time.time())
         self._access = Access(runtime.config)
         self._started_on: object = None  # the engine whose event loop has the background tasks
         self._background: list[asyncio.Task[None]] = []
-        self._admitted = 0  # requests that hold a place, and have no run to show for it yet
+        self._admitted = 0  # requests that count towards the limit, but whose run has not started yet
 
     @property
     def config(self) -> Config:
@@ -60,7 +60,7 @@ class Service:
         return self.reloader.error if self.reloader else None
 
     def start_background(self) -> None:
-        """Start the work that goes on between requests, unless it is going."""
+        """Start the tasks that resume abandoned runs and reload the config, unless they are running."""
         if self._started_on is not self.supervisor.engine and not self.supervisor.is_draining:
             self._started_on, self._background = self.supervisor.engine, []
             if self.entry_point:
@@ -69,14 +69,16 @@ class Service:
                 self._background.append(asyncio.create_task(self.reloader.watch(self._adopt)))
 
     def _adopt(self, config: Config) -> None:
-        if problems := objections(self.config, config, self.listens_widely and not self.allow_open_access):
+        if problems := forbidden_changes(
+            self.config, config, self.listens_widely and not self.allow_open_access
+        ):
             raise ConfigError(problems)
         if isinstance(self.config, GlobalConfig):
             GlobalConfig.adopt(config)
         self.supervisor.reconfigure(config)
 
     async def drain(self, hurry: Callable[[], bool] = lambda: False) -> None:
-        """Take no new run, give the others time to stop, and leave the rest ready to be resumed."""
+        """Refuse new runs, and give the others time to stop. `hurry` returns True to stop waiting for them."""
         for task in self._background:
             task.cancel()
         await self.supervisor.drain(self.config.server.drain_seconds, hurry, lambda: self._admitted > 0)
@@ -92,15 +94,14 @@ class Service:
 
     @contextlib.contextmanager
     def admitted(self, run_id: str | None = None) -> Iterator[None]:
-        """Hold a place among the concurrent runs. A run that is already going needs no other."""
+        """Reserve one of the concurrent run slots, or raise `Refused`. A `run_id` that is running needs none."""
         running, limit = self.supervisor.running(), self.config.server.max_concurrent_runs
         if run_id not in running:
             if self.supervisor.is_draining:
                 raise Refused(503, "the server is stopping; try again shortly", retry=True)
             if len(running) + self._admitted >= limit:
-                raise Refused(
-                    429, f"{limit} runs are going (server.max_concurrent_runs); try again shortly", True
-                )
+                message = f"{limit} runs are going (server.max_concurrent_runs); try again shortly"
+                raise Refused(429, message, retry=True)
         self._admitted += 1
         try:
             yield
@@ -108,7 +109,7 @@ class Service:
             self._admitted -= 1
 
     async def started(self, caller: Caller, run_id: str) -> ev.RunStarted:
-        """Find a run's first event, by its id or by the caller's name for it. Another owner's is not found."""
+        """Return the first event of the run with this id or caller's name. Another owner's run is `NotFound`."""
         for candidate in dict.fromkeys([run_id, caller.run_id(run_id)]):
             with contextlib.suppress(NotFound):
                 started = await self.journal.started(candidate)
@@ -124,10 +125,10 @@ class Service:
         try:
             return [event async for event in run.events(0, deltas=False) if event.run_id == run.run_id]
         except SgrError as error:
-            raise Refused(503, f"run {run.run_id}: {self.why_lost(error)}") from error
+            raise Refused(503, f"run {run.run_id}: {self.disconnect_reason(error)}") from error
 
-    def why_lost(self, error: SgrError) -> str:
-        """Return what to tell a reader whose run has not stopped, and cannot be read any further."""
+    def disconnect_reason(self, error: SgrError) -> str:
+        """Return the message for a reader whose subscription to an unfinished run ended with `error`."""
         stopping = "the server is stopping; the run is saved, and goes on after a restart"
         return stopping if self.supervisor.is_closed else str(error)
 
@@ -150,21 +151,18 @@ class Service:
             return await self.runtime.start_workflow(name, given, **options)
 
     async def _authorize(self, caller: Caller, options: WorkflowOptions) -> None:
-        """Put what the caller's key fixes into a new run's options."""
+        """Overwrite the owner, context and id in a new run's `options` with what the caller's key dictates."""
         options["resource_id"] = caller.owner(options.get("resource_id"))
-        options["context"] = caller.trusted(options.get("context"))
-        options["run_id"], options["entry_point"] = (
-            await self._named(caller, options.get("run_id")),
-            self.entry_point,
-        )
+        options["context"] = caller.run_context(options.get("context"))
+        options["run_id"] = await self._full_id(caller, options.get("run_id"))
+        options["entry_point"] = self.entry_point
         await self._check_decisions(caller, options["run_id"] or "", options)
 
     async def resume(self, caller: Caller, run_id: str, options: ResumeOptions | None = None) -> RunHandle:
         caller.require(caller.may_write, "resume a run")
         run_id = ev.root_id((await self.started(caller, run_id)).run_id)
-        options = (options or ResumeOptions()) | ResumeOptions(
-            resource_id=caller.resource_id, entry_point=self.entry_point
-        )
+        options = options or ResumeOptions()
+        options |= ResumeOptions(resource_id=caller.resource_id, entry_point=self.entry_point)
         caller.require(caller.may_approve or not options.get("take_over"), "take a run over")
         await self._check_decisions(caller, run_id, options)
         with self.admitted(run_id):
@@ -180,12 +178,12 @@ class Service:
         run_id = (await self.started(caller, run_id)).run_id
         if options.get("model") is not None:
             _require_overrides(caller)
-        options["new_run_id"] = await self._named(caller, options.get("new_run_id"))
+        options["new_run_id"] = await self._full_id(caller, options.get("new_run_id"))
         options |= ForkOptions(resource_id=caller.resource_id, entry_point=self.entry_point)
         with self.admitted():
             return await self.runtime.start_fork(run_id, step, **options)
 
-    async def _named(self, caller: Caller, name: str | None) -> str | None:
+    async def _full_id(self, caller: Caller, name: str | None) -> str | None:
         check_id("run_id", name)
         if name is None or not caller.resource_id:
             return name
@@ -197,7 +195,7 @@ class Service:
     async def _check_decisions(
         self, caller: Caller, run_id: str, options: WorkflowOptions | ResumeOptions
     ) -> None:
-        """Let a caller who may not approve only answer questions. The result of a call in doubt is no such answer."""
+        """Check that a caller who may not approve calls only answers questions."""
         caller.require(caller.may_approve or not options.get("approvals"), "approve or deny a call")
         if not caller.may_approve and (answers := options.get("answers")):
             asked = (await self.state(caller, run_id)).asked
@@ -208,12 +206,11 @@ class Service:
 
 
 def _require_overrides(caller: Caller) -> None:
-    caller.require(
-        caller.may_override, "choose the model or the system prompt, without `allow_overrides: true`"
-    )
+    action = "choose the model or the system prompt, without `allow_overrides: true`"
+    caller.require(caller.may_override, action)
 
 
 def _as_user(message: Any) -> Any:
-    """Give a system message, which chat programs send of their own accord, only a user's authority."""
+    """Turn a system message into a user message. Chat programs add system messages without being asked."""
     is_system = isinstance(message, dict) and message.get("role") in ("system", "developer")
     return message | {"role": "user"} if is_system else message

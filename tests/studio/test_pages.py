@@ -11,7 +11,7 @@ from fastapi import FastAPI
 
 from sgr_core import AgentDefinition, Runtime
 from sgr_core.server import create_app
-from sgr_core.server.studio import render as showing
+from sgr_core.server.studio import render
 from sgr_core.testing import Reply, call, error, say
 from tests.server.serving import Process
 from tests.studio.reading import links, page, rows, words
@@ -255,8 +255,8 @@ async def test_a_run_without_a_process_can_be_resumed(config, model, http, desk,
         async for event in other.stream("desk", "Go", run_id="r"):
             if event.type == "tool_started":
                 break
-        assert "No process is driving" not in await page(http, "/runs/r")
-    assert "No process is driving" in await page(http, "/runs/r")
+        assert "No process is executing" not in await page(http, "/runs/r")
+    assert "No process is executing" in await page(http, "/runs/r")
     desk.gate.set()
     await http.post("/studio/runs/r/resume")
     await eventually(lambda: not model.script)
@@ -319,4 +319,4 @@ async def test_settings_have_their_origins_and_a_bad_edit_is_shown(project, monk
     [(-1, "0 ms"), (0.9996, "1.0 s"), (59.96, "1m 00s"), (3599.9, "1h 00m"), (3 * 86400, "3 days")],
 )
 def test_a_duration_never_rounds_past_its_unit(seconds, text):
-    assert showing.duration(seconds) == text
+    assert render.duration(seconds) == text

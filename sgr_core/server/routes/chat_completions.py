@@ -1,4 +1,4 @@
-"""Every agent as an OpenAI model."""
+"""The OpenAI-compatible API, in which every agent is a model."""
 
 import contextlib
 import time
@@ -12,7 +12,7 @@ from sgr_core.builder.specs import agents_of, find_agent
 from sgr_core.errors import Conflict, NotFound, SgrError
 from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.auth import Caller
-from sgr_core.server.middleware import KEYED, Calling, Serving
+from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
 from sgr_core.server.responses import SSE, Stream, failure_reply, json_reply, run_headers
 from sgr_core.server.routes.chat_history import WaitingRun, cleaned, question_in
 from sgr_core.server.routes.open_webui_tasks import answer_task, looks_like_task
@@ -23,22 +23,22 @@ from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
 from sgr_core.streaming.openai_chunks import Turn, error_json, steps_text
 from sgr_core.streaming.pending import waiting_text
 
-router = APIRouter(prefix="/v1", tags=["openai"], dependencies=KEYED)
-_OLDER_DEFAULT = "sgr_tool_calling_agent"
+router = APIRouter(prefix="/v1", tags=["openai"], dependencies=NEEDS_KEY)
+_LEGACY_DEFAULT_AGENT = "sgr_tool_calling_agent"
 
 
 @router.get("/models")
-async def list_models(service: Serving) -> Json:
+async def list_models(service: ServiceDep) -> Json:
     return {"object": "list", "data": [await get_model(name, service) for name in agents_of(service.config)]}
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: str, service: Serving) -> Json:
+async def get_model(name: str, service: ServiceDep) -> Json:
     about = find_agent(service.config, name).tree(service.config).get("description").value or ""
     return {
         "id": name,
         "object": "model",
-        "created": service.since,
+        "created": service.started_at,
         "owned_by": "sgr-core",
         "description": about,
     }
@@ -46,19 +46,25 @@ async def get_model(name: str, service: Serving) -> Json:
 
 @router.post("/chat/completions", responses=STREAMS)
 async def chat_completion(
-    body: ChatBody, http: Request, service: Serving, caller: Calling, idempotency_key: IdempotencyKey = None
+    body: ChatBody,
+    http: Request,
+    service: ServiceDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Run the agent that `model` names, or answer the question that its last reply asked."""
     agents = agents_of(service.config)
-    name = body.model or (_OLDER_DEFAULT if _OLDER_DEFAULT in agents else next(iter(agents)))
+    name = body.model or (_LEGACY_DEFAULT_AGENT if _LEGACY_DEFAULT_AGENT in agents else next(iter(agents)))
     # OpenAI's clients always name a model, and leave `stream` out to mean no. sgr-agent-core's meant yes.
-    streams = (
-        (not body.model or SSE in http.headers.get("accept", "")) if body.stream is None else body.stream
-    )
+    streams = body.stream
+    if streams is None:
+        streams = not body.model or SSE in http.headers.get("accept", "")
     turn = Turn(name, bool((body.stream_options or {}).get("include_usage")), caller.may_approve)
-    # A chore quotes the chat, run ids included, but answers nothing in it.
+    # A background task of Open WebUI quotes the chat, run ids included, but answers no question in it.
     may_be_task = not streams and looks_like_task(body.messages, http.headers)
-    if not may_be_task and (question := await _question(service, caller, name, body, idempotency_key)):
+    if not may_be_task and (
+        question := await _find_waiting_run(service, caller, name, body, idempotency_key)
+    ):
         return await reply_to(service, caller, question, body.messages, turn, streams)
     options = RunOptions(messages=cleaned(body.messages), run_id=idempotency_key, thread_id=body.thread_id)
     options |= RunOptions(resource_id=body.resource_id, context=body.context)
@@ -68,7 +74,7 @@ async def chat_completion(
     return await _reply(service, await service.start(caller, name, None, options), turn, streams)
 
 
-async def _question(
+async def _find_waiting_run(
     service: Service, caller: Caller, name: str, body: ChatBody, key: str | None
 ) -> WaitingRun | None:
     if name not in agents_of(service.config):
@@ -90,11 +96,9 @@ async def _question(
 async def reply_to(
     service: Service, caller: Caller, question: WaitingRun, messages: list[Json], turn: Turn, streams: bool
 ) -> Response:
-    turn.model, turn.spent, turn.sources = (
-        question.state.started.name,
-        question.stopped.usage,
-        question.state.sources,
-    )
+    """Give the last of the `messages` to the run that asked `question`, and reply with what it does next."""
+    turn.model = question.state.started.name
+    turn.spent, turn.sources = question.stopped.usage, question.state.sources
     return await _reply(service, await question.answer(service, caller, messages), turn, streams)
 
 
@@ -111,9 +115,8 @@ async def _reply(service: Service, run: RunHandle, turn: Turn, streams: bool) ->
         status = 409 if isinstance(stopped, ev.RunCancelled) else 422 if stopped.final else 502
         return failure_reply(status, error_json(stopped), headers)
     turn.sources = State.of(events).sources
-    return json_reply(
-        _completion([e for e in events if e.seq > run.after or e is stopped], turn), 200, headers
-    )
+    new_events = [event for event in events if event.seq > run.after or event is stopped]
+    return json_reply(_completion(new_events, turn), 200, headers)
 
 
 async def _rendered(
@@ -127,7 +130,8 @@ async def _rendered(
                 if getattr(generator, "is_over", False):
                     return
     except SgrError as error:
-        yield "".join(generator.render(ev.RunFailed(run_id=run.run_id, error=service.why_lost(error))))
+        failure = ev.RunFailed(run_id=run.run_id, error=service.disconnect_reason(error))
+        yield "".join(generator.render(failure))
 
 
 def _completion(events: Sequence[ev.Event], turn: Turn) -> Json:

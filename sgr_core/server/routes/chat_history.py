@@ -1,4 +1,4 @@
-"""Reading a chat's history: what a model should see of it, and which waiting run its last message answers."""
+"""Reads a chat's history: what the model should see of it, and which waiting run its last message answers."""
 
 import contextlib
 import re
@@ -22,7 +22,7 @@ _RUN_ID = re.compile(r"\b[0-9a-f]{20}\b")
 
 
 def cleaned(messages: list[Json]) -> list[Json]:
-    """Without what we added for show, or a client added to our reply: providers refuse unknown fields."""
+    """Return `messages` without our display-only text, and without the unknown fields that providers refuse."""
     kept = [
         {key: message[key] for key in _FIELDS if message.get(key) not in (None, [])} for message in messages
     ]
@@ -34,7 +34,7 @@ def cleaned(messages: list[Json]) -> list[Json]:
 
 @dataclass
 class WaitingRun:
-    """A halt of a run, which may since have gone on."""
+    """A point at which a run waited for a person. The run may have continued since."""
 
     state: State
     stopped: ev.RunWaiting
@@ -49,34 +49,34 @@ class WaitingRun:
     def is_about_calls(self) -> bool:
         return asked_in(self.stopped)[0].kind != "clarification"
 
-    def decisions(self, said: str) -> ResumeOptions:
-        """Read a chat message as decisions. Only a plain yes approves, and other text than a no decides nothing."""
+    def decisions(self, reply: str) -> ResumeOptions:
+        """Read the user's `reply` as decisions. Only a plain yes approves, only a no denies."""
         ids = [item.id for item in asked_in(self.stopped)]
         if not self.is_about_calls:
-            return ResumeOptions(answers=dict.fromkeys(ids, said))
-        if no := _NO.fullmatch(said):
+            return ResumeOptions(answers=dict.fromkeys(ids, reply))
+        if no := _NO.fullmatch(reply):
             return ResumeOptions(
                 approvals=dict.fromkeys(ids, False), answers=dict.fromkeys(ids, no[1]) if no[1] else {}
             )
-        return ResumeOptions(approvals=dict.fromkeys(ids, True) if _YES.fullmatch(said) else {})
+        return ResumeOptions(approvals=dict.fromkeys(ids, True) if _YES.fullmatch(reply) else {})
 
-    def contradicts(self, said: str) -> bool:
-        """Whether it was already settled in another way."""
-        given, made = self.decisions(said), self.state.decisions
+    def contradicts(self, reply: str) -> bool:
+        """Tell whether the user's `reply` conflicts with a decision that is already recorded."""
+        given, made = self.decisions(reply), self.state.decisions
         if self.is_about_calls:
             return any(
                 key in made and made[key].approved != yes for key, yes in (given["approvals"] or {}).items()
             )
-        return any(key in made and made[key].text != said for key in given["answers"] or ())
+        return any(key in made and made[key].text != reply for key in given["answers"] or ())
 
     async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> RunHandle:
-        """The decisions name this halt's items, so a repeated message cannot settle a later one."""
-        said, run_id = _said(messages), self.stopped.run_id
+        """Resume the run with the last of the `messages`. A repeated message cannot decide a later wait."""
+        reply, run_id = _last_text(messages), self.stopped.run_id
         if messages[-1].get("role") != "user":
             raise UsageError(f"run {run_id} waits for an answer, so the last message should be the user's")
-        if self.contradicts(said):
+        if self.contradicts(reply):
             raise Conflict(f"that was already decided the other way in run {run_id}")
-        run = await service.resume(caller, run_id, self.decisions(said))
+        run = await service.resume(caller, run_id, self.decisions(reply))
         run.after = min(run.after, self.stopped.seq)  # a repeated message is shown the same events
         return run
 
@@ -84,18 +84,16 @@ class WaitingRun:
 async def question_in(
     service: Service, caller: Caller, agent: str, messages: list[Json]
 ) -> WaitingRun | None:
-    """The question that the assistant's last message put, or that of a waiting run whose id is quoted."""
+    """Find the waiting run of `agent` that the last of the `messages` answers, by a marker or a quoted run id."""
     if messages[-1].get("role") != "user":
         return None
-    shown = (
-        text_of(messages[-2].get("content"))
-        if messages[1:] and messages[-2].get("role") == "assistant"
-        else ""
-    )
+    shown = ""
+    if len(messages) > 1 and messages[-2].get("role") == "assistant":
+        shown = text_of(messages[-2].get("content"))
     if mark := marked_stop(shown):
         with contextlib.suppress(NotFound):
-            return await _marked(service, caller, agent, mark, shown, _said(messages))
-    quoted = _RUN_ID.findall(f"{shown}\n{_said(messages)}") if not mark else []
+            return await _marked(service, caller, agent, mark, shown, _last_text(messages))
+    quoted = _RUN_ID.findall(f"{shown}\n{_last_text(messages)}") if not mark else []
     for run_id in list(dict.fromkeys(quoted))[:5]:
         with contextlib.suppress(NotFound, Conflict):
             question = WaitingRun.open_in(await service.state(caller, run_id))
@@ -105,7 +103,7 @@ async def question_in(
 
 
 async def _marked(
-    service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, said: str
+    service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, reply: str
 ) -> WaitingRun | None:
     run_id, seq = (await service.started(caller, mark[0])).run_id, mark[1]
     state = State.of(events := await service.journal.read(run_id))
@@ -114,10 +112,10 @@ async def _marked(
         return None
     question = WaitingRun(state, stopped)
     if not question.is_about_calls:  # an edited answer is another branch of the chat, and so a new run
-        return None if question.contradicts(said) else question
-    # A model can write a mark too. A yes counts only for calls that the person was shown.
+        return None if question.contradicts(reply) else question
+    # A model can write a marker too. A yes counts only for calls that the person was shown.
     return question if all(pending_text(item) in shown for item in asked_in(stopped)) else None
 
 
-def _said(messages: list[Json]) -> str:
+def _last_text(messages: list[Json]) -> str:
     return text_of(messages[-1].get("content")).strip()

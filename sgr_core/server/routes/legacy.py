@@ -1,4 +1,4 @@
-"""The routes of sgr-agent-core, which calls a run an agent."""
+"""The legacy routes of sgr-agent-core, in which an "agent" is what we call a run."""
 
 from datetime import datetime
 
@@ -7,14 +7,14 @@ from fastapi import APIRouter, Response
 from sgr_core import events as ev
 from sgr_core._text import Json, plain_name
 from sgr_core.builder.specs import agents_of, find_agent
-from sgr_core.server.middleware import KEYED, Calling, Serving
+from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
 from sgr_core.server.routes.chat_completions import reply_to
 from sgr_core.server.routes.chat_history import WaitingRun
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import STREAMS, Before, Limit, Messages
 from sgr_core.streaming.openai_chunks import Turn
 
-router = APIRouter(tags=["sgr-agent-core"], dependencies=KEYED)
+router = APIRouter(tags=["sgr-agent-core"], dependencies=NEEDS_KEY)
 _STATES = {"running": "researching", "waiting": "waiting_for_clarification"}
 
 
@@ -23,26 +23,28 @@ def _state_name(status: ev.Status) -> str:
 
 
 @router.get("/v1/skills")
-async def list_skills(service: Serving, model: str | None = None) -> Json:
+async def list_skills(service: ServiceDep, model: str | None = None) -> Json:
     """Skills are not offered, so every list is empty."""
     names = [find_agent(service.config, model).name] if model else agents_of(service.config)
     return {"object": "list", "data": [{"model": name, "skills": []} for name in names]}
 
 
 @router.get("/agents")
-async def list_agents(service: Serving, caller: Calling, limit: Limit = 100, before: Before = None) -> Json:
-    """The latest runs of agents. `total` counts this page."""
+async def list_agents(
+    service: ServiceDep, caller: CallerDep, limit: Limit = 100, before: Before = None
+) -> Json:
+    """List the latest runs of agents. `total` counts only this page."""
     journal, listed = service.journal, []
     page = page_of(await journal.runs(limit + 1, before, kind="agent", resource_id=caller.resource_id), limit)
     for info in page.data:
         messages = (await journal.started(info.run_id)).messages
-        told = {"agent_id": info.run_id, "task_messages": messages, "state": _state_name(info.status)}
-        listed.append(told | {"creation_time": datetime.fromtimestamp(info.created).isoformat()})
+        entry = {"agent_id": info.run_id, "task_messages": messages, "state": _state_name(info.status)}
+        listed.append(entry | {"creation_time": datetime.fromtimestamp(info.created).isoformat()})
     return {"agents": listed, "total": len(listed), "next": page.next}
 
 
 @router.get("/agents/{run_id}/state")
-async def agent_state(run_id: str, service: Serving, caller: Calling) -> Json:
+async def agent_state(run_id: str, service: ServiceDep, caller: CallerDep) -> Json:
     state = await service.state(caller, run_id)
     searches = [result for result in state.results.values() if plain_name(result.tool) == "websearch"]
     thought = next((turn.thought for turn in reversed(state.turns) if turn.thought), None)
@@ -60,23 +62,24 @@ async def agent_state(run_id: str, service: Serving, caller: Calling) -> Json:
 
 
 @router.post("/agents/{run_id}/provide_clarification", response_class=Response, responses=STREAMS)
-async def provide_clarification(run_id: str, body: Messages, service: Serving, caller: Calling) -> Response:
-    """The last message is the answer. The reply is a chat completion stream."""
+async def provide_clarification(
+    run_id: str, body: Messages, service: ServiceDep, caller: CallerDep
+) -> Response:
+    """Answer the run's question with the last message, and stream the reply as a chat completion."""
     question = WaitingRun.open_in(await service.state(caller, run_id))
-    return await reply_to(
-        service, caller, question, body.messages, Turn(may_approve=caller.may_approve), True
-    )
+    turn = Turn(may_approve=caller.may_approve)
+    return await reply_to(service, caller, question, body.messages, turn, streams=True)
 
 
 @router.post("/agents/{run_id}/cancel")
-async def cancel_agent(run_id: str, service: Serving, caller: Calling) -> Json:
+async def cancel_agent(run_id: str, service: ServiceDep, caller: CallerDep) -> Json:
     state = await service.cancel(caller, run_id)
-    told = {"cancelled": state.status == "cancelled", "state": _state_name(state.status)}
-    return {"agent_id": state.started.run_id} | told
+    outcome = {"cancelled": state.status == "cancelled", "state": _state_name(state.status)}
+    return {"agent_id": state.started.run_id} | outcome
 
 
 @router.delete("/agents/{run_id}")
-async def delete_agent(run_id: str, service: Serving, caller: Calling) -> Json:
+async def delete_agent(run_id: str, service: ServiceDep, caller: CallerDep) -> Json:
     """Cancel a run, and remove it from the journal. That erases who approved what, so it is for admins."""
     await service.started(caller, run_id)
     caller.require(caller.role == "admin", "delete a run")

@@ -1,4 +1,4 @@
-"""Open WebUI asks the chat's model for titles, tags and follow-ups. Running the agent on those would call tools."""
+"""Answers Open WebUI's background tasks (titles, tags, follow-ups) without running the agent or its tools."""
 
 from collections.abc import Mapping
 
@@ -23,11 +23,10 @@ MAX_TOKENS = 2000
 
 
 def looks_like_task(messages: list[Json], headers: Mapping[str, str]) -> bool:
-    """Open WebUI's template for a question about documents starts alike, but has a <context>."""
+    """Tell whether a request is a background task. A question about documents starts alike, but has a <context>."""
     text = text_of(messages[-1].get("content"))
-    is_template = text.lstrip().startswith("### Task:") and (
-        "<chat_history>" in text or "<context>" not in text
-    )
+    is_about_documents = "<context>" in text and "<chat_history>" not in text
+    is_template = text.lstrip().startswith("### Task:") and not is_about_documents
     is_alone = all(message.get("role") == "system" for message in messages[:-1])
     return bool(headers.get(TASK_HEADER)) or (is_template and is_alone)
 
@@ -35,28 +34,21 @@ def looks_like_task(messages: list[Json], headers: Mapping[str, str]) -> bool:
 async def answer_task(
     service: Service, caller: Caller, name: str, options: RunOptions
 ) -> ev.RunCompleted | None:
-    """One model call, between the agent's processors. None if this is a task for the agent after all."""
+    """Answer with one call to the model of the agent `name`. Return None if the agent should run after all."""
     caller.require(caller.may_write, "call a model")
-    context = AgentContext(
-        new_id(),
-        caller.trusted(options["context"]),
-        options["thread_id"],
-        caller.owner(options["resource_id"]),
-    )
+    values, owner = caller.run_context(options["context"]), caller.owner(options["resource_id"])
+    context = AgentContext(new_id(), values, options["thread_id"], owner)
     builder, text = service.supervisor.builder, text_of((options["messages"] or [{}])[-1].get("content"))
     agent = await builder.ready(builder.spec("agent", name), context)
     assert isinstance(agent, BuiltAgent)
     # The call has no system prompt, so a client gets it only from an agent that is set up for Open WebUI.
-    if not (
-        issubclass(agent.generator, OpenWebUIStreamingGenerator)
-        or (caller.may_override and "<chat_history>" in text)
-    ):
+    is_for_open_webui = issubclass(agent.generator, OpenWebUIStreamingGenerator)
+    if not (is_for_open_webui or (caller.may_override and "<chat_history>" in text)):
         return None
     try:
         with service.admitted():
-            answer, usage = await _ask(
-                service, agent, await hooks.process(agent.processors, text, "input", context)
-            )
+            text = await hooks.process(agent.processors, text, "input", context)
+            answer, usage = await _ask(service, agent, text)
         answer = await hooks.process(agent.processors, answer, "output", context)
     except Stop as stop:
         raise UsageError(f"the request was refused: {stop}") from None
@@ -67,9 +59,8 @@ async def _ask(service: Service, agent: BuiltAgent, text: str) -> tuple[str, ev.
     async def attempt(endpoint: Endpoint) -> ModelResponse:
         await service.supervisor.models.prepare(endpoint)
         limit = min(endpoint.llm.max_tokens or MAX_TOKENS, MAX_TOKENS)
-        return await service.supervisor.models.complete(
-            ModelRequest(endpoint, [Message.of("user", text)], max_tokens_cap=limit)
-        )
+        request = ModelRequest(endpoint, [Message.of("user", text)], max_tokens_cap=limit)
+        return await service.supervisor.models.complete(request)
 
     try:
         response = await with_retries(attempt, agent.endpoints, agent.scrubber.error)

@@ -1,4 +1,4 @@
-"""Studio: pages to see, steer and understand runs. The server renders them, and a script keeps them current."""
+"""Studio: web pages to inspect and control runs. The server renders them, and a script keeps them current."""
 
 from pathlib import Path
 
@@ -8,28 +8,28 @@ from starlette.staticfiles import StaticFiles
 
 from sgr_core.errors import NotFound
 from sgr_core.server.studio import actions, agents, login, playground, runs
-from sgr_core.server.studio.page import Visiting, link, pages
+from sgr_core.server.studio.page import VisitDep, link, pages
 
 _files = StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False)
-_rest = pages()
+_other_pages = pages()
 
 
-@_rest.get("/static/{name}")
+@_other_pages.get("/static/{name}")
 async def static_file(name: str, request: Request) -> Response:
     response = await _files.get_response(name, request.scope)
     response.headers["Cache-Control"] = "no-cache"  # a browser keeps it, and asks whether it has changed
     return response
 
 
-@_rest.get("/{path:path}")
-async def unknown_page(path: str, visit: Visiting) -> Response:
+@_other_pages.get("/{path:path}")
+async def unknown_page(path: str, visit: VisitDep) -> Response:
     if not path:
         return visit.redirect(visit.url())
     raise NotFound("Studio has no such page")
 
 
 router = APIRouter(include_in_schema=False)
-for _part in (runs.router, actions.router, playground.router, agents.router, login.router, _rest):
+for _part in (runs.router, actions.router, playground.router, agents.router, login.router, _other_pages):
     router.include_router(_part)
 
 

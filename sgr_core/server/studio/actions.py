@@ -8,7 +8,7 @@ from sgr_core.errors import Conflict, NotFound, UsageError
 from sgr_core.runtime import ForkOptions, default_step
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
-from sgr_core.server.studio.page import Form, Visiting, pages
+from sgr_core.server.studio.page import Form, VisitDep, pages
 from sgr_core.server.studio.timeline import Timeline
 
 WAITING = 20  # runs on a page of the inbox
@@ -16,7 +16,7 @@ router = pages()
 
 
 @router.get("/inbox")
-async def show_inbox(visit: Visiting, before: Before = None) -> Response:
+async def show_inbox(visit: VisitDep, before: Before = None) -> Response:
     page, waits = page_of(await visit.runs(WAITING + 1, before, status="waiting"), WAITING), []
     for info in page.data:
         with contextlib.suppress(NotFound):  # ended and deleted meanwhile
@@ -25,8 +25,8 @@ async def show_inbox(visit: Visiting, before: Before = None) -> Response:
 
 
 @router.post("/runs/{run_id}/decide")
-async def decide(run_id: str, visit: Visiting, form: Form) -> Response:
-    """The verdict is `yes`, `no` with an optional reason, or `answer`: to a question, or a call's known result."""
+async def decide(run_id: str, visit: VisitDep, form: Form) -> Response:
+    """Record a decision. The verdict is `yes`, `no` (with an optional reason) or `answer` (with its text)."""
     visit.caller.require(visit.caller.may_write, "decide anything")
     key, verdict, text = form["pending"], form["verdict"], form["text"].strip()
     if verdict == "answer" and not text:
@@ -45,26 +45,26 @@ async def decide(run_id: str, visit: Visiting, form: Form) -> Response:
 
 
 @router.post("/runs/{run_id}/cancel")
-async def cancel(run_id: str, visit: Visiting, form: Form) -> Response:
+async def cancel(run_id: str, visit: VisitDep, form: Form) -> Response:
     await visit.service.cancel(visit.caller, run_id)
     return visit.redirect(form["back"] or visit.url("runs", run_id))
 
 
 @router.post("/runs/{run_id}/resume")
-async def resume(run_id: str, visit: Visiting, form: Form) -> Response:
+async def resume(run_id: str, visit: VisitDep, form: Form) -> Response:
     await visit.service.resume(visit.caller, run_id)
     return visit.redirect(form["back"] or visit.url("runs", run_id))
 
 
 @router.get("/runs/{run_id}/fork")
-async def show_fork(run_id: str, visit: Visiting, keep: Before = None) -> Response:
+async def show_fork(run_id: str, visit: VisitDep, keep: Before = None) -> Response:
     visit.caller.require(visit.caller.may_write, "fork a run")
     line = Timeline.of(await visit.events(run_id))
     return await visit.page("fork", line=line, keep=default_step(line.state) if keep is None else keep)
 
 
 @router.post("/runs/{run_id}/fork")
-async def fork(run_id: str, visit: Visiting, form: Form) -> Response:
+async def fork(run_id: str, visit: VisitDep, form: Form) -> Response:
     if not (form["keep"].isdecimal() and len(form["keep"]) < 10):
         raise UsageError("give the number of steps to keep, from 0 up")
     options = ForkOptions(model=form["model"].strip() or None, current_config=bool(form["current_config"]))

@@ -1,4 +1,4 @@
-"""Two runs side by side: their rows in line, and the settings in which they differ."""
+"""Compares two runs: aligns their timeline rows, and finds the settings that differ."""
 
 import difflib
 import itertools
@@ -10,12 +10,12 @@ from sgr_core.server.studio.timeline import Row, Timeline
 from sgr_core.streaming.plain_text import call_text
 
 MAX_PAIRS = 200
-AROUND = 3  # rows that are kept at each end of a long stretch without differences
+AROUND = 3  # rows that are kept at each end of a long series without differences
 Pair = tuple[Row | None, Row | None, bool]  # and whether they are alike
 
 
 def paired(one: Timeline, other: Timeline) -> list[Pair | int]:
-    """A number stands for that many pairs that are alike, and a negative one for those past the limit."""
+    """Align the rows of two timelines. A number stands for that many equal pairs; a negative one, for pairs cut off."""
     names, other_names = [[_name(row) for row in line.rows] for line in (one, other)]
     pairs: list[Pair] = []
     for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, names, other_names).get_opcodes():
@@ -23,15 +23,15 @@ def paired(one: Timeline, other: Timeline) -> list[Pair | int]:
             pairs.append((left, right, bool(left and right and _content(left) == _content(right))))
     shown: list[Pair | int] = []
     for are_alike, group in itertools.groupby(pairs, lambda pair: pair[2]):
-        stretch = list(group)
-        hidden = len(stretch) - 2 * AROUND
-        shown += [*stretch[:AROUND], hidden, *stretch[-AROUND:]] if are_alike and hidden > AROUND else stretch
+        series = list(group)
+        hidden = len(series) - 2 * AROUND
+        shown += [*series[:AROUND], hidden, *series[-AROUND:]] if are_alike and hidden > AROUND else series
     rest = sum(each if isinstance(each, int) else 1 for each in shown[MAX_PAIRS:])
-    return shown[:MAX_PAIRS] + [-rest] * bool(rest)
+    return [*shown[:MAX_PAIRS], -rest] if rest else shown
 
 
 def _name(row: Row) -> str:
-    """A step is matched by its reasoning, since one more step renumbers all the later ones."""
+    """Return the text that `row` is matched by. Step numbers are no use, since one extra step shifts them all."""
     return call_text(row.title, row.call.arguments) if row.call else row.text
 
 
@@ -39,8 +39,8 @@ def _content(row: Row) -> tuple[object, ...]:
     return _name(row), row.result, row.tone
 
 
-def other_settings(one: ev.RunStarted, other: ev.RunStarted) -> list[tuple[str, Any, Any]]:
-    """From the definitions that the runs pinned, which hold no secrets."""
+def differing_settings(one: ev.RunStarted, other: ev.RunStarted) -> list[tuple[str, Any, Any]]:
+    """List the settings that differ between the stored definitions of two runs. Those hold no secrets."""
     left, right = (dict(_leaves(each.definition | {"agent": each.team}, "")) for each in (one, other))
     return [(key, left.get(key), right.get(key)) for key in left | right if left.get(key) != right.get(key)]
 

@@ -1,4 +1,4 @@
-"""Following a run for the pages that show it. The words being written are kept, so a reload loses none."""
+"""Subscribes to a run for the pages that show it, and keeps the unfinished reply so that a reload loses nothing."""
 
 import asyncio
 import contextlib
@@ -22,20 +22,20 @@ class Draft:
     stamp: float = 0  # the time of its last change, so that a page can tell the later of two drafts
 
     def add(self, delta: ev.Delta) -> None:
-        gap = "…" * (delta.offset > self.sizes.get(delta.kind, 0))
+        gap = "…" if delta.offset > self.sizes.get(delta.kind, 0) else ""
         self.texts[delta.kind] = self.texts.get(delta.kind, "") + gap + delta.text
         self.sizes[delta.kind], self.stamp = delta.offset + len(delta.text), delta.at
 
 
 class Watch:
-    """One reader of a run and its children, up to its next halt. All the pages that show them share it."""
+    """One subscription to a run and its children, until it ends or waits. All pages that show them share it."""
 
     def __init__(self, service: Service, run_id: str, after: int) -> None:
         self.drafts: dict[str, Draft] = {}  # by run id
         self.events = 0  # how many stored ones it has seen
         self.changed = asyncio.Event()  # each change sets it, and puts a new one in its place
         self._readers = 0
-        self._task = service.supervisor.engine.spawn(self._follow(service, run_id, after), is_work=False)
+        self._task = service.supervisor.engine.spawn(self._subscribe(service, run_id, after), is_work=False)
         self._task.add_done_callback(lambda _: _watches.pop((service, run_id)))
         self._task.add_done_callback(lambda _: self.changed.set())
         self._expiry: asyncio.TimerHandle | None = None
@@ -44,7 +44,7 @@ class Watch:
     def ended(self) -> bool:
         return self._task.done()
 
-    async def _follow(self, service: Service, run_id: str, after: int) -> None:
+    async def _subscribe(self, service: Service, run_id: str, after: int) -> None:
         with contextlib.suppress(SgrError):  # the page is loaded again, and says what is wrong
             async with contextlib.aclosing((await service.runtime.attach(run_id)).events(after)) as events:
                 async for event in events:
@@ -70,7 +70,7 @@ class Watch:
 
 
 def watch_of(service: Service, run_id: str, after: int) -> Watch:
-    """Return the watch of a run that is nobody's child, starting one after the event `after` if need be."""
+    """Return the watch of the top-level run `run_id`. If there is none, start one after the event `after`."""
     if (service, run_id) not in _watches:
         _watches[service, run_id] = Watch(service, run_id, after)
     return _watches[service, run_id]

@@ -1,10 +1,10 @@
-"""Signing in with one of the server's keys, and out."""
+"""The routes that sign in with one of the server's keys, and sign out."""
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from sgr_core.server.auth import Refused
-from sgr_core.server.middleware import Serving
+from sgr_core.server.middleware import ServiceDep
 from sgr_core.server.studio.page import Form, link, own_address, pages, rendered
 from sgr_core.server.studio.session import COOKIE, LIFETIME, token_for
 
@@ -12,7 +12,7 @@ router = pages()
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request, service: Serving, form: Form) -> Response:
+async def sign_in(request: Request, service: ServiceDep, form: Form) -> Response:
     key, back = form["key"].strip(), own_address(request, form["back"])
     try:
         service.access.caller(key)

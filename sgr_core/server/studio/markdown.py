@@ -1,4 +1,4 @@
-"""Markdown that a model wrote. It gets structure and emphasis, but cannot link, load or run anything."""
+"""Renders a model's Markdown with structure and emphasis, but with nothing that links, loads or runs."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _CITATION = re.compile(r"\[(\d{1,4})\]")
 
 
 def markdown(text: str, sources: Sequence[int] = ()) -> Markup:
-    """`sources` has the numbers that the text may cite as [1]."""
+    """Render `text` as HTML. `sources` has the numbers that it may cite, as in [1]."""
     if len(text) > MAX_CHARS:
         return Markup("<pre>{}</pre>").format(text)
     return Markup(_parser.render(text, {"sources": sources}))
@@ -44,7 +44,7 @@ def _address(url: object) -> str:
 
 
 def _cell(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    """A column's alignment as a class, since the page's policy allows no inline style."""
+    """Render a table cell with its alignment as a class, since the page's policy allows no inline style."""
     side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
     return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
 

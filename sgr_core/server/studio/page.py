@@ -1,4 +1,4 @@
-"""What all pages share: who is looking, addresses, forms, errors, and the headers that confine a page."""
+"""What all pages share: the caller, URLs, forms, error pages and security headers."""
 
 import functools
 import json
@@ -17,13 +17,13 @@ from sgr_core.errors import UsageError
 from sgr_core.events import Event
 from sgr_core.journal import RunInfo
 from sgr_core.server.auth import Caller
-from sgr_core.server.middleware import Serving
+from sgr_core.server.middleware import ServiceDep
 from sgr_core.server.responses import error_reply
 from sgr_core.server.service import Service
 from sgr_core.server.studio.render import templates
 from sgr_core.server.studio.session import caller_in
 
-MAX_COUNT = 99  # of the waiting runs, beside the word Inbox
+MAX_COUNT = 99  # the largest number of waiting runs that the Inbox badge shows
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -35,14 +35,15 @@ logger = logging.getLogger("sgr_core.server")
 
 
 def link(request: Request, /, *parts: object, **query: object) -> str:
-    """An address in Studio, wherever the application is mounted. Empty values are left out of the query."""
+    """Build a Studio URL from path `parts` and the non-empty `query` values, wherever the app is mounted."""
     path = "".join(f"/{quote(str(part), safe=':=')}" for part in parts)
     given = urlencode({key: value for key, value in query.items() if value not in (None, "")}, doseq=True)
-    return f"{quote(request.scope.get('root_path', ''))}/studio{path}{'?' * bool(given)}{given}"
+    url = f"{quote(request.scope.get('root_path', ''))}/studio{path}"
+    return f"{url}?{given}" if given else url
 
 
 def own_address(request: Request, address: str) -> str:
-    """Where a form asks to go next, unless that is outside Studio."""
+    """Return `address` if it is inside Studio, and otherwise the home page. This prevents open redirects."""
     home = link(request)
     is_own = address.startswith((f"{home}/", f"{home}?")) and address.isascii() and address.isprintable()
     return address if is_own else home
@@ -56,7 +57,7 @@ def rendered(request: Request, template: str, status: int = 200, /, **values: An
 
 
 @dataclass
-class Visit:
+class Visit:  # one request for a page
     request: Request
     service: Service
     caller: Caller
@@ -68,16 +69,16 @@ class Visit:
         return RedirectResponse(own_address(self.request, address), 303)
 
     async def runs(self, limit: int, before: int | None = None, **filters: str | None) -> list[RunInfo]:
-        """Of those that the caller may see."""
+        """List up to `limit` runs that match the `filters` and that the caller may see."""
         filters["resource_id"] = self.caller.owner(filters.get("resource_id"))
         return await self.service.journal.runs(limit, before, **filters)
 
-    async def own(self, run_id: str) -> str:
-        """A run's full id. Raises `NotFound` if it is another owner's."""
+    async def full_id(self, run_id: str) -> str:
+        """Return the full id of the run `run_id`. Raises `NotFound` if it is another owner's."""
         return (await self.service.started(self.caller, run_id)).run_id
 
     async def events(self, run_id: str) -> list[Event]:
-        return await self.service.journal.read(await self.own(run_id))
+        return await self.service.journal.read(await self.full_id(run_id))
 
     async def page(self, template: str, /, **values: Any) -> Response:
         waiting = len(await self.runs(MAX_COUNT + 1, status="waiting"))
@@ -85,18 +86,18 @@ class Visit:
         return rendered(self.request, template, **self.frame(), **values)
 
     def frame(self) -> dict[str, Any]:
-        """What the parts around every page need."""
+        """Return the values that the layout around every page needs."""
         reload_error = self.service.reload_error if self.caller.sees_definitions else None
         return {"caller": self.caller, "has_keys": self.service.access.has_keys, "reload_error": reload_error}
 
 
-async def _visit(request: Request, service: Serving) -> Visit:
+async def _visit(request: Request, service: ServiceDep) -> Visit:
     request.state.visit = visit = Visit(request, service, caller_in(request, service.access))
     return visit
 
 
 async def _form(request: Request) -> defaultdict[str, str]:
-    """A field that was not sent is empty. Browsers send line ends as CRLF."""
+    """Parse the form. A missing field reads as empty, and the CRLF that browsers send becomes LF."""
     try:
         fields = parse_qsl((await request.body()).decode(errors="replace"), max_num_fields=50)
     except ValueError:
@@ -104,7 +105,7 @@ async def _form(request: Request) -> defaultdict[str, str]:
     return defaultdict(str, {name: value.replace("\r\n", "\n") for name, value in fields})
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+VisitDep = Annotated[Visit, Depends(_visit)]
 Form = Annotated[defaultdict[str, str], Depends(_form)]
 
 
@@ -112,7 +113,7 @@ class _Page(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
-        async def confined(request: Request) -> Response:
+        async def with_headers(request: Request) -> Response:
             try:
                 response = await handle(request)
             except Exception as error:
@@ -121,19 +122,19 @@ class _Page(APIRoute):
                 response.headers.setdefault(name, value)
             return response
 
-        return confined
+        return with_headers
 
 
 def _error_page(request: Request, error: Exception) -> Response:
-    """The API's status and message, as a page."""
+    """Render the status and message that the API would give for `error` as a page."""
     reply = error_reply(error)
     if (status := reply.status_code) == 401:
         return rendered(request, "sign_in", 401, back=None if request.method == "GET" else link(request))
     if status == 500:
         logger.error("Studio failed at %r", request.url.path, exc_info=error)
     visit: Visit | None = getattr(request.state, "visit", None)
-    told = {"code": status, "message": json.loads(bytes(reply.body))["detail"]}
-    return rendered(request, "error", status, **told, **visit.frame() if visit else {})
+    values = {"code": status, "message": json.loads(bytes(reply.body))["detail"]}
+    return rendered(request, "error", status, **values, **visit.frame() if visit else {})
 
 
 def pages() -> APIRouter:

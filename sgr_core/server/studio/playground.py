@@ -1,4 +1,4 @@
-"""Chatting with an agent, and trying a workflow. The address names the thread, so the page keeps no state."""
+"""The page for chatting with an agent or trying a workflow. The URL names the thread, so the page keeps no state."""
 
 import json
 from typing import Any
@@ -8,11 +8,11 @@ from fastapi import Response
 from sgr_core._text import MAX_DEPTH, nested_too_deep
 from sgr_core.builder import specs
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.runtime import new_id
+from sgr_core.runtime import RunOptions, new_id
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
 from sgr_core.server.studio.live import draft_of
-from sgr_core.server.studio.page import Form, Visit, Visiting, pages
+from sgr_core.server.studio.page import Form, Visit, VisitDep, pages
 from sgr_core.server.studio.waterfall import waterfall
 
 TURNS = 20  # on a page of a thread
@@ -23,7 +23,7 @@ router = pages()
 
 @router.get("/playground")
 async def show_playground(
-    visit: Visiting,
+    visit: VisitDep,
     agent: str = "",
     workflow: str = "",
     thread: str = "",
@@ -35,7 +35,7 @@ async def show_playground(
     agents, earlier = specs.agents_of(config), None
     if workflow:
         recent = await visit.runs(RECENT, name=workflow, kind="workflow")
-        run_ids = [await visit.own(run)] if run else []
+        run_ids = [await visit.full_id(run)] if run else []
     else:
         recent = await service.journal.threads(visit.caller.resource_id, RECENT)
         run_ids, earlier = await _thread(visit, thread, owner, before) if thread else ([], None)
@@ -43,7 +43,9 @@ async def show_playground(
     name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
     definition = (config.workflows if workflow else agents).get(name)
     if not (definition or falls):
-        (specs.find_workflow if workflow else specs.find_agent)(config, name)  # it says what there is
+        (specs.find_workflow if workflow else specs.find_agent)(
+            config, name
+        )  # raises, listing the known names
     return await visit.page(
         "playground",
         agents=list(agents),
@@ -61,7 +63,7 @@ async def show_playground(
 
 
 async def _thread(visit: Visit, thread: str, owner: str, before: int | None) -> tuple[list[str], int | None]:
-    """Its latest runs, oldest first, and where the page of earlier ones starts. Owners may share a thread id."""
+    """Return the ids of an owner's latest runs in `thread`, oldest first, and the cursor of the earlier page."""
     whose = visit.caller.owner(owner or None)
     page = page_of(await visit.runs(TURNS + 1, before, thread_id=thread, resource_id=whose), TURNS)
     run_ids = [info.run_id for info in reversed(page.data) if info.resource_id == whose]
@@ -71,7 +73,7 @@ async def _thread(visit: Visit, thread: str, owner: str, before: int | None) -> 
 
 
 @router.post("/playground")
-async def send(visit: Visiting, form: Form) -> Response:
+async def send(visit: VisitDep, form: Form) -> Response:
     name, text, owner = form["name"], form["text"].strip(), form["owner"] or None
     context = _json(form["context"], "the context") if form["context"].strip() else None
     if not isinstance(context, dict | None):
@@ -81,14 +83,13 @@ async def send(visit: Visiting, form: Form) -> Response:
         run = await visit.service.start_workflow(visit.caller, name, given, {"context": context})
         return visit.redirect(visit.url("playground", workflow=name, run=run.run_id))
     thread = form["thread"] or new_id()
-    await visit.service.start(
-        visit.caller, name, text, {"thread_id": thread, "resource_id": owner, "context": context}
-    )
+    options = RunOptions(thread_id=thread, resource_id=owner, context=context)
+    await visit.service.start(visit.caller, name, text, options)
     return visit.redirect(visit.url("playground", agent=name, thread=thread, owner=owner))
 
 
 def _looks_like_json(text: str) -> bool:
-    """Unlike a text such as `[urgent] Call Ann`."""
+    """Tell JSON from a plain `text` such as `[urgent] Call Ann`."""
     return text.startswith("{") or (text.startswith("[") and text.endswith("]"))
 
 

@@ -1,4 +1,4 @@
-"""The templates, and the filters with which they show values."""
+"""The Jinja environment, and the filters that format values for the templates."""
 
 import contextlib
 import functools
@@ -23,13 +23,13 @@ def templates() -> "Environment":
     from sgr_core.server.studio.markdown import markdown
 
     loader = PackageLoader("sgr_core.server.studio")
-    made = Environment(
+    environment = Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False
     )
     figures = (ago, cost, count, duration, moment)
-    texts = (indented, markdown, one_line, pretty, said, sentence, shorten, task, visible)
-    made.filters |= {function.__name__: function for function in (*figures, *texts)}
-    return made
+    texts = (indented, markdown, one_line, pretty, message_text, sentence, shorten, task, visible)
+    environment.filters |= {function.__name__: function for function in (*figures, *texts)}
+    return environment
 
 
 def duration(seconds: float) -> str:
@@ -63,14 +63,14 @@ def count(number: int) -> str:
 
 
 def cost(amount: float) -> str:
-    """Without a sign, since `llm.prices` may be in any currency."""
+    """Format `amount` without a currency sign, since `llm.prices` may be in any currency."""
     if 0 < amount < 0.00005:
         return "<0.0001"
     return f"{amount:,.{4 if amount < 10 else 2}f}" if amount else "–"
 
 
 def pretty(value: Any) -> str:
-    """Text as it is, and other values as JSON: on one line if they are short."""
+    """Return a text `value` as it is, and any other as JSON, on one line if it is short."""
     if isinstance(value, str):
         return value
     line = json.dumps(value, ensure_ascii=False, default=str)
@@ -78,31 +78,31 @@ def pretty(value: Any) -> str:
 
 
 def indented(text: str) -> str:
-    """A result that is JSON, laid out for reading."""
+    """Indent `text` for reading if it is JSON."""
     with contextlib.suppress(ValueError, RecursionError):
         return pretty(json.loads(text)) if text.startswith(("{", "[")) else text
     return text
 
 
-def said(content: Any) -> str:
-    """A message's text, and a note for each part that is not text."""
+def message_text(content: Any) -> str:
+    """Return the text in a message's `content`, and a note for each part that is not text."""
     parts = content if isinstance(content, list) else []
     others = [f"[{part.get('type')}]" for part in parts if isinstance(part, dict) and "text" not in part]
     return "\n".join(filter(None, [text_of(content), *others]))
 
 
 def task(started: RunStarted) -> str:
-    """What a run was asked."""
+    """Return the prompt or input of the run that began with `started`."""
     if started.messages:
-        return shorten(said(started.messages[-1].get("content")), MAX_TASK)
+        return shorten(message_text(started.messages[-1].get("content")), MAX_TASK)
     return "(no input)" if started.input is None else shorten(pretty(started.input), MAX_TASK)
 
 
 def visible(text: str) -> str:
-    """With escapes for the characters that would hide or reorder what a person decides on."""
+    """Escape the characters in `text` that could hide or reorder what a person is asked to approve."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def sentence(message: str) -> str:
-    """An error's message with a capital, unless it starts with a name such as `agents.yaml:3`."""
+    """Capitalize an error `message`, unless it starts with a name such as `agents.yaml:3`."""
     return message[0].upper() + message[1:] if message.partition(" ")[0].isalpha() else message

@@ -1,4 +1,4 @@
-"""The sign-in cookie. It is a date signed with a key: it opens Studio alone, and it ends with that key."""
+"""The sign-in cookie: an expiry date signed with an API key. It works only in Studio, and only while the key does."""
 
 import hashlib
 import hmac
@@ -17,7 +17,7 @@ def token_for(key: str) -> str:
 
 
 def caller_in(request: Request, access: Access) -> Caller:
-    """Raises `Refused` with 401 if the server has keys and the request has none of them."""
+    """Return the caller of `request`, by its key or cookie. Raises `Refused` with 401 if it has no valid one."""
     return access.caller(bearer(request.headers) or _key_of(request.cookies.get(COOKIE, ""), access))
 
 

@@ -1,4 +1,4 @@
-"""A run's events as the rows of a timeline: one for each model call, tool call and turn of events."""
+"""Turns a run's events into timeline rows: one for each model call, tool call, wait, retry or failure."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -20,8 +20,8 @@ _NOTES: dict[str, tuple[str, Tone]] = {
     "run_cancelled": ("Cancelled", "warning"),
 }
 _OUTCOMES: dict[str, Tone] = {"ok": "ok", "error": "failed", "refused": "warning", "unknown": "warning"}
-# For each kind of pending item: what is asked, a yes, and a no.
-_ASKING = {
+# A row's title for each kind of pending item: while it waits, after a yes, and after a no.
+_PENDING_TITLES = {
     "approval": ("Needs approval", "Approved", "Denied"),
     "clarification": ("Needs an answer", "Answered", "Answered"),
     "in_doubt": ("In doubt", "Settled", "Given up"),
@@ -50,7 +50,7 @@ class Row:
 
     @property
     def summary(self) -> str:
-        """One line: what was asked, and what came of it."""
+        """The call and its result, in one line."""
         asked = call_text("", self.call.arguments)[1:-1] if self.call else self.text
         if self.result and self.kind != "model":
             return f"{one_line(asked, 38)} → {one_line(self.result, 120)}"
@@ -59,11 +59,11 @@ class Row:
 
 @dataclass
 class Timeline:
-    """`rows` may be cut down to a window. `skipped` then says how many come before it."""
+    """The rows of one run. If `rows` is cut down to a window, `skipped` says how many come before it."""
 
     state: State
     rows: list[Row] = field(default_factory=list)
-    pauses: list[tuple[float, float]] = field(default_factory=list)  # when nobody drove the run
+    pauses: list[tuple[float, float]] = field(default_factory=list)  # when no process executed the run
     skipped: int = 0
     total: int = 0
 
@@ -108,11 +108,13 @@ class Timeline:
                 for item in event.pending:
                     if item.run_id == self.run_id and item.id not in self.state.asked:  # else a child's row
                         text = item.question or call_text(item.tool, item.arguments)
-                        row = self._add(event, "person", _ASKING[item.kind][0], text)
+                        row = self._add(event, "person", _PENDING_TITLES[item.kind][0], text)
                         row.tone, row.end, self._open[item.id] = "waiting", None, row
             case ev.Decided() if event.pending_id in self._open:
                 row = self._open.pop(event.pending_id)
-                row.title = _ASKING[self.state.asked[event.pending_id].kind][1 if event.approved else 2]
+                row.title = _PENDING_TITLES[self.state.asked[event.pending_id].kind][
+                    1 if event.approved else 2
+                ]
                 row.tone, row.end, row.result = "ok" if event.approved else "warning", event.at, event.text
             case ev.RunResumed() if not isinstance(last, ev.RunWaiting):
                 why = "after the failure" if isinstance(last, ev.RunFailed) else "after its process stopped"
@@ -148,17 +150,17 @@ class Timeline:
             row.call = row.call or ev.Call(id=event.call_id, tool=event.tool, arguments=arguments)
         if isinstance(event, ev.ToolStarted):
             tries = self.state.attempts[event.call_id]
-            row.end, row.flag, row.child_id = None, f"try {tries + 1}" * bool(tries), event.child_id
+            row.end, row.child_id = None, event.child_id
+            row.flag = f"try {tries + 1}" if tries else ""
             row.kind = "agent" if event.child_id else "tool"
         elif isinstance(event, ev.ToolAsked):
             row.end = event.at
         else:
             del self._open[event.call_id]
             row.end, row.result, row.usage = row.end or event.at, event.content, event.usage
-            row.tone, row.flag = (
-                _OUTCOMES[event.outcome],
-                row.flag if event.outcome == "ok" else event.outcome,
-            )
+            row.tone = _OUTCOMES[event.outcome]
+            if event.outcome != "ok":
+                row.flag = event.outcome
 
     def _finish(self) -> None:
         status = self.state.status
@@ -176,19 +178,17 @@ class Timeline:
         self.total = len(self.rows)
 
     def _is_shown_elsewhere(self, row: Row) -> bool:
-        """Reasoning is in its step's row, a question in the person's, and the answer has its own place."""
+        """Tell whether `row` is a reasoning, question or final answer call, which the page shows in other places."""
         if not row.call or row.tone != "ok":
             return False
         if self.state.started.kind == "workflow":
             return row.title == "approval" and row.call.id not in self.state.attempts
-        has_asked = row.call.id in self.state.questions and plain_name(row.title) in (
-            "clarification",
-            "answer",
-        )
+        can_ask = plain_name(row.title) in ("clarification", "answer")
+        has_asked = can_ask and row.call.id in self.state.questions
         return has_asked or is_final_answer(row.title) or _is_reasoning(row.title)
 
     def cut(self, size: int, upto: int | None = None) -> None:
-        """Keep the last rows, or those up to a position."""
+        """Keep only `size` rows: the last ones, or those that end at row `upto`."""
         upto = min(upto or self.total, self.total)
         self.skipped = max(upto - size, 0)
         self.rows = self.rows[self.skipped : upto]

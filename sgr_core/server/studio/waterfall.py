@@ -1,4 +1,4 @@
-"""A window of a timeline with its children, and where each row's bars go."""
+"""The waterfall chart: a window of a timeline with its child runs, and the position of each row's bar."""
 
 import bisect
 import contextlib
@@ -15,7 +15,7 @@ CHILD_ROWS = 40  # of each child; the rest are on its own page
 
 
 async def waterfall(journal: Journal, run_id: str, size: int, upto: int | None = None) -> "Waterfall":
-    """At most `size` rows of the run, and about as many of its children, the latest first to get a place."""
+    """Load up to `size` rows of a run, ending at row `upto`, and about as many rows of its latest children."""
     line = Timeline.of(await journal.read(run_id))
     line.cut(size, upto)
     queue = _delegating(line)
@@ -32,18 +32,18 @@ async def waterfall(journal: Journal, run_id: str, size: int, upto: int | None =
 
 
 def _delegating(line: Timeline) -> list[Row]:
-    """Latest first. A workflow's step that was tried again has several rows, and one child."""
+    """Return the rows with a child run, latest first. A retried workflow step has several rows but one child."""
     return list({row.child_id: row for row in line.rows if row.child_id}.values())[::-1]
 
 
 class Waterfall:
-    """Its clock stands still while the run waits, so that an hour's wait does not flatten the work."""
+    """Lays out the timeline `line`. Waiting time is left out, so that an hour's wait does not shrink the other bars."""
 
     def __init__(self, line: Timeline) -> None:
         self.line, self.state = line, line.state
         self.now = time.time() if self.state.status == "running" else self.state.last.at
         self._starts = [start for start, _ in line.pauses]
-        self._lost = [0.0, *itertools.accumulate(end - start for start, end in line.pauses)]
+        self._paused = [0.0, *itertools.accumulate(end - start for start, end in line.pauses)]
         rows = list(_all_rows(line))
         self.begin = self.clock(line.rows[0].start) if line.skipped else 0.0
         is_latest = line.skipped + len(line.rows) == line.total
@@ -52,10 +52,10 @@ class Waterfall:
         self._most = max(calls, default=0) or 1
 
     def clock(self, at: float) -> float:
-        """The seconds of work up to a moment."""
+        """Return the seconds that the run had worked by the time `at`."""
         if begun := bisect.bisect_left(self._starts, at):
             at = max(at, self.line.pauses[begun - 1][1])
-        return max(at - self.state.started.at - self._lost[begun], 0.0)
+        return max(at - self.state.started.at - self._paused[begun], 0.0)
 
     @property
     def worked(self) -> float:
@@ -63,24 +63,24 @@ class Waterfall:
 
     @property
     def usage(self) -> ev.Usage:
-        """With the children that have not finished, as far as the window has them."""
+        """The run's usage, including that of unfinished children in the window."""
         return _usage(self.line)
 
     def seconds(self, row: Row) -> float:
-        """A person takes time while the clock stands still."""
+        """Return how long `row` took. Only a person's row counts waiting time."""
         if row.kind == "person":
             return (row.end or time.time()) - row.start
         return self.clock(row.end or self.now) - self.clock(row.start)
 
     def span(self, row: Row) -> tuple[float, float]:
-        """The left edge and the width of a row's bar, in percent."""
+        """Return the left edge and the width of the bar of `row`, in percent."""
         whole = max(self.end - self.begin, 1e-6)
         left, right = ((self.clock(at) - self.begin) / whole * 100 for at in (row.start, row.end or self.now))
         left = min(max(left, 0), 99.2)
         return round(left, 2), round(max(min(right, 100) - left, 0.8), 2)
 
     def share(self, tokens: int) -> float:
-        """In percent of the largest model call."""
+        """Return `tokens` as a percentage of the largest model call."""
         return round(tokens / self._most * 100, 1)
 
 
