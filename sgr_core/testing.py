@@ -41,20 +41,22 @@ class Reply:
 
 
 def call(tool: str, /, **arguments: Any) -> Reply:
+    """Reply with a call of the tool named `tool`, with these `arguments`."""
     return Reply([(tool, arguments)])
 
 
 def together(*calls: Reply) -> Reply:
-    """Several calls in one reply."""
+    """Reply with several `calls` at once, each made by `call`."""
     return Reply([each for reply in calls for each in reply.calls])
 
 
 def say(answer: Any) -> Reply:
-    """The final answer."""
+    """Reply with the final `answer`: text, or data for an agent that has an `output` type."""
     return call("final_answer", answer=answer)
 
 
 def error(status: int, message: str = "scripted error", headers: Mapping[str, str] | None = None) -> Reply:
+    """Reply with an HTTP error that has this `status`, this `message` in its body, and these `headers`."""
     return Reply(frames=[json.dumps({"error": {"message": message}})], status=status, headers=headers or {})
 
 
@@ -165,7 +167,7 @@ def _offered(request: Json) -> list[str]:
 
 
 def _message(reply: Reply, request: Json) -> tuple[str, list[Json]]:
-    """The reply's content and native calls."""
+    """Return the reply's text and tool calls."""
     offered = {plain_name(name): name for name in _offered(request)}
     if reply.text is not None or not reply.calls:
         return reply.text or "", []

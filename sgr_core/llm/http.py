@@ -6,7 +6,7 @@ import ssl
 
 
 def certificates() -> ssl.SSLContext:
-    """Loading them costs more than a whole run, so all pools share them while these variables stay the same."""
+    """Return the SSL context that all connection pools share, since loading certificates is slow."""
     return _certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
 

@@ -1,4 +1,4 @@
-"""JSON as models write it: among prose, in fences, with raw newlines, or as a Python literal."""
+"""Parsing JSON as models write it: among prose, in fences, with raw newlines, or as a Python literal."""
 
 import ast
 import json
@@ -16,35 +16,35 @@ _OPENING = re.compile(r"""\{\s*["'}]""")
 _FENCE = re.compile(r"\A```\w*\s*|\s*```\Z")
 
 
-def _refuse(constant: str) -> NoReturn:
+def _reject_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON number")
 
 
-def _finite(number: str | float) -> float:
-    return float(number) if math.isfinite(float(number)) else _refuse(str(number))
+def _finite_float(number: str | float) -> float:
+    return float(number) if math.isfinite(float(number)) else _reject_constant(str(number))
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_constant=_refuse, parse_float=_finite)
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_reject_constant, parse_float=_finite_float)
 
 
 def parse(text: str) -> Any:
-    """One value. Raises ValueError with the reason; never completes a value that was cut off."""
+    """Parse one value. Raises `ValueError` if it is invalid; a value that was cut off is never completed."""
     text = _FENCE.sub("", text.strip()) if "```" in text else text
     try:
         try:
             value = _DECODER.decode(text)
         except ValueError as error:
-            value = _python_literal(text, error)
-        return _within_depth(well_formed(value) if "\\u" in text else value)
+            value = _parse_python_literal(text, error)
+        return _check_depth(well_formed(value) if "\\u" in text else value)
     except (RecursionError, MemoryError):
         raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels") from None
 
 
 def objects_in(text: str) -> Iterator[Json]:
-    """Each outermost JSON object in a text. Raises ValueError at one that opens and cannot be read."""
+    """Yield each outermost JSON object in a text. Raises `ValueError` at the first that cannot be parsed."""
     position = 0
     while opening := _OPENING.search(text, position):
-        if whole := _plain_object(text, opening.start()):
+        if whole := _valid_object_at(text, opening.start()):
             value, position = whole
             yield value
             continue
@@ -57,17 +57,17 @@ def objects_in(text: str) -> Iterator[Json]:
         yield parse(text[opening.start() : position])
 
 
-def _plain_object(text: str, start: int) -> tuple[Json, int] | None:
-    """The usual case, in one pass: valid JSON, and where it ends."""
+def _valid_object_at(text: str, start: int) -> tuple[Json, int] | None:
+    """Return the valid JSON object at `start` and the position of its end, or None if there is none."""
     try:
         value, end = _DECODER.raw_decode(text, start)
-        return _within_depth(well_formed(value) if "\\u" in text[start:end] else value), end
+        return _check_depth(well_formed(value) if "\\u" in text[start:end] else value), end
     except (ValueError, RecursionError):
         return None
 
 
-def _python_literal(text: str, error: ValueError) -> Any:
-    """Single quotes, bare keys, trailing commas, True and None."""
+def _parse_python_literal(text: str, error: ValueError) -> Any:
+    """Parse a value with single quotes, bare keys, trailing commas, True or None. Raises `error` otherwise."""
 
     def value(node: ast.expr | None) -> Any:
         match node:
@@ -77,7 +77,7 @@ def _python_literal(text: str, error: ValueError) -> Any:
             case ast.List():
                 return [value(item) for item in node.elts]
             case ast.Constant(value=float() as number):
-                return _finite(number)
+                return _finite_float(number)
             case ast.Constant(value=str() | int() | None):
                 return well_formed(node.value)
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float())):
@@ -93,10 +93,10 @@ def _python_literal(text: str, error: ValueError) -> Any:
         raise error from None
 
 
-def _within_depth(value: Any, depth: int = 0) -> Any:
+def _check_depth(value: Any, depth: int = 0) -> Any:
     if isinstance(value, dict | list):
         if depth >= MAX_DEPTH:
             raise RecursionError
         for item in value.values() if isinstance(value, dict) else value:
-            _within_depth(item, depth + 1)
+            _check_depth(item, depth + 1)
     return value

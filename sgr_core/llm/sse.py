@@ -1,4 +1,4 @@
-"""From the bytes of an event stream to its JSON values. Any split of the same bytes reads the same."""
+"""Parsing server-sent events into JSON values. The result does not depend on how the bytes are split."""
 
 import json
 from collections.abc import Iterator
@@ -19,29 +19,29 @@ class EventStream:
         self.unread: list[bytes] = []  # the lines so far of an event that spans lines, or is damaged
         self.other: list[bytes] = []  # the lines of a body that is no event stream
         self._size = 0
-        self._rest: list[bytes] = []  # of the last line
+        self._partial_line: list[bytes] = []  # the pieces of a line that has not ended yet
         self._is_error = False
 
     def feed(self, block: bytes) -> Iterator[Any]:
-        """The values that this block completes."""
+        """Take the next bytes, and yield the JSON values that they complete."""
         self._size += len(block)
         if self._size > MAX_BYTES:
             raise ModelError(f"the reply is over the limit of {MAX_BYTES:,} bytes", "fatal")
         *lines, rest = block.replace(b"\r", b"\n").split(b"\n")
-        if lines and self._rest:
-            lines[0], self._rest = b"".join([*self._rest, lines[0]]), []
+        if lines and self._partial_line:
+            lines[0], self._partial_line = b"".join([*self._partial_line, lines[0]]), []
         if rest:
-            self._rest.append(rest)
+            self._partial_line.append(rest)
         for line in lines:
             if line and not self.done:
-                yield from self._line(line)
+                yield from self._parse_line(line)
 
-    def _line(self, line: bytes) -> list[Any]:
+    def _parse_line(self, line: bytes) -> list[Any]:
         name, _, value = line.partition(b":")
         if name != b"data":
             name = name.removeprefix(b"\xef\xbb\xbf").strip()
         if name == b"data":
-            return self._data(value)
+            return self._parse_data(value)
         if name == b"event":
             self._is_error = value.strip() == b"error"
         elif name == b"error":
@@ -50,7 +50,7 @@ class EventStream:
             self.other.append(line.removeprefix(b"\xef\xbb\xbf"))
         return []
 
-    def _data(self, value: bytes) -> list[Any]:
+    def _parse_data(self, value: bytes) -> list[Any]:
         # Blank lines are not trusted to end an event: one ends where its JSON does.
         chunk = loads(b"\n".join([*self.unread, value]) if self.unread else value)
         if self._is_error:
@@ -63,15 +63,15 @@ class EventStream:
         elif len(self.unread) > 1000:
             raise ModelError(DAMAGED)
         elif value.startswith(b"data:") or b"}data:" in value:
-            return list(self._run_together(value.decode(errors="replace")))
+            return list(self._parse_joined_events(value.decode(errors="replace")))
         elif self.unread or value.startswith(b"{"):
             self.unread.append(value)
         elif b"error" in value[:40].lower():
             raise from_error(value.decode(errors="replace"))
         return []
 
-    def _run_together(self, text: str) -> Iterator[Any]:
-        """Gateways double the prefix, or lose the line breaks between events."""
+    def _parse_joined_events(self, text: str) -> Iterator[Any]:
+        """Parse a line in which a gateway doubled `data:`, or joined several events."""
         while text := text.strip():
             if text.startswith("data:"):
                 text = text[5:]
@@ -87,7 +87,7 @@ class EventStream:
 
 
 def loads(data: bytes | str) -> Any:
-    """The JSON value, or None."""
+    """Parse JSON, and return None if it is not valid."""
     try:
         return from_json(data)
     except (ValueError, TypeError):

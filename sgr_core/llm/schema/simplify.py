@@ -1,17 +1,16 @@
-"""Any JSON Schema as a self-contained one, in the few keywords that every server reads."""
+"""Rewriting any JSON Schema as a self-contained one that uses only keywords that every server knows."""
 
 import contextlib
 import math
-from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
 from sgr_core._text import Json
 
 _MAX_DEPTH = 6  # OpenAI allows ten levels, and an SGR step uses some of them
-_MAX_PARTS = 1000  # of one tool's schema
+_MAX_NODES = 1000  # of one tool's schema
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems")
-_KEPT: Json = {
+_KEYWORDS: Json = {
     **dict.fromkeys(("type", "description", "pattern", "format"), str),
     **dict.fromkeys(("minLength", "maxLength", *BOUNDS), int | float),
     **{"enum": list, "const": object, "default": object},
@@ -24,18 +23,18 @@ class _TooLarge(Exception):
 
 
 def simplify(schema: Json) -> Json:
-    """The schema with references inlined and `anyOf` as its only combinator.
+    """Return the schema with its references inlined, and with `anyOf` as its only combinator.
 
     What is recursive or too deep becomes `{}`, any value. The tool still validates it in full.
     """
     for depth in range(_MAX_DEPTH, 1, -1):  # types that refer to each other multiply when inlined
         with contextlib.suppress(_TooLarge, RecursionError):
-            return _Inliner(schema, _MAX_PARTS).simple(schema, (), depth)
-    return _Inliner(schema, math.inf).simple(schema, (), 1)
+            return _Inliner(schema, _MAX_NODES).inline(schema, (), depth)
+    return _Inliner(schema, math.inf).inline(schema, (), 1)
 
 
 def parameters(schema: Json) -> Json:
-    """A tool's simplified schema. Providers want one object with named fields at the top."""
+    """Simplify a tool's schema into one object with named fields, which is what providers require."""
     simple = simplify(schema)
     branches = simple.get("anyOf", [simple])
     fields = {name: field for branch in branches for name, field in branch.get("properties", {}).items()}
@@ -46,12 +45,12 @@ def parameters(schema: Json) -> Json:
 
 
 class _Inliner:
-    """It takes schemas as MCP servers write them, so a keyword of the wrong type is passed over."""
+    """Inlines references. It ignores a keyword of the wrong type, since MCP servers write such schemas."""
 
     def __init__(self, root: Json, budget: float) -> None:
         self.root, self.budget = root, budget
 
-    def simple(self, schema: Any, seen: tuple[str, ...], depth: int) -> Json:
+    def inline(self, schema: Any, seen: tuple[str, ...], depth: int) -> Json:
         self.budget -= 1
         if self.budget < 0:
             raise _TooLarge
@@ -59,21 +58,23 @@ class _Inliner:
             return {}
         if isinstance(reference := schema.get("$ref"), str):
             rest = {key: value for key, value in schema.items() if key != "$ref"}
-            target = {} if reference in seen else self._target(reference)
-            return self.simple(target | rest, (*seen, reference), depth)
-        simple = {key: schema[key] for key, kind in _KEPT.items() if key in schema and _is(schema[key], kind)}
+            target = {} if reference in seen else self._resolve(reference)
+            return self.inline(target | rest, (*seen, reference), depth)
+        simple = {
+            key: schema[key] for key, kind in _KEYWORDS.items() if key in schema and _is_a(schema[key], kind)
+        }
         notes: Json = {key: simple[key] for key in ("description", "default") if key in simple}
         if isinstance(kinds := schema.get("type"), list):
             bare = {key: value for key, value in schema.items() if key not in notes}
             branches = [{"type": "null"} if kind == "null" else bare | {"type": kind} for kind in kinds]
         else:
-            branches = _list(schema.get("anyOf") or schema.get("oneOf"))
+            branches = _as_list(schema.get("anyOf") or schema.get("oneOf"))
             is_typed = not schema.get("properties") and simple.get("type", "object") == "object"
             branches = branches if is_typed else []  # else they only narrow what the schema itself says
         if branches:
-            return union([self.simple(branch, seen, depth) for branch in branches]) | notes
-        simple |= self._inside(schema, seen, depth)
-        for part in (self.simple(part, seen, depth) for part in _list(schema.get("allOf"))):
+            return union([self.inline(branch, seen, depth) for branch in branches]) | notes
+        simple |= self._inline_children(schema, seen, depth)
+        for part in (self.inline(part, seen, depth) for part in _as_list(schema.get("allOf"))):
             if "properties" in part and "properties" in simple:
                 simple["properties"] = part["properties"] | simple["properties"]
                 simple["required"] = list(dict.fromkeys(part["required"] + simple["required"]))
@@ -84,25 +85,24 @@ class _Inliner:
             return notes
         return simple
 
-    def _inside(self, schema: Json, seen: tuple[str, ...], depth: int) -> Json:
+    def _inline_children(self, schema: Json, seen: tuple[str, ...], depth: int) -> Json:
         given, other = schema.get("properties"), schema.get("additionalProperties")
         if isinstance(given, dict) and (given or other is False):
-            fields = {name: self.simple(field, seen, depth - 1) for name, field in given.items()}
-            required = [name for name in fields if name in _list(schema.get("required"))]
+            fields = {name: self.inline(field, seen, depth - 1) for name, field in given.items()}
+            required = [name for name in fields if name in _as_list(schema.get("required"))]
             return {"type": "object", "properties": fields, "required": required}
         if schema.get("type") == "object" or other:
-            return {"type": "object", "additionalProperties": self.simple(other, seen, depth - 2)}
+            return {"type": "object", "additionalProperties": self.inline(other, seen, depth - 2)}
         if schema.get("type") == "array":
             items = schema.get("prefixItems") or schema.get("items")
-            return {"items": self.simple({"anyOf": items} if _list(items) else items, seen, depth - 1)}
+            return {"items": self.inline({"anyOf": items} if _as_list(items) else items, seen, depth - 1)}
         return {}
 
-    def _target(self, reference: str) -> Json:
+    def _resolve(self, reference: str) -> Json:
         target: Any = self.root if reference.startswith("#") else {}
         for name in reference.split("/")[1:]:
-            target = (
-                dict(zip(map(str, count()), target, strict=False)) if isinstance(target, list) else target
-            )
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
             name = unquote(name).replace("~1", "/").replace("~0", "~")
             target = target.get(name) if isinstance(target, dict) else None
         return target if isinstance(target, dict) else {}
@@ -111,19 +111,21 @@ class _Inliner:
 def union(branches: list[Json]) -> Json:
     flat = [inner for branch in branches for inner in branch.get("anyOf", [branch])]
     flat = [branch for position, branch in enumerate(flat) if branch not in flat[:position]]
-    return {} if any(map(is_any, flat)) else flat[0] if len(flat) == 1 else {"anyOf": flat}
+    if any(map(is_any, flat)):
+        return {}
+    return flat[0] if len(flat) == 1 else {"anyOf": flat}
 
 
-def _is(value: Any, kind: Any) -> bool:
+def _is_a(value: Any, kind: Any) -> bool:
     return kind is object or (isinstance(value, kind) and not isinstance(value, bool) and value != [])
 
 
-def _list(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
 def choices(schema: Json) -> list[Any]:
-    return [schema["const"]] if "const" in schema else _list(schema.get("enum"))
+    return [schema["const"]] if "const" in schema else _as_list(schema.get("enum"))
 
 
 def is_any(schema: Json) -> bool:

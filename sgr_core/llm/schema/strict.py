@@ -1,4 +1,4 @@
-"""A simplified schema in the forms that models need, strict or as a line of a prompt, and their values back."""
+"""Writing a simplified schema in strict form or as a signature, and converting strict values back."""
 
 import contextlib
 import json
@@ -16,9 +16,9 @@ _ANY_NOTE = "Write an object or an array as JSON text."
 
 
 def strict_schema(schema: Json) -> Json:
-    """A simplified schema under OpenAI's strict rules. `restore` undoes what this does to values."""
+    """Rewrite a simplified schema to follow OpenAI's strict rules. `restore` converts its values back."""
     default = f"Default: {json.dumps(schema['default'])}." if schema.get("default") is not None else ""
-    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE * is_any(schema)]))
+    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE if is_any(schema) else ""]))
     out: Json = {"description": note} if note else {}
     if is_any(schema):
         return out | {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
@@ -29,7 +29,7 @@ def strict_schema(schema: Json) -> Json:
         return out | {"type": "array", "items": pair}
     if "properties" in schema:
         fields = {name: strict_schema(field) for name, field in schema["properties"].items()}
-        return out | closed({n: f if n in schema["required"] else _or_null(f) for n, f in fields.items()})
+        return out | closed({n: f if n in schema["required"] else _nullable(f) for n, f in fields.items()})
     out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
         out["enum"] = [schema["const"]]
@@ -52,7 +52,7 @@ def closed(fields: Json) -> Json:
 
 
 def restore_arguments(arguments: Json, schema: Json) -> Json:
-    """The same for a call's arguments, which models also wrap, or pad with a nameless one."""
+    """Restore a call's arguments. Remove a wrapper around them, and an argument without a name."""
     fields = schema["properties"]
     if fields.keys().isdisjoint(arguments) and arguments.keys() - {"name", "type"} in _WRAPPERS:
         inner = next(value for key, value in arguments.items() if key not in ("name", "type"))
@@ -62,7 +62,7 @@ def restore_arguments(arguments: Json, schema: Json) -> Json:
 
 
 def restore(value: Any, schema: Json) -> Any:
-    """A model's value as the tool expects it: null for "not given" dropped, pairs as a dict, JSON text read."""
+    """Convert a value for the tool: drop nulls that mean "not given", make pairs a dict, and parse JSON text."""
     if schema.get("type") == "string" or not isinstance(value, str | list | dict):
         return value
     branches = schema.get("anyOf", [schema])
@@ -80,7 +80,7 @@ def restore(value: Any, schema: Json) -> Any:
     objects = [branch for branch in branches if branch.get("type") == "object"]
     if not (isinstance(value, dict) and objects):
         return value
-    best = max(objects, key=lambda branch: _fit(value, branch)) if objects[1:] else objects[0]
+    best = max(objects, key=lambda branch: _match_score(value, branch)) if objects[1:] else objects[0]
     fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
     restored = {name: restore(item, fields.get(name, other)) for name, item in value.items()}
     return {
@@ -98,9 +98,9 @@ def _is_json_text(text: str, branches: list[Json]) -> bool:
 
 
 def signature(schema: Json) -> str:
-    """An object's fields in a few tokens: `city: string, days?: integer`."""
+    """Describe an object's fields briefly, as in `city: string, days?: integer`."""
     return ", ".join(
-        f"{name}{'?' * (name not in schema['required'])}: {_type_name(field)}"
+        f"{name}{'' if name in schema['required'] else '?'}: {_type_name(field)}"
         + (f" ({field['description']})" if field.get("description") else "")
         for name, field in schema.get("properties", {}).items()
     )
@@ -110,9 +110,7 @@ def _type_name(schema: Json) -> str:
     if "anyOf" in schema:
         return " | ".join(map(_type_name, schema["anyOf"]))
     if "enum" in schema or "const" in schema:
-        return " | ".join(
-            json.dumps(v, ensure_ascii=False) for v in schema.get("enum") or [schema.get("const")]
-        )
+        return " | ".join(json.dumps(value, ensure_ascii=False) for value in choices(schema))
     if _is_map(schema):
         return f"{{[key]: {_type_name(schema['additionalProperties'])}}}"
     if "properties" in schema:
@@ -124,10 +122,12 @@ def _is_map(schema: Json) -> bool:
     return isinstance(schema.get("additionalProperties"), dict) and not schema.get("properties")
 
 
-def _or_null(schema: Json) -> Json:
+def _nullable(schema: Json) -> Json:
     note = {key: schema[key] for key in ("description",) if key in schema}
     branches = schema.get("anyOf", [{key: value for key, value in schema.items() if key not in note}])
-    return note | {"anyOf": branches + [{"type": "null"}] * ({"type": "null"} not in branches)}
+    if {"type": "null"} not in branches:
+        branches = [*branches, {"type": "null"}]
+    return note | {"anyOf": branches}
 
 
 def _means_null(schema: Json) -> bool:
@@ -135,7 +135,7 @@ def _means_null(schema: Json) -> bool:
     return {"type": "null"} in schema.get("anyOf", [])
 
 
-def _fit(value: Json, branch: Json) -> tuple[int, int]:
+def _match_score(value: Json, branch: Json) -> tuple[int, int]:
     fields = branch.get("properties", {})
     tags = sum(name in value and value[name] in choices(field) for name, field in fields.items())
     return tags, -len(value.keys() ^ fields.keys())
