@@ -84,6 +84,7 @@ class RunStarted(BaseEvent):
     messages: list[Json] = []
     input: Any = None  # a workflow's
     history: list[Json] = []  # what the thread remembered
+    history_runs: list[str] = []  # for each message of `history`, the run that it came from, if known
     context: Json = {}
     thread_id: str | None = None
     resource_id: str | None = None
