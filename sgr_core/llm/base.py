@@ -10,6 +10,8 @@ from sgr_core.events import Usage
 from sgr_core.llm.endpoint import Endpoint
 from sgr_core.messages import Message, ToolCall
 
+SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
+
 
 @dataclass(frozen=True, eq=False)  # compared by identity, so that an adapter can cache its form of it
 class ToolSpec:
@@ -41,6 +43,21 @@ class ModelRequest:
     max_tokens_cap: int | None = None  # wins over every setting, since a longer reply would not fit
     chat_fields: Json = field(default_factory=dict)  # for chat completions, sent in place of tools and format
 
+    def token_limit(self) -> int | None:
+        """Return the most tokens that the reply may have, or None to leave that to the server."""
+        return self.max_tokens_cap or self.max_tokens or self.endpoint.llm.max_tokens
+
+    def parameters(self) -> Json:
+        """Return the temperature and the keys that `llm` passes on, such as `top_p`, as far as they are to be sent."""
+        llm, quirks = self.endpoint.llm, self.endpoint.quirks
+        temperature = llm.temperature if self.temperature is None else self.temperature
+        given = {"temperature": temperature, **(llm.model_extra or {})}
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None and (quirks.sampling or name not in SAMPLING)
+        }
+
 
 @dataclass
 class ModelResponse:
@@ -52,6 +69,8 @@ class ModelResponse:
     provider_data: Json = field(default_factory=dict)  # stored, and sent back as a `Thinking` part
     usage: Usage | None = None  # None if the server reported none; it is then estimated
     lost_call: bool = False  # the server says that the model made a call, and gives none
+    finish_reason: str = ""  # in the API's own words, for traces
+    id: str = ""  # the server's id of the response, for traces
 
 
 @dataclass(slots=True)
@@ -62,6 +81,7 @@ class ModelDelta:
     text: str
     index: int = 0
     name: str = ""  # of the tool, as far as it is known
+    is_answer: bool = False  # the API marks this text as the final answer, so no call follows it
 
 
 OnDelta = Callable[[ModelDelta], None]

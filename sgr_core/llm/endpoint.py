@@ -6,12 +6,13 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.config.provider_keys import Lookup, provider_key
-from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, LLMConfig, Quirks
+from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, Api, LLMConfig, Quirks
 from sgr_core.events import Usage
 from sgr_core.llm.profiles import host_of, quirks_for
 
 # The settings that a fallback on another server does not inherit.
 _SERVER_SETTINGS: Json = {
+    "api": None,
     "api_key": None,
     "extra_headers": {},
     "extra_body": {},
@@ -30,6 +31,14 @@ class Endpoint:
     api_key: str | None
     quirks: Quirks  # with every key set
     model_class: type[Any] | None = None  # the user's own `Model`
+
+    @property
+    def api(self) -> Api:
+        return self.llm.api or "chat"
+
+    @property
+    def base_url(self) -> str:
+        return self.llm.base_url or OPENAI_URL
 
     @property
     def is_local(self) -> bool:
@@ -69,7 +78,9 @@ def endpoints(
         for model in map(str, block.model if isinstance(block.model, list) else [block.model]):
             settings = block
             if model.startswith(LOCAL):
-                settings = block.model_copy(update=_SERVER_SETTINGS | {"proxy": None, "quirks": block.quirks})
+                settings = block.model_copy(
+                    update=_SERVER_SETTINGS | {"proxy": None, "quirks": block.quirks, "api": block.api}
+                )
             from_variable = provider_key("llm", settings.base_url, variable)
             key = settings.api_key or (from_variable.value if from_variable else None)
             model_class = (classes or {}).get(settings.base_class)

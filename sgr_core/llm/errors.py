@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from sgr_core._text import one_line
 from sgr_core.errors import SgrError
+from sgr_core.events import Usage
 
 Kind = Literal["retryable", "overflow", "bad_output", "fatal"]
 
@@ -54,11 +55,20 @@ class ModelError(SgrError):
         kind: `retryable` tries again, `overflow` compacts the context, `bad_output` tells the model to
             correct its reply, and `fatal` moves on to the next fallback.
         retry_after: The seconds that the server asked to wait.
+        usage: The tokens that the server reported for the failed call. They count towards the run's.
     """
 
-    def __init__(self, message: str, kind: Kind = "retryable", retry_after: float | None = None) -> None:
+    refusal = ""  # the server's own words, where it refused the request itself
+
+    def __init__(
+        self,
+        message: str,
+        kind: Kind = "retryable",
+        retry_after: float | None = None,
+        usage: Usage | None = None,
+    ) -> None:
         super().__init__(message)
-        self.kind, self.retry_after = kind, retry_after
+        self.kind, self.retry_after, self.usage = kind, retry_after, usage
 
 
 def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
@@ -78,7 +88,7 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
         return ModelError(words, "bad_output")
     retryable = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
     if retryable and (headers or {}).get("x-should-retry") != "false":
-        return ModelError(said, "retryable", _retry_after(headers or {}))
+        return ModelError(said, "retryable", _retry_after(headers or {}, everything))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
     advice = advice or (
         "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
@@ -112,7 +122,9 @@ def _inner_status(body: Any) -> int | None:
     )
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    if delay := re.search(r'retry_?delay\\?": *\\?"([0-9]{1,9}(\.[0-9]+)?)s', body):  # Gemini's RetryInfo
+        return float(delay[1])
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
             return float(headers[name]) * unit

@@ -1,5 +1,8 @@
 """Choosing the adapter for an endpoint, and what every model call needs around it."""
 
+import functools
+import pkgutil
+
 from pydantic_core import to_json
 
 from sgr_core._text import Json
@@ -10,9 +13,23 @@ from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.errors import NO_KEY, ModelError
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
 
+# The adapter for each value of `llm.api`. It is imported when it is first used.
+ADAPTERS = {
+    "chat": "sgr_core.llm.openai_chat.model:OpenAIChatModel",
+    "responses": "sgr_core.llm.openai_responses.model:OpenAIResponsesModel",
+    "anthropic": "sgr_core.llm.anthropic.model:AnthropicModel",
+    "gemini": "sgr_core.llm.gemini.model:GeminiModel",
+}
+
 
 def model_class(endpoint: Endpoint) -> type[Model]:
-    return endpoint.model_class or OpenAIChatModel
+    return endpoint.model_class or _adapter(endpoint.api)
+
+
+@functools.cache
+def _adapter(api: str) -> type[Model]:
+    adapter: type[Model] = pkgutil.resolve_name(ADAPTERS[api])
+    return adapter
 
 
 def request_body(request: ModelRequest) -> Json:
@@ -43,8 +60,9 @@ class Models:
             response = await model.complete(request, on_delta)
         except ModelError as error:
             if error.kind != "bad_output":
+                error.usage = error.usage and _completed(error.usage, endpoint)
                 raise
-            response = ModelResponse(problem=str(error))
+            response = ModelResponse(problem=str(error), usage=error.usage)
         if not isinstance(response, ModelResponse):
             raise SgrError(f"{type(model).__name__}.complete should return a ModelResponse")
         response.usage = _completed(response.usage or _estimated(request, response), endpoint)

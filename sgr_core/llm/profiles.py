@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from sgr_core._text import Json
 from sgr_core.config.sections.llm import LOCAL, LLMConfig, Quirks
 
+AZURE_HOSTS = r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$"
 _USUAL: Json = {
     "token_limit_field": "max_tokens",
     "sampling": True,
@@ -19,7 +20,7 @@ _USUAL: Json = {
 _NEW_LIMIT: Json = {"token_limit_field": "max_completion_tokens"}
 # (pattern for host:port, pattern for the model's name, differences). Later rows win.
 _KNOWN: list[tuple[str, str, Json]] = [
-    (r"^api\.openai\.com|\.openai\.azure\.com", "", _NEW_LIMIT),
+    (rf"^api\.openai\.com|{AZURE_HOSTS}", "", _NEW_LIMIT),
     ("", r"(^|/)(o\d|gpt-5)", _NEW_LIMIT | {"sampling": False}),
     ("", r"(^|/)gpt-5\.[1-4]\b", {"sampling": True}),  # they reason only when asked to
     (r"openrouter\.ai|:11434$", "", {"token_limit_field": "max_tokens"}),
@@ -44,6 +45,6 @@ def quirks_for(model: str, llm: LLMConfig) -> Quirks:
     for server, name, differences in _KNOWN:
         if re.search(server, host) and re.search(name, model.lower()):
             chosen |= differences
-    if "gpt-5" in model and (llm.model_extra or {}).get("reasoning_effort", "none") != "none":
+    if "gpt-5" in model and llm.reasoning_effort not in (None, "none"):
         chosen["sampling"] = False
     return Quirks(**chosen | llm.quirks.model_dump(exclude_none=True))

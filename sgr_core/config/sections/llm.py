@@ -13,6 +13,8 @@ from sgr_core.config.write_through import Section
 OPENAI_URL = "https://api.openai.com/v1"
 LOCAL = "local:"
 
+Api = Literal["chat", "responses", "anthropic", "gemini"]
+
 
 class Quirks(Closed):
     """How a model server differs from OpenAI's. A key that is not set is chosen from the endpoint and model."""
@@ -52,20 +54,24 @@ class LLMConfig(Section):
     passed_on: ClassVar[set[str]] = {
         *("top_p", "top_k", "top_a", "min_p", "seed", "stop", "user", "store", "metadata", "logit_bias"),
         *("frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "verbosity"),
-        *("reasoning_effort", "reasoning", "parallel_tool_calls", "service_tier", "stream_options"),
+        *("reasoning", "parallel_tool_calls", "service_tier", "stream_options"),
         *("max_completion_tokens", "prompt_cache_key", "logprobs", "top_logprobs"),
     }
 
     model: Name | Annotated[list[Name], Field(min_length=1)] | Dynamic | Object = "gpt-4o-mini"
     """The model's name, `local:` and a GGUF file or Hugging Face repo, or a list to fall back along."""
     base_url: Url = OPENAI_URL
-    """An OpenAI-compatible endpoint."""
+    """The server's address, written as for the maker's own SDK."""
+    api: Api | None = None
+    """The API that the server speaks. With a `base_url` the default is `chat`."""
     api_key: HeaderText | None = Field(None, repr=False)
     """The endpoint's key. For OpenAI's own endpoint, OPENAI_API_KEY serves too."""
     max_tokens: PositiveInt | None = 8000
     """The longest reply. Null leaves it to the server."""
     temperature: float | None = Field(0.4, ge=0, le=2)
     """Null leaves it to the server."""
+    reasoning_effort: str | None = None
+    """How much the model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."""
     proxy: Annotated[str, url_with("http", "https", "socks5", "socks5h")] | Literal[""] | None = Field(
         None, repr=False
     )
@@ -110,4 +116,6 @@ class LLMConfig(Section):
     def to_openai_client_kwargs(self) -> dict[str, Any]:
         """Arguments for the `openai` package's `chat.completions.create`."""
         own = {"model": self.model, "max_tokens": self.max_tokens, "temperature": self.temperature}
+        if self.reasoning_effort:
+            own["reasoning_effort"] = self.reasoning_effort
         return own | (self.model_extra or {})

@@ -2,13 +2,17 @@
 
 import functools
 import re
+from dataclasses import replace
+from typing import get_args
 
 from sgr_core._text import Json
+from sgr_core.config.sections.llm import Api
 from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
 from sgr_core.llm.openai_chat.messages import to_chat
 from sgr_core.llm.schema.strict import strict_schema
+from sgr_core.messages import Message, Thinking, ToolCall
 
-_SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
+_OTHER_APIS = frozenset(get_args(Api))  # their adapters keep a response's `provider_data` under these keys
 
 
 def chat_body(request: ModelRequest) -> Json:
@@ -28,22 +32,32 @@ def chat_body(request: ModelRequest) -> Json:
             "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
         )
         body[str(field)] = request.max_tokens_cap
-    return body | {"messages": [message.encoded(to_chat) for message in request.messages]}
+    return body | {"messages": [message.encoded(_message) for message in request.messages]}
+
+
+def _message(message: Message) -> Json:
+    parts = [
+        replace(part, provider_data={k: v for k, v in part.provider_data.items() if k not in _OTHER_APIS})
+        if isinstance(part, Thinking | ToolCall) and not _OTHER_APIS.isdisjoint(part.provider_data)
+        else part
+        for part in message.parts
+    ]
+    return to_chat(Message(message.role, tuple(parts), message.provider_data))
 
 
 def _parameters(request: ModelRequest) -> Json:
     llm, quirks = request.endpoint.llm, request.endpoint.quirks
-    extra = llm.model_extra or {}
-    temperature = llm.temperature if request.temperature is None else request.temperature
-    parameters: Json = {"temperature": temperature, "stream": quirks.stream}
-    if "max_completion_tokens" not in extra:
-        parameters[str(quirks.token_limit_field)] = request.max_tokens or llm.max_tokens
-    if quirks.stream and quirks.stream_usage:
-        parameters["stream_options"] = {"include_usage": True}
-    parameters |= extra
-    if not parameters["stream"]:
+    given = llm.model_extra or {}
+    own: Json = {"stream": quirks.stream, "reasoning_effort": llm.reasoning_effort}
+    if "max_completion_tokens" not in given:
+        own[str(quirks.token_limit_field)] = request.token_limit()
+    if given.get("stream", quirks.stream) and quirks.stream_usage:
+        own["stream_options"] = {"include_usage": True}
+    parameters = {name: value for name, value in own.items() if value is not None and name not in given}
+    parameters |= request.parameters()
+    if not parameters.get("stream"):
         parameters.pop("stream_options", None)
-    return {k: v for k, v in parameters.items() if v is not None and (quirks.sampling or k not in _SAMPLING)}
+    return parameters
 
 
 def step_fields(request: ModelRequest) -> Json:

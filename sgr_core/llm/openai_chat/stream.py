@@ -31,7 +31,7 @@ class Assembler:
         self._stream = EventStream()
         self._message: Json = {}  # the whole message, where a server sends one
         self._provider_data: Json = {}
-        self._refusal = ""
+        self._refusal = self._id = ""
         self._usage: Json = {}
         self._sent: dict[int, int] = {}  # for each list of pieces, how many `deltas` has given
         self._ended = False  # by a sign other than a finish reason or [DONE]
@@ -39,6 +39,10 @@ class Assembler:
     @property
     def done(self) -> bool:
         return self._stream.done
+
+    @property
+    def usage(self) -> Usage | None:
+        return _usage(self._usage)
 
     def feed(self, block: bytes) -> None:
         for chunk in self._stream.feed(block):
@@ -66,11 +70,11 @@ class Assembler:
                 self.add(item)
             return
         choices = chunk.get("choices")
-        if ("error" in chunk or not choices) and _is_error(chunk):
-            raise from_error(chunk)
         if usage := chunk.get("usage") or ("x_groq" in chunk and _mapping(chunk["x_groq"]).get("usage")):
             self._usage = _mapping(usage)  # some servers repeat running totals
             self._ended = self.chunks > 0
+        if ("error" in chunk or not choices) and _is_error(chunk):
+            raise from_error(chunk)
         for choice in _mappings(choices):  # a gateway may give the text and the calls a choice each
             self.chunks, self._ended = self.chunks + 1, False
             if "error" in choice and _is_error(choice):
@@ -81,6 +85,7 @@ class Assembler:
                 self._whole_message(_mapping(choice["message"]), is_streamed=delta is not None)
             if (reason := choice.get("finish_reason")) and reason != "null":
                 self.finish_reason = str(reason).lower()
+                self._id = str(chunk.get("id") or "")
                 self._usage = self._usage or _mapping(choice.get("usage"))
 
     def _whole_message(self, message: Json, is_streamed: bool) -> None:
@@ -135,7 +140,9 @@ class Assembler:
             cut_off,
             thinking=next(iter(thinking.values()), ""),
             provider_data=well_formed(self._provider_data) | thinking,
-            usage=_usage(self._usage),
+            usage=self.usage,
+            finish_reason=one_line(self.finish_reason),
+            id=one_line(well_formed(self._id)),
             lost_call=not calls and self.finish_reason in ("tool_calls", "function_call", "tool_use"),
         )
 
@@ -187,6 +194,7 @@ def _usage(reported: Json) -> Usage | None:
         completion_tokens=count(reported, "completion_tokens", "output_tokens"),
         total_tokens=count(reported, "total_tokens"),
         cached_tokens=cached or count(reported, "prompt_cache_hit_tokens"),
+        cache_write_tokens=count(reported.get("prompt_tokens_details"), "cache_write_tokens"),
     )
     return usage if usage.prompt_tokens or usage.completion_tokens else None
 
