@@ -6,14 +6,15 @@ import inspect
 import logging
 import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, well_formed
 from sgr_core.config.tree import code_name
-from sgr_core.errors import SgrError, Stop, describe
+from sgr_core.errors import SgrError, Stop, Unwind, describe
 from sgr_core.tools.context import AgentContext
 
+T = TypeVar("T")
 Hook = Callable[..., Any]
 Stage = Literal["input", "tool_result", "reasoning", "output"]
 Verdict = Literal["allow", "deny", "ask"]
@@ -29,21 +30,23 @@ _OTHER_NAMES = {
 
 
 class Exited(SgrError):
-    """A user's code tried to end the process, or let out the cancellation of a task of its own."""
+    """A user's code raised something that is no `Exception`, such as `SystemExit`."""
 
 
-async def contained(work: Awaitable[Any]) -> Any:
-    """Await a user's code, so that whatever goes wrong in it is an ordinary exception."""
+async def contained(work: Awaitable[T]) -> T:
+    """Await a user's code, and turn whatever it raises into an ordinary exception."""
     try:
         return await work
-    except (SystemExit, asyncio.CancelledError) as error:
+    except (Exception, Unwind, GeneratorExit):
+        raise
+    except BaseException as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         raise Exited(describe(error)) from error
 
 
 async def call_hook(hook: Hook, /, **offered: Any) -> Any:
-    """A parameter gets the value that it names; any other gets the first value that is left."""
+    """Call a hook. Each parameter gets the value that it names, or else the first value that is left."""
     parameters = inspect.signature(hook).parameters.values()
     named = {p.name: name for p in parameters if (name := _value_named(p, offered))}
     left = {name: value for name, value in offered.items() if name not in named.values()}
@@ -69,7 +72,7 @@ async def call_hook(hook: Hook, /, **offered: Any) -> Any:
 
 
 def _value_named(parameter: inspect.Parameter, offered: Collection[str]) -> str | None:
-    """The value that a parameter asks for: by its name, its annotation, or a usual other name."""
+    """Return which value a parameter asks for: by its name, its annotation, or a usual other name."""
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         return None
     by_type = "context" if parameter.annotation in (AgentContext, "AgentContext") else None
@@ -81,10 +84,17 @@ def hook_name(hook: Hook) -> str:
     return code_name(hook.func if isinstance(hook, functools.partial) else hook).rpartition(".")[2]
 
 
+def takes_tool_id(guard: Hook) -> bool:
+    return "tool_id" in inspect.signature(guard).parameters
+
+
 async def judge(guard: Hook, tool: str, arguments: Json, context: AgentContext) -> tuple[Verdict, str]:
-    """A guard that breaks, or answers unclearly, fails the run: it never lets a call through."""
+    """Ask a guard about a call. If it raises or answers unclearly, the run fails and the call is not made."""
+    offered = {"tool": tool, "arguments": arguments, "context": context}
+    if takes_tool_id(guard):  # only by name, so that `*args` and `**kwargs` get what they always did
+        offered["tool_id"] = context.tool_id
     try:
-        said = await call_hook(guard, tool=tool, arguments=arguments, context=context)
+        said = await call_hook(guard, **offered)
     except Stop:
         raise
     except Exception as error:
@@ -106,7 +116,7 @@ async def judge(guard: Hook, tool: str, arguments: Json, context: AgentContext) 
 async def process(
     processors: Sequence[Hook], value: Any, stage: Stage, context: AgentContext, tool: str | None = None
 ) -> Any:
-    """A JSON value with each of its texts put through the processors, in order."""
+    """Return a JSON value with each of its texts put through the processors, in order."""
     if not processors:
         return value
     if isinstance(value, dict):
@@ -135,13 +145,13 @@ async def _rewritten(processor: Hook, text: str, **offered: Any) -> str:
 async def score(
     scorers: Sequence[Hook], answer: str, question: str, context: AgentContext
 ) -> dict[str, float | None]:
-    """A scorer that breaks costs its score, not the answer."""
+    """Score an answer. A scorer that raises gives None, and the run still completes."""
     scores: dict[str, float | None] = {}
     for scorer in scorers:
         try:
             value = float(await call_hook(scorer, answer=answer, question=question, context=context))
-        except Exception as error:
-            logger.warning("the scorer %s failed: %s", hook_name(scorer), describe(error))
+        except Exception as error:  # without its message, which may hold a secret
+            logger.warning("the scorer %s failed with %s", hook_name(scorer), type(error).__name__)
             value = math.nan
         scores[hook_name(scorer)] = value if math.isfinite(value) else None
     return scores

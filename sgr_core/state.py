@@ -37,6 +37,11 @@ class State:
     results: dict[str, ev.ToolFinished] = field(default_factory=dict)
     unknown: set[str] = field(default_factory=set)  # calls that were given up on while in doubt
     questions: dict[str, str] = field(default_factory=dict)  # by call id: what its tool asked the user
+    last_questions: dict[str, tuple[int, ev.ToolAsked]] = field(default_factory=dict)  # with the attempt
+    called: set[str] = field(default_factory=set)  # the ids of the tools that it and its children called
+    doubts: set[str] = field(default_factory=set)  # the fingerprints of their calls with an unknown outcome
+    stop: str | None = None  # the reason of a `Stop`, after which nothing more starts
+    restarts: int = 0  # how often it was resumed after an interruption, since it last made progress
     asked: dict[str, Pending] = field(default_factory=dict)
     decisions: dict[str, ev.Decided] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
@@ -65,6 +70,10 @@ class State:
             and event.usage
         ):
             self.usage += event.usage
+        if isinstance(event, ev.RunResumed) and not isinstance(self.last, ev.RunStopped):
+            self.restarts += 1
+        elif isinstance(event, ev.ModelReplied | ev.ToolStarted | ev.ToolReturned | ev.RunStopped):
+            self.restarts = 0
         match event:
             case ev.ModelReplied():
                 self.turns.append(event)
@@ -73,14 +82,20 @@ class State:
                 self.attempts[event.call_id] += 1
                 self.starts[event.call_id] = event
                 self.in_flight.add(event.call_id)
+                self.called.add(event.tool_id or event.tool)
             case ev.ToolFinished():
                 self.results[event.call_id] = event
                 self.in_flight.discard(event.call_id)
                 self.sources.update((source.url, source) for source in event.sources)
                 if event.outcome == "unknown":
                     self.unknown.add(event.call_id)
+                    self.doubts |= self._fingerprints([event.call_id])
+                self.called.update(event.called)
+                self.doubts.update(event.doubts)
+                self.stop = self.stop or event.stop
             case ev.ToolAsked():
                 self.questions[event.call_id] = event.content
+                self.last_questions[event.call_id] = self.attempts[event.call_id], event
                 self.in_flight.discard(event.call_id)
                 self.sources.update((source.url, source) for source in event.sources)
             case ev.ToolsOffered():
@@ -103,7 +118,16 @@ class State:
             self.fresh_from = len(self.turns) - 1 if self.open_calls else len(self.turns)
         if failure.steps:
             self.results = {key: result for key, result in self.results.items() if key not in failure.steps}
+            self.questions = {key: text for key, text in self.questions.items() if key not in failure.steps}
             self.usage = sum((result.usage for result in self.results.values() if result.usage), Usage())
+
+    def _fingerprints(self, call_ids: Iterable[str]) -> set[str]:
+        return {self.starts[key].fingerprint for key in call_ids if key in self.starts} - {""}
+
+    @property
+    def doubts_at_end(self) -> set[str]:
+        """`doubts`, with the calls that the run's end has cut off."""
+        return self.doubts | self._fingerprints(self.in_flight)
 
     @property
     def status(self) -> Status:

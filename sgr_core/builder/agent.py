@@ -9,6 +9,7 @@ from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.importer import load, mistake
 from sgr_core.builder.models import endpoints_of
+from sgr_core.builder.permissions import Permissions
 from sgr_core.builder.specs import functions_in
 from sgr_core.builder.templates import step_problems
 from sgr_core.builder.tools import build_toolsets, with_output
@@ -43,6 +44,7 @@ class Runnable:
 
     is_workflow: ClassVar[bool]
     guard: Hook | None = None
+    permissions = Permissions()
 
     def __init__(self, spec: Node, root_config: Config) -> None:
         self.spec, self.root_config, self.config = spec, root_config, build(spec, AgentConfig)
@@ -159,6 +161,10 @@ class BuiltAgent(Runnable):
                     self.tools.final or BuiltTool("", FinalAnswerTool), self.output, node
                 )
                 self.tools = self._with_typed_final(self.tools)
+        self.permissions = Permissions(self.config.permissions, spec.get("permissions"))
+        if not (self._problems or "tools" in functions_in(spec)):
+            unlisted = [toolset for toolset in self.toolsets if toolset.is_remote]
+            self._problems += self.permissions.problems(self.tools, unlisted, bool(self.config.agents))
         self.toolbox = functools.lru_cache(8)(self._toolbox)  # so that runs share the tools' schemas
         with self._collecting():
             self.endpoints = endpoints_of(spec, self.config.llm, self.root_config)
@@ -167,7 +173,11 @@ class BuiltAgent(Runnable):
 
     def _toolbox(self, listings: tuple[Listing, ...]) -> Toolbox:
         """Return a run's tools, given what each toolset offers it."""
-        return self._with_typed_final(toolbox_of(zip(self.toolsets, listings, strict=True)))
+        tools = toolbox_of(zip(self.toolsets, listings, strict=True))
+        problems = list(self.permissions.problems(tools, (), bool(self.config.agents)))
+        if problems and not any(listing.is_partial for listing in listings):
+            raise ConfigError(problems)
+        return self._with_typed_final(tools)
 
     def _with_typed_final(self, tools: Toolbox) -> Toolbox:
         typed = self._typed_final

@@ -220,5 +220,5 @@ def _with_values(spec: Node, layer: Node, keys: tuple[str, ...]) -> Node:
     return spec
 
 
-def tool_entries(config: Config, items: list[Node], search: Node = EMPTY) -> list[Node]:
-    return tool_table(look_up(config, items), search)
+def tool_entries(config: Config, items: list[Node], search: Node = EMPTY, tree: Node = EMPTY) -> list[Node]:
+    return tool_table(look_up(config, items, tree), search)

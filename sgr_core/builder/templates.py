@@ -1,10 +1,11 @@
-"""The templates in workflows. Only what the author wrote is a template: a value is never rendered again."""
+"""The templates in workflows and permissions. Only what the author wrote is rendered, and never a value."""
 
+import contextlib
 import functools
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from sgr_core._text import Json, suggest
@@ -110,25 +111,69 @@ class _Check:
         for path, leaf in node.leaves():
             if isinstance(leaf.value, str):
                 template = as_template(leaf.value) if is_expression and not path else leaf.value
-                self.problems += map(leaf.problem, _mistakes(template, finished, in_loop))
+                self.problems += map(leaf.problem, _step_mistakes(template, finished, in_loop))
 
 
-def _mistakes(template: str, finished: set[str], in_loop: bool) -> Iterator[str]:
-    from jinja2 import TemplateSyntaxError, meta, nodes
-
-    try:
-        parsed = _environment().parse(template)
-        used = meta.find_undeclared_variables(parsed)
-    except TemplateSyntaxError as error:
-        yield f"the template is not valid: {error.message}"
-        return
+def _step_mistakes(template: str, finished: set[str], in_loop: bool) -> Iterator[str]:
     known = {"input", "steps", "context", *(("item", "index") if in_loop else ())}
-    for name in sorted(used - known):
-        advice = f"write steps.{name}" if name in finished else suggest(name, known)
-        yield f"the template uses {name!r}, which is not known here; {advice}"
-    for access in parsed.find_all((nodes.Getattr, nodes.Getitem)):
-        assert isinstance(access, nodes.Getattr | nodes.Getitem)
-        key = access.attr if isinstance(access, nodes.Getattr) else getattr(access.arg, "value", None)
-        if getattr(access.node, "name", None) == "steps" and isinstance(key, str) and key not in finished:
+    yield from mistakes(template, known, finished)
+    with contextlib.suppress(SgrError):  # which was just reported
+        for key in sorted(keys_read(template, "steps") - finished):
             advice = suggest(key, finished) if finished else "no step comes before this one"
             yield f"steps.{key} is not a step that has finished by here; {advice}"
+
+
+def mistakes(template: str, known: Collection[str], steps: Collection[str] = ()) -> Iterator[str]:
+    """Yield what is wrong with a template's syntax, or with the names that it uses."""
+    from jinja2 import TemplateSyntaxError, meta
+
+    try:
+        used = meta.find_undeclared_variables(_parsed(template))
+    except SgrError as error:
+        yield str(error)
+    except TemplateSyntaxError as error:  # an unknown filter
+        yield f"the template is not valid: {error.message}"
+    else:
+        for name in sorted(used - set(known)):
+            advice = f"write steps.{name}" if name in steps else suggest(name, known)
+            yield f"the template uses {name!r}, which is not known here; {advice}"
+
+
+def is_expression(template: str) -> bool:
+    return bool(_WHOLE.fullmatch(template))
+
+
+def keys_read(template: str, name: str) -> set[str]:
+    """Return each KEY that the template reads as `name.KEY` or `name['KEY']`."""
+    from jinja2 import nodes
+
+    keys = set()
+    for access in _parsed(template).find_all((nodes.Getattr, nodes.Getitem)):
+        assert isinstance(access, nodes.Getattr | nodes.Getitem)
+        key = access.attr if isinstance(access, nodes.Getattr) else getattr(access.arg, "value", None)
+        if getattr(access.node, "name", None) == name and isinstance(key, str):
+            keys.add(key)
+    return keys
+
+
+def texts_sought(template: str, name: str) -> Iterator[str]:
+    """Yield each TEXT that the template tests as `'TEXT' in name`."""
+    from jinja2 import nodes
+
+    for test in _parsed(template).find_all(nodes.Compare):
+        text, operand = getattr(test.expr, "value", None), test.ops[0]
+        if (
+            isinstance(text, str)
+            and operand.op in ("in", "notin")
+            and getattr(operand.expr, "name", None) == name
+        ):
+            yield text
+
+
+def _parsed(template: str) -> "jinja2.nodes.Template":
+    from jinja2 import TemplateSyntaxError
+
+    try:
+        return _environment().parse(template)
+    except TemplateSyntaxError as error:
+        raise SgrError(f"the template is not valid: {error.message}") from None

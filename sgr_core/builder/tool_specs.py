@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -11,13 +11,14 @@ from sgr_core.builder.importer import peek
 from sgr_core.config import Config
 from sgr_core.config.normalize import kinds_of, tool_entry
 from sgr_core.config.secrets import is_secret
-from sgr_core.config.tree import EMPTY, Node, Origin, merge
+from sgr_core.config.tree import EMPTY, Node, Origin, code_name, merge
 from sgr_core.registry import AgentRegistry, ToolRegistry
 from sgr_core.tools import BaseTool
 from sgr_core.tools.base import name_of
 from sgr_core.tools.function import from_function
 from sgr_core.tools.toolset import Toolset
 
+POLICY_ONLY = "policy_only"  # marks an entry that gives the tools it matches a policy, and adds none
 NOT_KWARGS = ("name", "base_class", "policy")
 
 
@@ -42,7 +43,37 @@ def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[
         for name in getattr(peek(strategy, config.config_dir, AgentRegistry), "required_tools", ()):
             if not any(_serves_as(tool, name) for tool in tools):
                 tools.append(_look_up(config, _named(name, strategy.origin), tree))
-    return tuple(tools)
+    return (*tools, *_policy_entries(config, tree, tools))
+
+
+def bare_policies(config: Config) -> Iterator[tuple[str, Node]]:
+    """Yield the entries under `tools:` that have a policy and name no code of their own."""
+    for name, definition in config.tools.items():
+        keys = {key for layer in definition.layers for key in layer.fields}
+        if "policy" in keys and "base_class" not in keys:
+            yield name, definition.tree(config)
+
+
+def _policy_entries(config: Config, tree: Node, tools: list[ToolReference]) -> Iterator[ToolReference]:
+    """Yield the top-level policies for the tools of the agent's toolsets, however the agent takes those."""
+    sets = [
+        *tree.get("mcp", "mcpServers").fields,
+        *(tool.name for tool in tools if _is_class(tool.code, Toolset)),
+    ]
+    listed = {tool.name for tool in tools}
+    for name, section in bare_policies(config):
+        is_in_set = any(name.startswith(f"{each}.") for each in sets)
+        if name not in listed and (is_in_set or is_pattern(name.partition(".")[0])):
+            yield ToolReference(name, section.get("name"), _marked(section), None)
+
+
+def is_pattern(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
+
+
+@functools.lru_cache(1024)
+def _marked(section: Node) -> Node:
+    return section.with_fields(**{POLICY_ONLY: Node(True, section.origin)})
 
 
 def _dotted(config: Config, item: Node, tree: Node, listed_toolsets: set[str]) -> list[ToolReference]:
@@ -71,7 +102,35 @@ def _look_up(config: Config, item: Node, tree: Node) -> ToolReference:
     if not source and "." in name and _may_be_remote(name, tree):
         return ToolReference(name, item, section or EMPTY, None)
     code = peek(source or _named(name, item.origin), config.config_dir, ToolRegistry)
-    return ToolReference(name, item, section or _respelled(config, name, code), code)
+    section = section or _respelled(config, name, code)
+    return ToolReference(
+        name, item, _with_policy(section, _policy_of_code(config, name, code, source, section)), code
+    )
+
+
+def _policy_of_code(config: Config, name: str, code: Any, source: Node | None, section: Node) -> Node:
+    """Find the policy that `tools:` gives the same code under its own name or its dotted path."""
+    if not code:
+        return EMPTY
+    names = [getattr(code, "__name__", name), code_name(code), *([source.value] if source else [])]
+    names += [name_of(code)] if _is_class(code, BaseTool) else []
+    for key in (key for each in names if isinstance(each, str) for key in config.tools.spelled_like(each)):
+        other = config.tools[key].tree(config)
+        if other is section or "policy" not in other.fields or ("." in key and key not in names):
+            continue
+        theirs = peek(other.fields.get("base_class", other.get("name")), config.config_dir, ToolRegistry)
+        if "base_class" not in other.fields and theirs in (None, code):
+            return other
+        if theirs == code and not source:  # an entry with a `base_class` of its own is a tool of its own
+            return other
+    return EMPTY
+
+
+@functools.lru_cache(4096)
+def _with_policy(section: Node, other: Node) -> Node:
+    if other is EMPTY:
+        return section
+    return section.with_fields(policy=merge(other.get("policy"), section.fields.get("policy", EMPTY)))
 
 
 def _may_be_remote(name: str, tree: Node) -> bool:

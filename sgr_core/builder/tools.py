@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import Json, one_line, plain_name, suggest
 from sgr_core.builder.importer import load, mistake, peek
-from sgr_core.builder.tool_specs import NOT_KWARGS
+from sgr_core.builder.tool_specs import NOT_KWARGS, POLICY_ONLY
 from sgr_core.builder.toolsets import BuiltToolset
 from sgr_core.config import Config
 from sgr_core.config.sections.agent import AgentConfig
@@ -43,8 +43,8 @@ def build_toolsets(entries: list[Node], agent: AgentConfig, config: Config) -> l
     toolsets: dict[str, BuiltToolset] = {}
     problems: list[Problem] = []
     sets = [*servers, *(e.get("name").value for e in entries if _is_toolset(e.get("base_class"), config))]
-    selections = []
-    for entry in entries:
+    selections, policies = [], [entry for entry in entries if POLICY_ONLY in entry.fields]
+    for entry in (entry for entry in entries if entry not in policies):
         name = entry.get("name").value
         owner = next((owner for owner in sets if name.startswith(f"{owner}.")), None)
         try:
@@ -61,6 +61,8 @@ def build_toolsets(entries: list[Node], agent: AgentConfig, config: Config) -> l
         raise ConfigError(problems)
     for owner, pattern, entry in selections:
         (servers.get(owner) or toolsets[owner]).selections[pattern] = entry
+    for built in (*toolsets.values(), *servers.values()):
+        built.policies = policies
     # Remote tools come last, so that none of them takes the name of a tool that the config lists.
     return sorted([*toolsets.values(), *servers.values()], key=lambda built: built.is_remote)
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sgr_core._text import Json, suggest
+from sgr_core._text import Json, plain_name, suggest
 from sgr_core.builder.importer import mistake
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node
 from sgr_core.errors import ToolError
 from sgr_core.tools import AgentContext, BaseTool, Toolset
 from sgr_core.tools.base import name_of
+from sgr_core.tools.builtin.control import ControlTool
 from sgr_core.tools.builtin.mcp.toolset import McpToolset
 from sgr_core.tools.function import from_function
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
@@ -29,6 +30,7 @@ class Listing(NamedTuple):
 
     tools: tuple[type[BaseTool], ...]
     instructions: str = ""
+    is_partial: bool = False  # a replay knows only the tools that the run was shown
 
     @classmethod
     def of(cls, toolset: Toolset, tools: Iterable[Tool]) -> "Listing":
@@ -46,6 +48,7 @@ class BuiltToolset:
     selections: dict[str, Node] = field(
         default_factory=dict
     )  # the `SET.TOOL` entries by TOOL; none means all
+    policies: list[Node] = field(default_factory=list)  # the entries under `tools:` that only set a policy
     tool_options: Json = field(default_factory=dict)  # further fields of each `BuiltTool`
 
     @property
@@ -71,8 +74,18 @@ class BuiltToolset:
     def select(self, listing: Listing) -> Iterator[tuple[type[BaseTool], Json]]:
         """Yield each tool that the agent takes, with the keys that are set in its policy."""
         offered = {name_of(tool): tool for tool in listing.tools}
-        for pattern, entry in self.selections.items():
-            if pattern != "*" and not any(_matches(name, pattern) for name in offered):
+        prefix = f"{self.name}."
+        named = {
+            name.removeprefix(prefix): e
+            for e in self.policies
+            if (name := e.get("name").value).startswith(prefix)
+        }
+        for pattern, entry in (named | self.selections).items():
+            if (
+                pattern != "*"
+                and not listing.is_partial
+                and not any(_matches(name, pattern) for name in offered)
+            ):
                 kind = "MCP server" if isinstance(self.toolset, McpToolset) else "toolset"
                 why = f"the {kind} {self.name!r} has no tool {pattern!r}; {suggest(pattern, offered)}"
                 raise ToolError(why) if self.is_remote else mistake(entry, why)
@@ -80,21 +93,43 @@ class BuiltToolset:
         for name in dict.fromkeys(
             name for pattern in patterns for name in offered if _matches(name, pattern)
         ):
-            policy = dict(self.policy)
-            for pattern in sorted(self.selections, key=lambda pattern: (pattern == name, pattern != "*")):
-                if _matches(name, pattern):
-                    policy |= self.selections[pattern].get("policy").plain() or {}
-            yield offered[name], policy
+            yield offered[name], self._policy(offered[name])
+
+    def _policy(self, tool: type[BaseTool]) -> Json:
+        """Merge the policies that match a tool. Its own id wins over a pattern, and the agent over the top level."""
+        tool_id, policy = self.tool_id(tool), dict(self.policy)
+        entries = [*(() if issubclass(tool, ControlTool) else self.policies), *self.selections.values()]
+        matching = [entry for entry in entries if _matches(tool_id, entry.get("name").value)]
+        for entry in sorted(matching, key=lambda entry: _specificity(entry.get("name").value, tool_id)):
+            policy |= entry.get("policy").plain() or {}
+        return (
+            policy | self.policy if tool_id == self.name or isinstance(self.toolset, SingleTool) else policy
+        )
+
+    def may_offer(self, pattern: str) -> bool:
+        """Tell whether an id or glob pattern could match one of its tools, before they are known."""
+        head = pattern.partition(".")[0]
+        return fnmatchcase(self.name, head) or pattern.startswith((f"{self.name}.", "*"))
 
     def tool_id(self, tool: type[BaseTool]) -> str:
-        is_only_tool = isinstance(self.toolset, SingleTool) or (
-            name_of(tool) == self.name and not self.is_remote
+        if isinstance(self.toolset, SingleTool):
+            shown = self.names("")[0]
+            return (
+                shown
+                if not self.name.isidentifier() or plain_name(shown) == plain_name(self.name)
+                else self.name
+            )
+        return (
+            self.name if name_of(tool) == self.name and not self.is_remote else f"{self.name}.{name_of(tool)}"
         )
-        return self.name if is_only_tool else f"{self.name}.{name_of(tool)}"
 
 
 def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
+
+
+def _specificity(pattern: str, tool_id: str) -> tuple[bool, int]:
+    return pattern == tool_id, len(pattern.replace("*", ""))
 
 
 def toolbox_of(listings: Iterable[tuple[BuiltToolset, Listing]]) -> Toolbox:

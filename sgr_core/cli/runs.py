@@ -136,7 +136,9 @@ def resume(
         raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
     with _terminal(config, agents, as_json, local) as terminal:
         answers = {} if answer is None else {pending_id or _only(terminal, run_id, "approval"): answer}
-        terminal.finish(terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over))
+        terminal.finish(
+            terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over, strict=True)
+        )
 
 
 @app.command()
@@ -171,7 +173,7 @@ def _decide(
         key = pending_id or _only(terminal, run_id, "clarification")
         terminal.finish(
             terminal.runtime.start_resume(
-                run_id, approvals={key: approved}, answers={key: reason} if reason else {}
+                run_id, approvals={key: approved}, answers={key: reason} if reason else {}, strict=True
             )
         )
 

@@ -66,6 +66,7 @@ class Terminal:
         try:
             while result.status == "waiting" and self.asks:
                 decisions = _decide(result.pending[0])
+                decisions["strict"] = True
                 result = self.wait(self._follow(self.runtime.start_resume(result.run_id, **decisions)))
         except EOFError:
             self.asks = False

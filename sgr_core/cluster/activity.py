@@ -90,6 +90,7 @@ class SegmentRunner:
             async for event in run.read(stored[run.id], deltas=True):
                 if isinstance(event, ev.Delta):
                     self._notifier.send(News(event.run_id, stored.get(event.run_id, 0), event))
+                if not event.seq:
                     continue
                 stored[event.run_id], is_over = (
                     event.seq,

@@ -31,7 +31,8 @@ from sgr_core.loop.json_log import steps_of
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.loop.run import Run
 from sgr_core.runtime import Runtime, Supervisor, commands
-from sgr_core.runtime.commands import Decisions, Position
+from sgr_core.runtime.commands import Position
+from sgr_core.runtime.decisions import Decisions
 from sgr_core.runtime.run_request import InMemory, RunRequest
 from sgr_core.runtime.subscribe import subscribe
 from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool

@@ -59,7 +59,7 @@ class AgentFactory:
         built = await builder.ready(builder.spec("agent", definition.name, definition), AgentContext())
         assert isinstance(built, BuiltAgent)
         entries = {entry.get("name").value: entry for entry in built.spec.get("tools").items}
-        tools = {tool.id: tool for tool in built.tools if tool.id == tool.toolset and not tool.agent}
+        tools = {tool.toolset: tool for tool in built.tools if not (tool.agent or tool.is_in_set)}
         if (agent_class := _agent_class(built.strategy)) is not built.strategy:
             definition._assigned = _with_base_class(definition._assigned, agent_class)
         agent: BaseAgent = agent_class._instantiate(task_messages, definition, built.config, tools.values())

@@ -74,6 +74,8 @@ def misplaced_kwarg(key: str, node: Node) -> str | None:
         return _TOP
     if key == "cluster" and "temporal" in node.fields:
         return _TOP
+    if key == "permissions" and any({"tool", "then"} <= item.fields.keys() for item in node.items):
+        return "move it directly under an agent"
     if key in _HOOKS and _all_name_code(node.items or [node]):
         return _HOOKS[key]
     return None

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from sgr_core.config.redact import MASK as MASK
 from sgr_core.config.redact import Redactor, looks_random
-from sgr_core.config.tree import VARIABLE, KeyPath, Node, code_name, last_key
+from sgr_core.config.tree import CODE, VARIABLE, KeyPath, Node, code_name, last_key
 
 _SECRET_NAME = re.compile(
     r"(^|_|api|access|auth|secret|private)(keys?|token|pwd|pass|pat|auth|dsn)(_?\d+|_value)?$"
@@ -154,6 +154,12 @@ class Scrubber:
         # A very short key is a placeholder, such as "none" or "ollama", and an ordinary word elsewhere.
         self._mask_certain = Redactor(secret for secret in certain if len(secret) > 6)
         self._mask_all = Redactor(secret for secret in certain | possible if len(secret) > 6)
+
+    def add(self, secret: str) -> None:
+        """Add a secret that came from elsewhere than the settings."""
+        if secret not in self._certain:
+            self._certain.update([secret, secret.strip().removeprefix("Bearer ")])
+            self.learn(Node(None, CODE))
 
     def result(self, text: str) -> str:
         """Mask keys, tokens and passwords. Other hidden values may be ordinary words, so they stay."""

@@ -10,7 +10,8 @@ from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import failing_once, import_named, mistake
-from sgr_core.builder.tool_specs import look_up
+from sgr_core.builder.policies import unmatched_policies
+from sgr_core.builder.tool_specs import bare_policies, look_up
 from sgr_core.builder.tools import build_toolsets
 from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config import Config
@@ -18,8 +19,14 @@ from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.config.yaml_file import read_bytes, read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
+from sgr_core.hooks import takes_tool_id
 from sgr_core.journal import open_journal
 from sgr_core.runtime.dispatcher import find_dispatcher
+
+_GUARD_TRAP = (
+    "the guard knows an MCP tool by the name that the model sees, which changes when a server is added "
+    "(write_file becomes files_write_file); give it a parameter `tool_id`, and compare that with SERVER.TOOL"
+)
 
 
 class _Lenient(Config):
@@ -54,7 +61,7 @@ def _lost_names(file: Path, config: Config) -> Iterator[str]:
         if name not in config.tools or tool.fields.keys() - config.tools[name].node.fields.keys():
             yield name
     for block in (written, *written.get("agents").fields.values()):
-        yield from block.get("mcp", "mcpServers").fields
+        yield from block.get("mcp", "mcpServers").fields | block.get("mcpServers").fields
 
 
 def check(config: Config) -> list[Problem]:
@@ -75,6 +82,10 @@ def check(config: Config) -> list[Problem]:
                 )
         problems.extend(unset_values(spec, warning=True))
         built = builder.build(spec)
+        for toolset in built.toolsets:
+            problems.extend(map(toolset.entry.problem, toolset.toolset.check()))
+        if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
+            problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
         if built.config.execution.max_cost:
             builder.reachable_agents(built, {})
 
@@ -93,9 +104,11 @@ def check(config: Config) -> list[Problem]:
         for kind, names in (("agent", agents), ("workflow", config.workflows)):
             for name in names:
                 problems += _raised(partial(check_spec, kind, name))
+        problems += unmatched_policies(config)
+        used.update(name for name, _ in bare_policies(config))
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
         for name_node in unused:  # a used one was checked with its agent's kwargs
-            problems += _raised(partial(check_tool, specs.tool_entries(config, [name_node])[-1]))
+            problems += _raised(partial(check_tool, specs.tool_entries(config, [name_node])[0]))
     if not (url := config.tree().get("storage", "url")).unset:
         opening = _raised(partial(open_journal, config.storage.url, Path()))
         problems += [url.problem(f"storage.url: {problem.message}") for problem in opening]

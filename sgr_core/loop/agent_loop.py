@@ -1,11 +1,10 @@
 """The loop. It reads the state, does the one thing that is due, and records it; so a resume is no special case."""
 
-import asyncio
-
 from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import text_of
 from sgr_core.loop.limits import limit_reached
+from sgr_core.loop.offered_tools import OfferedTools
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_call import call_tools
 from sgr_core.tools.serialize import value_of
@@ -13,9 +12,9 @@ from sgr_core.tools.serialize import value_of
 
 async def run_agent(run: Run) -> ev.RunOutcome:
     """Go on until the run ends or has to wait for a person."""
-    state, strategy = run.state, run.agent.strategy.for_run(run)
-    if (state.offered, state.instructions) != (run.tools.described, run.tools.instructions):
-        run.record(ev.ToolsOffered(tools=run.tools.described, instructions=run.tools.instructions))
+    state, loaded = run.state, run.tools
+    strategy = run.agent.strategy.for_run(run)
+    tools = OfferedTools(run, reloads=run.tools is loaded)  # a strategy may have chosen its own
     while True:
         if pending := await call_tools(run, state.open_calls):
             return ev.RunWaiting(pending=pending)
@@ -23,16 +22,10 @@ async def run_agent(run: Run) -> ev.RunOutcome:
             return await _conclude(run, state.ending)
         if failure := limit_reached(run):
             return failure
+        await tools.refresh()
         await run.commit()
-        run.stop_if_leaving()
+        run.check_may_act()
         run.record(await run.services.call_model(run, strategy))
-
-
-async def load_tools(run: Run) -> None:
-    """Ask each of the agent's toolsets what it offers the run."""
-    if any(toolset.needs_opening for toolset in run.agent.toolsets):
-        listings = await asyncio.gather(*(run.services.list_tools(run, each) for each in run.agent.toolsets))
-        run.tools = run.agent.toolbox(tuple(listings))
 
 
 async def _conclude(run: Run, ending: ev.ToolFinished) -> ev.RunOutcome:

@@ -4,6 +4,17 @@ from sgr_core._text import one_line
 from sgr_core.events import RunFailed
 from sgr_core.loop.run import Run
 
+MAX_RESTARTS = 5
+
+
+def cannot_go_on(run: Run) -> RunFailed | None:
+    """Check what ends a run as soon as it is resumed."""
+    if reason := run.stop_reason:
+        return RunFailed(error=reason, final=True)
+    if run.state.restarts >= MAX_RESTARTS:  # it may be the run's own code that ends its process
+        return RunFailed(error=f"it was interrupted {run.state.restarts} times in a row with no progress")
+    return None
+
 
 def limit_reached(run: Run) -> RunFailed | None:
     """Check the limits that are due before each model call."""

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Protocol
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.toolsets import BuiltToolset, Listing
-from sgr_core.errors import Unwind
+from sgr_core.errors import Stop, Unwind
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.state import State
 from sgr_core.tools.context import AgentContext, Shared
@@ -26,6 +27,14 @@ class Services(Protocol):
 
     builder: AgentBuilder
     closed: bool
+    runs_code: bool  # whether users' tools are really called
+
+    @property
+    def owner_id(self) -> str:
+        """Identifies this process."""
+
+    def owner_is_gone(self, owner_id: str) -> bool:
+        """Tell whether another process is known to have died."""
 
     async def list_tools(self, run: "Run", toolset: BuiltToolset) -> Listing: ...
 
@@ -35,7 +44,7 @@ class Services(Protocol):
         self, run: "Run", call: ev.Call, code: Callable[[], Awaitable[Outcome]]
     ) -> Outcome: ...
 
-    async def run_child(self, parent: "Run", call_id: str, agent: str, task: str) -> State:
+    async def run_child(self, parent: "Run", call_id: str, agent: str, task: Json) -> State:
         """Start or continue the child run of a call, until it ends or waits."""
 
     async def save_history(self, run: "Run", answer: str) -> None:
@@ -58,6 +67,7 @@ class Run(ReadOnlyRun):
         super().__init__(built, events, shared)
         self.services, self.parent = services, parent
         self.children: dict[str, Run] = {}  # by call id, until the call has its result
+        self.has_left = False  # whether `leaving` has kept a call from starting
         self.leaving = False  # set on a root for a graceful shutdown: calls under way finish, and none starts
 
     @property
@@ -75,6 +85,18 @@ class Run(ReadOnlyRun):
         """Return the usage so far, with that of the children that have not finished."""
         return sum((child.usage() for child in self.children.values()), self.state.usage)
 
+    def doubts(self) -> set[str]:
+        """Return the fingerprints of the calls with an unknown outcome, in this run and all below it."""
+        ended = self.state.status in ("failed", "cancelled") or (
+            self.parent and self.parent.state.status != "running"
+        )
+        own = self.state.doubts_at_end if ended else self.state.doubts
+        return own.union(*(child.doubts() for child in self.children.values()))
+
+    def called(self) -> set[str]:
+        """Return the ids of the tools that this run and all below it have called."""
+        return self.state.called.union(*(child.called() for child in self.children.values()))
+
     def key(self, *position: object) -> str:
         """Return an id that depends only on the run and a position in it."""
         return hashlib.sha256(repr((self.id, *position)).encode()).hexdigest()[:32]
@@ -84,8 +106,17 @@ class Run(ReadOnlyRun):
         context.thread_id = self.root.state.started.thread_id
         return context
 
-    def stop_if_leaving(self) -> None:
+    @property
+    def stop_reason(self) -> str | None:
+        """The reason of a `Stop` in this run or one above it."""
+        return next((run.state.stop for run in self.lineage() if run.state.stop), None)
+
+    def check_may_act(self) -> None:
+        """Raise unless the run may start a model call or a tool call."""
+        if reason := self.stop_reason:
+            raise Stop(reason)
         if self.root.leaving:
+            self.root.has_left = True
             raise GracefulShutdown
 
     def record(self, event: ev.Event) -> None:

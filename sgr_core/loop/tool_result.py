@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from pydantic_core import to_json
 
@@ -10,10 +11,11 @@ from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import Json, map_texts, shorten
 from sgr_core.agents.prompts import fill
-from sgr_core.errors import SgrError, ToolError
+from sgr_core.errors import SgrError, Stop, ToolError, describe
 from sgr_core.loop.context_state import SOURCE_TEXTS
 from sgr_core.loop.run import Run
 from sgr_core.tools import AgentContext
+from sgr_core.tools.attachments import split_attachments
 from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
 from sgr_core.tools.serialize import as_content, as_data
 from sgr_core.tools.toolbox import BuiltTool
@@ -35,14 +37,16 @@ async def record_result(
                 await _process_content(run, result, "output" if is_output else "tool_result", context)
     except SgrError as error:  # the call has happened, so it gets a result all the same
         result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome="refused", usage=result.usage)
-        result.content = f"withheld: {error}"
+        result.content = run.built.scrubber.error(f"withheld: {error}")
+        result.stop = run.built.scrubber.error(describe(error)) if isinstance(error, Stop) else None
         _record(run, result)
         raise
     limit = (tool and tool.result_limit) or run.config.execution.max_result_chars
     if len(result.content) > limit and not (result.ends_run or run.built.is_workflow):
         result.content, result.is_json = shorten(result.content, limit), False
     if isinstance(outcome, Question):
-        _record(run, ev.ToolAsked(**result.model_dump(include={*ev.ToolReturned.model_fields})))
+        fields = result.model_dump(include={*ev.ToolReturned.model_fields})
+        _record(run, ev.ToolAsked(**fields, state=as_data(outcome.state)))
     else:
         _record(run, result)
 
@@ -52,6 +56,15 @@ def record_answer(run: Run, call: ev.Call, answer: str) -> None:
     if note := run.config.prompts.clarification_response_str:
         answer = f"{answer}\n\n{fill(note, run.state.started, run.tools)}"
     _record(run, ev.ToolFinished(call_id=call.id, tool=call.tool, content=run.built.scrubber.result(answer)))
+
+
+def record_stop(run: Run, call: ev.Call, reason: str) -> None:
+    """Record a `Stop` from a guard or a tool as the call's result, so that no crash can lose it."""
+    reason = run.built.scrubber.error(reason)
+    outcome: Literal["unknown", "refused"] = "unknown" if call.id in run.state.in_flight else "refused"
+    result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome=outcome, stop=reason)
+    result.content = f"stopped: {reason}"
+    _record(run, result)
 
 
 def _checked_answer(run: Run, tool: BuiltTool | None, finish: Finish) -> Outcome:
@@ -70,6 +83,7 @@ def _draft(run: Run, call: ev.Call, outcome: Outcome) -> ev.ToolFinished:
     result, scrubber = ev.ToolFinished(call_id=call.id, tool=call.tool), run.built.scrubber
     match outcome:
         case Result(value):
+            value, result.attachments = split_attachments(value)
             result.usage = outcome.usage
         case Failure(value):
             result.outcome, result.usage = outcome.kind, outcome.usage
@@ -123,7 +137,8 @@ def _record(run: Run, event: ev.ToolAsked | ev.ToolFinished) -> None:
     # Each change builds on the last, so nothing may be awaited between taking and recording it.
     if changes := run.shared.changes():
         event.changes = event.changes | map_texts(changes, run.built.scrubber.result)
-    run.children.pop(event.call_id, None)
+    if (child := run.children.pop(event.call_id, None)) and isinstance(event, ev.ToolFinished):
+        event.called, event.doubts = sorted(child.called()), sorted(child.doubts())
     run.record(event)
 
 

@@ -21,18 +21,21 @@ async def cancel_run(journal: Journal, tracer: "Tracer | None", run_id: str) -> 
             if state.status not in ("running", "waiting"):
                 await journal.release(lease)
                 break
-            usage = state.last.usage if isinstance(state.last, ev.RunStopped) else state.usage
+            usage = state.usage + await cancel_children(journal, tracer, state)
             cancelled = ev.RunCancelled(run_id=run_id, seq=state.last.seq + 1, at=time.time(), usage=usage)
             with contextlib.suppress(Superseded):
                 await journal.append(lease, [cancelled])
                 if tracer:
                     tracer.observe(cancelled, [*events, cancelled], await journal.started(ev.root_id(run_id)))
-    if state.status == "cancelled":
-        await cancel_children(journal, tracer, state)
     return state
 
 
-async def cancel_children(journal: Journal, tracer: "Tracer | None", state: State) -> None:
+async def cancel_children(journal: Journal, tracer: "Tracer | None", state: State) -> ev.Usage:
+    """Cancel the children that have given the run no result yet, and return what they used."""
+    usage = ev.Usage()
     for call_id in state.in_flight:
         with contextlib.suppress(NotFound):  # the call of a tool, or of a child that never started
-            await cancel_run(journal, tracer, ev.child_id(state.started.run_id, call_id))
+            usage += (
+                (await cancel_run(journal, tracer, ev.child_id(state.started.run_id, call_id))).result().usage
+            )
+    return usage

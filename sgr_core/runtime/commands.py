@@ -2,19 +2,18 @@
 
 import asyncio
 import functools
-import getpass
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import well_formed
 from sgr_core.builder.agent import Runnable
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
 from sgr_core.runtime.cancel import cancel_run
+from sgr_core.runtime.decisions import Decisions, contradicts, too_late
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.run_request import (
     NOTHING_IN_MEMORY,
@@ -39,62 +38,6 @@ class Position:
     after: int = 0
 
 
-@dataclass(frozen=True)
-class Decisions:
-    approvals: Mapping[str, bool] = field(default_factory=dict)
-    answers: Mapping[str, str] = field(default_factory=dict)
-    by: str | None = None
-
-    def __post_init__(self) -> None:
-        for given, kind, form in ((self.approvals, bool, "True or False"), (self.answers, str, "text")):
-            if not isinstance(given, Mapping) or not all(isinstance(value, kind) for value in given.values()):
-                raise UsageError(
-                    f"{'approvals' if kind is bool else 'answers'} should map pending ids to {form}"
-                )
-
-    @property
-    def ids(self) -> list[str]:
-        return list({**self.approvals, **self.answers})
-
-    def open_in(self, state: State) -> list[ev.Decided]:
-        """Return the decisions on items that nobody has decided yet: the first decision wins."""
-        events = []
-        for key in self.ids:
-            if key not in state.asked:
-                waits = ", ".join(item.id for item in state.pending) or "nothing"
-                raise Conflict(
-                    f"{key!r} is not pending in run {state.started.run_id}, which waits for {waits}"
-                )
-            kind, text = state.asked[key].kind, well_formed(self.answers.get(key))
-            if kind == "clarification" and not (text and text.strip()):
-                raise UsageError(f"{key} is a question, so it needs an answer")
-            if kind == "approval" and key not in self.approvals:
-                raise UsageError(f"{key} is an approval, so it needs a yes or a no")
-            if key not in state.decisions:
-                events.append(
-                    ev.Decided(
-                        pending_id=key,
-                        approved=self.approvals.get(key, True),
-                        text=text,
-                        by=self.by or _local_user(),
-                    )
-                )
-        return events
-
-    def warn_if_late(self, state: State) -> None:
-        for key, yes in self.approvals.items():
-            if (first := state.decisions.get(key)) and first.approved != yes:
-                was = "approved" if first.approved else "denied"
-                logger.warning("%s was %s already, and that decision stands", key, was)
-
-
-def _local_user() -> str:
-    try:
-        return f"{getpass.getuser()} (local)"
-    except (KeyError, OSError):  # a container's user may have no name
-        return "a local user"
-
-
 def shielded(
     command: Callable[Concatenate[Engine, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Engine, P], Awaitable[T]]:
@@ -102,7 +45,7 @@ def shielded(
 
     @functools.wraps(command)
     def call(engine: Engine, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
-        return asyncio.shield(engine.spawn(command(engine, *args, **kwargs)))
+        return asyncio.shield(engine.spawn(hooks.contained(command(engine, *args, **kwargs))))
 
     return call
 
@@ -111,22 +54,19 @@ def shielded(
 async def start(engine: Engine, request: RunRequest, decisions: Decisions | None = None) -> Position:
     """Start a run, or continue the one that has its id."""
     draft = request.draft()
+    draft.options = snapshot_of(request.options)
+    draft.overrides = snapshot_of(engine.builder.config.overrides)
     stored = await _first_event(engine, draft.run_id) if request.run_id else None
     if not stored:
         if decisions and decisions.ids:
             raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
         spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
-        draft.options, draft.overrides = (
-            snapshot_of(request.options),
-            snapshot_of(engine.builder.config.overrides),
-        )
-        if await launch(
-            engine, *await create_run(engine.builder, draft, spec, {}, engine.memory_for), request.in_memory
-        ):
+        built, events = await create_run(engine.builder, draft.model_copy(), spec, {}, engine.memory_for)
+        if await launch(engine, built, events, request.in_memory):
             return Position(draft.run_id)
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
         assert stored
-    check_same(stored, request.draft())
+    check_same(stored, draft)
     await resume(
         engine, stored.run_id, decisions, in_memory=request.in_memory, entry_point=request.entry_point
     )
@@ -171,31 +111,26 @@ async def resume(
     while True:
         state = State.of(events := await engine.journal.read(run_id))
         check_owner(state.started, resource_id)
-        decided, has_stopped = decisions.open_in(state), state.status != "running"
-        decisions.warn_if_late(state)
+        decided = await _new_decisions(engine, state, decisions, in_memory)
+        has_stopped = state.status != "running"
         if state.over or (state.status == "waiting" and not decided):
             return Position(run_id, len(events) - 1)
-        workers = (
-            None if has_stopped else engine.dispatcher
-        )  # a running run is theirs, even between two of them
+        # A running run belongs to a cluster's workers, even between two of them.
+        workers = None if has_stopped else engine.dispatcher
         if not take_over and (workers or await engine.journal.is_owned(run_id)):
             if not (decided or has_stopped):
                 if workers and not await engine.journal.is_owned(run_id):
                     workers.dispatch(events)
                 return Position(run_id, len(events))
-            await asyncio.sleep(
-                POLL_SECONDS
-            )  # only the owner writes, so a decision waits until the run stops
+            await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision has to wait
             continue
         agent = await engine.builder.restore(state.started, in_memory.definition)
         decided = [await _processed(engine, agent, state, event) for event in decided]
         if lease := await engine.journal.claim(run_id, force=take_over, door=entry_point):
             try:
                 if not await engine.journal.read(run_id, after=len(events), limit=1):
-                    run, position = (
-                        engine.live_run(agent, events, lease, shared=in_memory.shared),
-                        len(events),
-                    )
+                    position = len(events)
+                    run = engine.live_run(agent, events, lease, shared=in_memory.shared)
                     run.record(ev.RunResumed())
                     for event in decided:
                         run.record(event)
@@ -206,6 +141,23 @@ async def resume(
                 await engine.journal.release(lease)
                 raise
             await engine.journal.release(lease)  # it moved on since it was read
+
+
+async def _new_decisions(
+    engine: Engine, state: State, decisions: Decisions, in_memory: InMemory
+) -> list[ev.Decided]:
+    """Return the decisions on open items. An item that is decided already keeps its first decision."""
+    events = decisions.events(state)
+    for late in (event for event in events if event.pending_id in state.decisions):
+        if late.text and contradicts(late, state):  # the first one's text was stored as processed
+            root = engine.builder.build(await engine.builder.stored_spec(state.started, in_memory.definition))
+            await _processed(engine, root, state, late)
+        if contradicts(late, state):
+            message = too_late(state.decisions[late.pending_id], state)
+            if decisions.strict:
+                raise Conflict(message)
+            logger.warning("%s", message)
+    return [event for event in events if event.pending_id not in state.decisions]
 
 
 async def _processed(engine: Engine, root: Runnable, state: State, decided: ev.Decided) -> ev.Decided:

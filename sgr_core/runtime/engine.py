@@ -7,17 +7,20 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.agent import BuiltAgent, Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.toolsets import BuiltToolset, Listing, OpenToolsets
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
+from sgr_core.hooks import contained
 from sgr_core.journal import Journal, Lease
 from sgr_core.llm.models import Models
 from sgr_core.loop import limits
-from sgr_core.loop.agent_loop import load_tools, run_agent
+from sgr_core.loop.agent_loop import run_agent
 from sgr_core.loop.json_log import write_log
 from sgr_core.loop.model_call import call_model
+from sgr_core.loop.offered_tools import load_tools
 from sgr_core.loop.run import GracefulShutdown, Run
 from sgr_core.loop.thread_history import JournalMemory, Memory, save_history
 from sgr_core.runtime.cancel import cancel_children
@@ -50,6 +53,15 @@ class Engine:
         self._tasks: dict[asyncio.Task[Any], bool] = {}
         self._watcher = asyncio.create_task(self._watch_leases())
 
+    runs_code = True
+
+    @property
+    def owner_id(self) -> str:
+        return self.journal.owner_id
+
+    def owner_is_gone(self, owner_id: str) -> bool:
+        return self.journal.owner_is_gone(owner_id)
+
     def memory_for(self, agent: BuiltAgent) -> Memory:
         if agent.memory and agent.memory not in self._memories:
             self._memories[agent.memory] = agent.memory()
@@ -67,11 +79,11 @@ class Engine:
     async def save_history(self, run: Run, answer: str) -> None:
         await save_history(self.memory_for(run.agent), run.state.started, answer)
 
-    async def run_child(self, parent: Run, call_id: str, agent: str, task: str) -> State:
+    async def run_child(self, parent: Run, call_id: str, agent: str, task: Json) -> State:
         assert isinstance(parent, LiveRun)
         child_id = ev.child_id(parent.id, call_id)
         try:
-            state = State.of(await self.journal.read(child_id))
+            state = State.of(events := await self.journal.read(child_id))
         except NotFound:
             built, events = await create_child(self.builder, parent, child_id, agent, task)
             if not (lease := await self.journal.create(events, parent.lease)):
@@ -81,6 +93,7 @@ class Engine:
                 child.publish(event)
         else:
             if state.over:
+                parent.children[call_id] = Run(self, parent.built, events, parent)  # for what it called
                 return state
             built = await self.builder.restore(state.started)
             if not (lease := await self.journal.claim(child_id, force=True, parent=parent.lease)):
@@ -145,10 +158,11 @@ class Engine:
         """Execute a run until it ends or waits. If that cannot be recorded, release it, so that it can resume."""
         try:
             outcome = await self._outcome(run)
-            run.stop_if_leaving()  # a workflow function may have swallowed it
+            if run.root.has_left and not (isinstance(outcome, ev.RunFailed) and outcome.final):
+                raise GracefulShutdown  # a workflow function or a parallel call's error has hidden it
             outcome.usage = run.usage()
             if isinstance(outcome, ev.RunFailed) and outcome.final:
-                await cancel_children(self.journal, self.tracer, run.state)
+                outcome.usage = run.state.usage + await cancel_children(self.journal, self.tracer, run.state)
             await write_log(run, outcome)
             run.record(outcome)
             await run.commit()
@@ -162,11 +176,13 @@ class Engine:
     async def _outcome(self, run: Run) -> ev.RunOutcome:
         clock = asyncio.timeout(None)
         try:
+            if failure := limits.cannot_go_on(run):
+                return failure
             if not run.built.is_workflow:
-                await load_tools(run)
-                await self.models.prepare(run.endpoint)
+                await contained(load_tools(run))
+                await contained(self.models.prepare(run.endpoint))
             async with (clock := asyncio.timeout(limits.seconds_left(run))):
-                return await (run_workflow(run) if run.built.is_workflow else run_agent(run))
+                return await contained(run_workflow(run) if run.built.is_workflow else run_agent(run))
         except JournalError:
             raise
         except Exception as error:

@@ -88,11 +88,18 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
                 f"step {step} has a call that was started and has no result; keep {step - 1} steps"
             )
     else:
-        turns, calls = [], _workflow_steps(state, step)
+        turns = []
+        calls = {key for key in _workflow_steps(state, step) if not _is_granted_approval(state, key)}
     results = [state.results[call_id] for call_id in calls if call_id in state.results]
     tries = [e for e in events if isinstance(e, ev.ToolStarted | ev.ToolAsked) and e.call_id in calls]
     kept: list[ev.Event] = [*turns, *tries, *results]
     return sorted(kept, key=lambda event: event.seq)
+
+
+def _is_granted_approval(state: State, step_id: str) -> bool:
+    """A person's yes covers what followed it in that run. A fork's effects are new, so it has to ask again."""
+    result = state.results[step_id]
+    return step_id not in state.starts and result.tool == "approval" and result.content == "true"
 
 
 def _workflow_steps(state: State, step: int) -> set[str]:

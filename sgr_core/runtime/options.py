@@ -1,5 +1,6 @@
 """The options of a run, and the request that they make."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -7,8 +8,9 @@ from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import UsageError
-from sgr_core.runtime.commands import Decisions
+from sgr_core.runtime.decisions import Decisions
 from sgr_core.runtime.run_request import InMemory, RunRequest
+from sgr_core.tools.attachments import Attachment, parts_for
 
 
 class WorkflowOptions(TypedDict, total=False):
@@ -17,12 +19,14 @@ class WorkflowOptions(TypedDict, total=False):
     context: Mapping[str, Any] | None  # JSON data for prompts, tools and guards
     approvals: Mapping[str, bool] | None  # by pending id, for a `run_id` that waits
     answers: Mapping[str, str] | None  # the same
-    decided_by: str | None  # who gives those; by default the user of this process
+    decided_by: str | None  # who decides; by default the user of this process
+    strict: bool  # raise `Conflict`, not a warning, for a decision that contradicts an earlier one
     entry_point: str | None  # marks the run as one that this server resumes after a restart
 
 
 class RunOptions(WorkflowOptions, total=False):
     messages: Sequence[Mapping[str, Any]] | None  # chat messages, in place of a prompt
+    files: Sequence[Attachment] | None  # images, PDFs and text files to attach: paths, or `Image` and `File`
     thread_id: str | None  # the conversation to continue
     definition: AgentDefinition | None  # run this in place of the config's agent, in this process
     model: str | list[str] | None
@@ -32,12 +36,11 @@ class RunOptions(WorkflowOptions, total=False):
 
 
 class ResumeOptions(TypedDict, total=False):
-    approvals: (
-        Mapping[str, bool] | None
-    )  # by pending id: allow or deny a call; repeat or give up one in doubt
+    approvals: Mapping[str, bool] | None  # by pending id: allow or deny a call, or repeat one in doubt
     answers: Mapping[str, str] | None  # by pending id: an answer, a reason to deny, or a call's known result
     resource_id: str | None
-    decided_by: str | None  # who gives those; by default the user of this process
+    decided_by: str | None  # who decides; by default the user of this process
+    strict: bool  # raise `Conflict`, not a warning, for a decision that contradicts an earlier one
     take_over: bool  # take the run from a process that is frozen
     entry_point: str | None
 
@@ -55,11 +58,14 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
     check_options(options, RunOptions)
     if prompt is not None and options.get("messages") is not None:
         raise UsageError("give a prompt or messages, not both")
+    if isinstance(prompt, os.PathLike | bytes):
+        raise UsageError("the prompt should be text; to attach a file, pass files=[path]")
     layer = specs.options_layer(
         **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
     )
     given = options.get("messages") if prompt is None else prompt
     request = RunRequest("agent", name, given, thread_id=options.get("thread_id"), options=layer)
+    request.attachments = parts_for(options.get("files") or ())
     if definition := options.get("definition"):
         request.in_memory = InMemory(definition)
     return _with_options(request, options)
@@ -84,4 +90,9 @@ def _with_options(request: RunRequest, options: WorkflowOptions) -> tuple[RunReq
 
 
 def decisions_in(options: WorkflowOptions | ResumeOptions) -> Decisions:
-    return Decisions(options.get("approvals") or {}, options.get("answers") or {}, options.get("decided_by"))
+    return Decisions(
+        approvals=options.get("approvals") or {},
+        answers=options.get("answers") or {},
+        by=options.get("decided_by"),
+        strict=options.get("strict", False),
+    )

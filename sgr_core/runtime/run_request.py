@@ -6,7 +6,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -16,12 +16,14 @@ from sgr_core._text import Json
 from sgr_core.agents.prompts import unfilled
 from sgr_core.builder.agent import BuiltAgent, Runnable
 from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.policies import unmatched_policies
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
 from sgr_core.loop.run import Run
 from sgr_core.loop.thread_history import Memory, load_history
+from sgr_core.tools.attachments import with_attachments
 from sgr_core.tools.context import AgentContext, Shared, context_of
 from sgr_core.tools.serialize import to_data
 
@@ -52,6 +54,7 @@ class RunRequest:
     resource_id: str | None = None
     context: Mapping[str, Any] | None = None
     options: Node = EMPTY
+    attachments: list[Json] = field(default_factory=list)  # parts to add to the last message
     entry_point: str | None = None
     in_memory: InMemory = NOTHING_IN_MEMORY
 
@@ -60,7 +63,7 @@ class RunRequest:
         for key in ("run_id", "thread_id", "resource_id"):
             check_id(key, getattr(self, key))
         given = _as_json(self.input, "the input")
-        messages = _messages(given) if self.kind == "agent" and given is not None else []
+        messages = _messages(given, self.attachments) if self.kind == "agent" and given is not None else []
         asked = json.dumps(
             [self.kind, self.name, messages or given, self.thread_id, self.resource_id], sort_keys=True
         )
@@ -110,6 +113,19 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
     same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
     if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
+    for section, key, what in (("llm", "model", "model"), ("prompts", "system_prompt_str", "system prompt")):
+        asked = draft.options.get(section, {}).get(key, draft.overrides.get(section, {}).get(key))
+        had = [
+            each.get(section, {}).get(key) for each in (stored.options, stored.overrides, stored.definition)
+        ]
+        if (
+            asked is not None
+            and stored.kind == "agent"
+            and asked not in (next(filter(None, had), None), had[-1])
+        ):
+            raise Conflict(
+                f"run {stored.run_id} exists with another {what}; fork it, or give this request another run id"
+            )
 
 
 def as_context(given: Any) -> Json:
@@ -125,7 +141,7 @@ def _as_json(value: Any, what: str) -> Any:
         raise UsageError(f"{what} is stored with the run, so it should be JSON data: {error}") from None
 
 
-def _messages(given: Any) -> list[Json]:
+def _messages(given: Any, attachments: list[Json]) -> list[Json]:
     messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
     if not isinstance(messages, list) or not messages:
         raise UsageError("give a prompt, or a list of messages")
@@ -134,6 +150,10 @@ def _messages(given: Any) -> list[Json]:
             raise UsageError(f"message {position} should have a role: {', '.join(_ROLES)}")
         if not _has_valid_content(message):
             raise UsageError(f"the content of message {position} should be text or a list of parts")
+    if attachments:
+        if messages[-1]["role"] != "user":
+            raise UsageError("files are attached to the last message, so that should be the user's")
+        messages = [*messages[:-1], with_attachments(messages[-1], attachments)]
     contents = [message.get("content") for message in messages]
     if not any(content.strip() if isinstance(content, str) else content for content in contents):
         raise UsageError("the prompt is empty")
@@ -157,6 +177,8 @@ async def create_run(
     """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
     if started.kind == "agent" and not started.messages:
         raise UsageError("give a prompt, or a list of messages")
+    if ev.CHILD_MARK not in started.run_id and (problems := list(unmatched_policies(builder.config))):
+        raise ConfigError(problems)
     context = context_of(started)
     agent = await builder.ready(spec, context)
     snapshot_agents(builder, started, agent, known)
@@ -183,13 +205,11 @@ async def create_run(
 
 
 async def create_child(
-    builder: AgentBuilder, parent: Run, child_id: str, name: str, task: str
+    builder: AgentBuilder, parent: Run, child_id: str, name: str, task: Json
 ) -> tuple[Runnable, list[ev.Event]]:
     """Make the first events of a child run, on the definition that its ancestors stored if they did."""
     above = parent.state.started
-    started = RunRequest(
-        "agent", name, task.strip() or "(no task)", resource_id=above.resource_id, context=above.context
-    ).draft()
+    started = RunRequest("agent", name, [task], resource_id=above.resource_id, context=above.context).draft()
     started.run_id = child_id
     known = {key: snapshot for run in parent.lineage() for key, snapshot in run.state.started.team.items()}
     if name not in known:

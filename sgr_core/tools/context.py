@@ -1,6 +1,7 @@
 """`AgentContext`: the information about a run that tools and hooks receive."""
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -38,6 +39,10 @@ class Shared:
     custom_context: Any = None
 
 
+def _ignore(text: str) -> None:
+    """Stand in for a callback that only a tool call has."""
+
+
 def _shared_property(name: str) -> Any:
     return property(
         lambda self: getattr(self.shared, name), lambda self, value: setattr(self.shared, name, value)
@@ -62,6 +67,14 @@ class AgentContext:
     state: AgentStatesEnum = AgentStatesEnum.RESEARCHING
     execution_result: Any = None
     shared: Shared = field(default_factory=Shared, repr=False)
+    tool_id: str = ""  # the stable id of the tool that is being called
+    # When a tool is called again after it returned a `Question` with a state: the reply, and that state.
+    answer: str | None = None
+    question_state: Any = None
+    # Shows a line of text to those who are watching the run.
+    report_progress: Callable[[str], None] = field(default=_ignore, repr=False)
+    # Masks a value in everything that the run stores from now on.
+    add_secret: Callable[[str], None] = field(default=_ignore, repr=False)
 
     sources = _shared_property("sources")
     searches = _shared_property("searches")

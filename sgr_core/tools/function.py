@@ -66,6 +66,10 @@ def from_function(function: Callable[..., Any], fixed: frozenset[str] = frozense
     tool.tool_name, tool.config_model, tool.function = tool.__name__, settings_model, function
     tool.idempotent, tool.__call__ = bool(getattr(inner, "idempotent", False)), calling(function)
     tool.recover = calling(recover) if (recover := getattr(inner, "recover", None)) else None
+    for flag in ("read_only", "needs_approval"):
+        setattr(tool, flag, bool(getattr(inner, flag, False)))
+    if preview := getattr(inner, "approval_preview", None):
+        tool.approval_preview = calling(preview)  # type: ignore[attr-defined]
     return tool
 
 

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -50,9 +51,24 @@ class BuiltTool:
     quota: tuple[str, int] | None = None  # the name of a limit on its calls, and that limit
     result_limit: int | None = None
     about: str | None = None  # in place of the class's description
-    id: str = ""  # `SET.TOOL`, or the name of its entry; it never depends on what other tools there are
+    id: str = ""  # `SET.TOOL`, or the name of a single tool; it never depends on what other tools there are
     toolset: str = ""  # the name of the entry or MCP server that it comes from
     is_remote: bool = False  # it is known only by asking its toolset during a run
+    function: Callable[..., Any] | None = None  # what it runs, if its class does not say
+
+    @property
+    def code(self) -> Any:
+        """The user's function or class."""
+        return self.function or getattr(self.cls, "function", self.cls)
+
+    def matches(self, pattern: str) -> bool:
+        """Tell whether an id or glob pattern in the config means this tool."""
+        return matches_id(pattern, self.id) or pattern == self.toolset
+
+    @property
+    def is_in_set(self) -> bool:
+        """Whether it is one of a toolset's tools, and not an entry's only tool."""
+        return self.id.startswith(f"{self.toolset}.")
 
     @property
     def agent(self) -> str | None:
@@ -97,7 +113,9 @@ class BuiltTool:
     @property
     def is_sync(self) -> bool:
         """A sync tool cannot be stopped: after a timeout it may still be at work."""
-        return not inspect.iscoroutinefunction(getattr(self.cls, "function", self.cls.__call__))
+        return not inspect.iscoroutinefunction(
+            self.code.__call__ if isinstance(self.code, type) else self.code
+        )
 
     @property
     def signature(self) -> str:
@@ -131,6 +149,13 @@ class BuiltTool:
         )
 
 
+def matches_id(pattern: str, tool_id: str) -> bool:
+    """Match an id by a glob pattern, by its toolset's name, or as `web_search_tool` stands for `web_search`."""
+    if pattern == tool_id or fnmatchcase(tool_id, pattern) or tool_id.startswith(f"{pattern}."):
+        return True
+    return (pattern + tool_id).isidentifier() and plain_name(pattern) == plain_name(tool_id)
+
+
 def remote_source(described: Json) -> list[str] | None:
     """Return the toolset and the own name of a recorded tool, if it was listed during the run."""
     return described.get("toolset") or described.get("mcp")  # older runs have the second
@@ -139,7 +164,11 @@ def remote_source(described: Json) -> list[str] | None:
 class Toolbox:
     """The tools of a run by name, and the instructions that their toolsets add to the system prompt."""
 
-    def __init__(self, tools: Iterable[BuiltTool], instructions: str = "") -> None:
+    def __init__(
+        self, tools: Iterable[BuiltTool], instructions: str = "", hidden: Iterable[BuiltTool] = ()
+    ) -> None:
+        """`hidden` tools are not shown to the model, but it may call one whose name it knows."""
+        self._hidden = {tool.name: tool for tool in hidden}
         self.instructions = instructions
         self._tools = {tool.name: tool for tool in tools}
         self._made: dict[Any, Any] = {}
@@ -150,6 +179,10 @@ class Toolbox:
 
     def __iter__(self) -> Iterator[BuiltTool]:
         return iter(self._tools.values())
+
+    @property
+    def all(self) -> list[BuiltTool]:
+        return [*self, *self._hidden.values()]
 
     @functools.cached_property
     def specs(self) -> list[ToolSpec]:
@@ -167,8 +200,8 @@ class Toolbox:
 
     def find(self, name: str) -> BuiltTool | None:
         """Find a tool by its name, or as models misspell that: in another case, or with a prefix or suffix."""
-        if name in self._tools:
-            return self._tools[name]
+        if tool := self._tools.get(name) or self._hidden.get(name):
+            return tool
         plain = plain_name(_AROUND_NAME.sub("", name))
         alike = [tool for tool in self if plain in (plain_name(tool.name), plain_name(tool.cls.__name__))]
         return alike[0] if len(alike) == 1 else None

@@ -12,14 +12,16 @@ from sgr_core import hooks
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, map_texts, one_line
 from sgr_core.builder.specs import tool_entries
+from sgr_core.builder.tool_specs import POLICY_ONLY
 from sgr_core.builder.tools import build_toolsets
 from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, SgrError, StepFailed, Unwind, UsageError, describe
+from sgr_core.loop.decisions import NeedsDecision, asked, decision, is_same_request, recorded_arguments
 from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
-from sgr_core.loop.tool_call import NeedsDecision, call_tool, decision, most_serious, pending_for
+from sgr_core.loop.tool_call import call_tool, most_serious
 from sgr_core.tools import AgentContext, BaseTool
 from sgr_core.tools.builtin.sub_agent import delegate_tool
 from sgr_core.tools.serialize import as_content, as_data, value_of
@@ -68,7 +70,7 @@ class Flow:
         policy = Policy(idempotent=bool(getattr(function, "idempotent", False)))
         call = functools.partial(function, *args, **kwargs)
         return await self._call(
-            id, BuiltTool(hooks.hook_name(function), _Function, {"call": call}, policy), {}
+            id, BuiltTool(hooks.hook_name(function), _Function, {"call": call}, policy, function=function), {}
         )
 
     async def approval(self, id: str, question: str, /) -> bool:
@@ -78,7 +80,7 @@ class Flow:
 
         async def ask() -> list[ev.Pending]:
             try:
-                decided = decision(self._run, call, "approval", text)
+                decided = decision(self._run, call, "approval", question=text)
             except NeedsDecision as needed:
                 return needed.pending
             content, _ = as_content(decided.approved)
@@ -103,17 +105,25 @@ class Flow:
     async def _find_tool(self, tool: str | Callable[..., Any]) -> BuiltTool:
         run, config = self._run, self._run.services.builder.config
         name, toolsets = tool if isinstance(tool, str) else "", run.built.toolsets
-        if not any(name == entry.get("name").value for entry in run.built.spec.get("tools").items):
+        if not any(
+            name == e.get("name").value and POLICY_ONLY not in e.fields
+            for e in run.built.spec.get("tools").items
+        ):
             # A function's tools are not known when the run starts, so its snapshot lacks them.
-            entries = tool_entries(config, [Node.of(tool)])
+            entries = tool_entries(config, [Node.of(tool)], tree=run.built.spec)
             if unset := unset_values(Node.of(entries)):
                 raise ConfigError(unset)
             run.built.scrubber.learn(Node.of(entries), ("tools",))
-            name, toolsets = entries[-1].get("name").value, build_toolsets(entries, run.config, config)
+            name, toolsets = (
+                [e.get("name").value for e in entries if POLICY_ONLY not in e.fields][-1],
+                build_toolsets(entries, run.config, config),
+            )
         for toolset in toolsets:
             if name == toolset.name or name.removeprefix(f"{toolset.name}.") in toolset.selections:
                 for found in toolbox_of([(toolset, await run.services.list_tools(run, toolset))]):
-                    if found.id == name:
+                    if name in (found.id, found.toolset) and (
+                        found.id == name or not found.id.startswith(f"{name}.")
+                    ):
                         return found
         raise UsageError(f"a step calls one tool; for a toolset, write {name}.TOOL")
 
@@ -170,12 +180,19 @@ def _checked(id: Any) -> str:
 
 def _check_unchanged(run: Run, call: ev.Call, question: str | None) -> None:
     """Refuse a step that differs from the one that its recorded result or approval was given for."""
-    state, now = run.state, pending_for(run, call, "approval", question)
-    then = state.asked.get(now.id)
+    state = run.state
+    now = ev.Pending(id="", kind="approval", run_id=run.id, question=question)
+    if question is None:
+        now.tool, now.arguments = call.tool, recorded_arguments(run, call.arguments)
     is_recorded = call.id in state.in_flight or (call.id in state.results and not state.started.forked_from)
-    if not then and is_recorded and (start := state.starts.get(call.id)):
+    if then := asked(run, call, "approval"):
+        is_same = is_same_request(then, now)
+    elif is_recorded and (start := state.starts.get(call.id)):
         then = now.model_copy(update={"tool": start.tool, "arguments": start.arguments, "question": None})
-    if then and then != now:
+        is_same = then == now
+    else:
+        return
+    if not is_same:
         was, is_now = (one_line(item.question or f"{item.tool}({item.arguments})") for item in (then, now))
         raise SgrError(
             f"step {call.id} was {was}, and is now {is_now}; a step must be the same on each resume, "

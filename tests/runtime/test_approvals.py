@@ -30,7 +30,7 @@ async def test_a_call_waits_and_runs_once_approved(runtime, model, config):
         "waiting",
         "approval",
         "refund",
-        {"amount": 5},
+        {"amount": 5, "currency": "EUR"},
         [],
     )
     async with Runtime(config) as other:

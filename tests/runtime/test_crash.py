@@ -29,7 +29,7 @@ def test_killed_runs_lose_nothing_and_repeat_nothing():
 
 def test_the_proof_fails_without_the_commit_before_a_call():
     shutil.copytree(ROOT / "sgr_core", "sgr_core")
-    calls, commit = Path("sgr_core/loop/tool_call.py"), "await self.run.commit()  # before the effect"
+    calls, commit = Path("sgr_core/loop/valid_call.py"), "await self.run.commit()  # before the effect"
     assert calls.read_text().count(commit) == 1
     calls.write_text(calls.read_text().replace(commit, "pass  #"))
     status, figures = prove(60, PYTHONPATH=str(Path.cwd()))

@@ -1,11 +1,11 @@
 """An agent's settings, and the sections that it inherits."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
-from sgr_core.config.sections.fields import Code, Dynamic, Name, Object
+from sgr_core.config.sections.fields import Closed, Code, Dynamic, Name, Object
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.sections.tools import MCPConfig, SearchConfig
 from sgr_core.config.write_through import Section
@@ -40,6 +40,8 @@ class ExecutionConfig(Section):
     """An MCP tool's result is truncated to this many characters."""
     max_context_chars: PositiveInt = 400_000
     """When a run's history exceeds this many characters, its older steps are compacted."""
+    max_tools: PositiveInt = 64
+    """Tools shown to the model at once. With more, it gets `search_tools` and loads what it needs."""
     small_model: bool | None = None
     """Add a worked example and reminders to the prompt. On by default for `local:` models."""
     streaming_generator: Code = "openai"
@@ -90,6 +92,17 @@ class Inherited(Section):
     memory: MemoryConfig = Field(default_factory=MemoryConfig)
 
 
+class PermissionRule(Closed):
+    """A rule about tool calls. The first rule that matches a call decides."""
+
+    tool: Name | Annotated[list[Name], Field(min_length=1)]
+    """The ids of the tools that it covers, or glob patterns."""
+    if_: Name = Field("true", alias="if")
+    """An expression over `args`, `context`, `read_only` and `called`."""
+    then: Literal["allow", "ask", "deny"]
+    """What happens to the call."""
+
+
 class AgentConfig(Inherited):
     """An agent. Keys that are not listed here are kept, for custom agents and tools to read."""
 
@@ -104,6 +117,8 @@ class AgentConfig(Inherited):
     """Agents that it can call, each as the tool `agent_NAME`."""
     output: Name | dict[str, Any] | Object | None = None
     """The type of the answer: a pydantic class by dotted path, or a JSON schema."""
+    permissions: list[PermissionRule] = []
+    """Ordered rules that allow, deny or ask about tool calls."""
     guard: Code | None = None
     """A function that allows, denies or asks about each tool call."""
     processors: list[Code] = []

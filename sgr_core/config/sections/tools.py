@@ -31,7 +31,9 @@ class Policy(Closed):
     """How a tool's calls are handled."""
 
     approval: Literal["required", "none"] = "none"
-    """`required` makes each call wait for a person."""
+    """`required` makes each call wait for a person. `none`, if written, lifts a tool's own default approval."""
+    approver: Literal["admin", "owner"] = "admin"
+    """`owner` lets the run's owner approve this tool's calls through the server."""
     idempotent: bool | None = None
     """True says that repeating a call is harmless. By default, what the tool declares."""
     on_interrupt: Literal["ask", "retry", "fail"] | None = None

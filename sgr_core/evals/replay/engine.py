@@ -9,6 +9,7 @@ from sgr_core.agents import Strategy
 from sgr_core.builder import specs
 from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.tool_specs import POLICY_ONLY
 from sgr_core.builder.toolsets import BuiltToolset, Listing
 from sgr_core.config.snapshot import Restorer
 from sgr_core.config.tree import merge
@@ -18,7 +19,8 @@ from sgr_core.evals.replay.config_diff import ConfigDiff, Finding
 from sgr_core.evals.replay.cursor import Cursor
 from sgr_core.evals.replay.outcome_diff import goes_on
 from sgr_core.evals.replay.run import Differs, Findings, RecordEnds, ReplayRun
-from sgr_core.loop.agent_loop import load_tools, run_agent
+from sgr_core.loop.agent_loop import run_agent
+from sgr_core.loop.offered_tools import load_tools
 from sgr_core.loop.run import Run
 from sgr_core.state import State
 from sgr_core.tools.context import context_of
@@ -31,11 +33,15 @@ from sgr_core.workflows.declarative import run_workflow
 class ReplayEngine:
     """Replays one recording. `findings` gets the differences of each branch that came to one."""
 
-    closed = False
+    closed = runs_code = False
+    owner_id = ""
 
     def __init__(self, builder: AgentBuilder, recording: Recording, ignored: Collection[str]) -> None:
         self.builder, self.recording, self.findings = builder, recording, Findings(ignored)
         self._runs: dict[str, ReplayRun] = {}
+
+    def owner_is_gone(self, owner_id: str) -> bool:
+        return True
 
     async def list_tools(self, run: Run, toolset: BuiltToolset) -> Listing:
         """List a remote toolset as the run saw it. A tool that it was not shown takes any arguments."""
@@ -49,7 +55,7 @@ class ReplayEngine:
         for name in toolset.selections.keys() - tools.keys():
             if "*" not in name:
                 tools[name] = recorded_tool(name, "", {})
-        return Listing(tuple(tools.values()))
+        return Listing(tuple(tools.values()), is_partial=True)
 
     async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
         return await cast(ReplayRun, run).reply()
@@ -60,7 +66,7 @@ class ReplayEngine:
     async def save_history(self, run: Run, answer: str) -> None:
         pass
 
-    async def run_child(self, parent: Run, call_id: str, agent: str, task: str) -> State:
+    async def run_child(self, parent: Run, call_id: str, agent: str, task: Json) -> State:
         if (child_id := ev.child_id(parent.id, call_id)) not in self.recording.runs:
             raise RecordEnds
         child = self._runs.get(child_id) or await self.replay(child_id, cast(ReplayRun, parent))
@@ -121,7 +127,10 @@ def _unknown_mcp_tools(run: ReplayRun) -> Iterator[Finding]:
     """Report each server whose tools are now all offered, since only it can say what else it has."""
 
     def takes_all(definition: Json, server: str) -> bool:
-        selected = [name for name in definition.get("tools") or () if name.startswith(f"{server}.")]
+        entries = definition.get("tools") or {}
+        selected = [
+            name for name in entries if name.startswith(f"{server}.") and POLICY_ONLY not in entries[name]
+        ]
         return server in definition["mcp"]["mcpServers"] and (not selected or f"{server}.*" in selected)
 
     for server in run.config.mcp.mcpServers:

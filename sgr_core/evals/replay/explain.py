@@ -101,7 +101,7 @@ class Explainer:
         return self._refusal(new, f"{new.tool} no longer runs: {one_line(new.content)}")
 
     def _refusal(self, result: ev.ToolReturned, message: str) -> Finding:
-        if result.content.startswith(_DENIED):
+        if result.content.startswith(_DENIED) or (isinstance(result, ev.ToolFinished) and result.stop):
             return Finding("denied", message, self._guard())
         if name := limit_in(result.content):
             return self.limit(name, message)
@@ -132,6 +132,8 @@ class Explainer:
         return self.ending(message)
 
     def _guard(self) -> str:
+        if self._changes.under(("permissions",)):
+            return self._changes.where("permissions")
         in_code = not self._changes.under(("guard",)) and source_of(self._run.built.guard)
         return in_code or self._changes.where("guard")
 

@@ -8,7 +8,7 @@ from sgr_core._text import one_line
 from sgr_core.evals.replay.config_diff import Finding, first_change, was_and_is
 from sgr_core.evals.replay.explain import limit_in
 from sgr_core.evals.replay.run import ReplayRun
-from sgr_core.loop.tool_call import pending_id
+from sgr_core.loop.decisions import is_same_request, pending_id
 
 _BUDGETS = ("max_total_tokens", "max_cost")
 
@@ -55,7 +55,7 @@ def _waits(run: ReplayRun, ending: ev.RunWaiting) -> bool:
     for item in own:
         key = _asker(run, item)
         if old := end.asked.get(item.id):
-            if item.kind == "approval" and old != item:
+            if item.kind == "approval" and not is_same_request(old, item):
                 told = first_change(old.model_dump(), item.model_dump())
                 run.differ(run.explainer.step(key, f"in what is to be approved, {told}"), key)
         elif run.cursor.next_for(key) or not run.cursor.breaks_off:

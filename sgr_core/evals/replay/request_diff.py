@@ -29,6 +29,7 @@ _NOT_SETTINGS = (
     "output",
     "base_class",
     "guard",
+    "permissions",
     "processors",
     "scorers",
 )

@@ -18,9 +18,9 @@ from sgr_core.evals.replay.cursor import Cursor, uncut
 from sgr_core.evals.replay.explain import Explainer
 from sgr_core.evals.replay.request_diff import RequestDiff, other_strategy, other_tools
 from sgr_core.loop.context_state import SharedContext
+from sgr_core.loop.decisions import pending_id
 from sgr_core.loop.model_call import processed
 from sgr_core.loop.run import Run, Services
-from sgr_core.loop.tool_call import pending_id
 from sgr_core.tools import AgentContext
 from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
 from sgr_core.tools.serialize import value_of

@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, create_model
 
 from sgr_core.tools.base import BaseTool
 from sgr_core.tools.toolset import Tool, Toolset
@@ -25,9 +27,15 @@ class SubAgent(Toolset, register=False):
 
 
 @functools.lru_cache(2048)
-def delegate_tool(agent: str, description: str = "") -> type[DelegateTool]:
-    class Delegate(DelegateTool, register=False): ...
-
-    Delegate.agent, Delegate.tool_name = agent, f"agent_{agent}"
-    Delegate.description = description or DelegateTool.description
-    return Delegate
+def delegate_tool(agent: str, description: str = "", files: tuple[str, ...] = ()) -> type[DelegateTool]:
+    """Make the tool for an agent. `files` names the attachments that a call may hand on."""
+    fields: dict[str, Any] = {}
+    if files:
+        names: Any = Literal[files]
+        fields["files"] = list[names], Field([], description="the attached files that the agent needs")
+    tool: type[DelegateTool] = create_model(
+        "Delegate", __base__=DelegateTool, __cls_kwargs__={"register": False}, **fields
+    )
+    tool.agent, tool.tool_name = agent, f"agent_{agent}"
+    tool.description = description or DelegateTool.description
+    return tool

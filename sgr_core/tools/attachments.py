@@ -1,0 +1,128 @@
+"""Images, PDFs and text files that a user attaches, a tool returns, or a run hands to a sub-agent."""
+
+import base64
+import mimetypes
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from sgr_core._text import Json, one_line
+from sgr_core.errors import UsageError
+from sgr_core.messages import File, Image
+from sgr_core.state import State
+
+Attachment = str | os.PathLike[str] | Image | File
+MAX_BYTES = 14_000_000  # of one file; as base64, that is near the limit of a run's whole input
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LABEL = re.compile(r"\[Attached file: (.+)\](\n|\Z)")
+_DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
+mimetypes.add_type("image/webp", ".webp")  # Python 3.11 lacks it
+
+
+def parts_for(files: Iterable[Attachment]) -> list[Json]:
+    """Read files as parts of a chat message. Raises `UsageError` for one that cannot be attached."""
+    if isinstance(files, str | os.PathLike | Image | File):
+        raise UsageError("files should be a list, such as files=[path]")
+    return [part for file in files for part in _parts(file)]
+
+
+def _parts(file: Attachment) -> list[Json]:
+    if isinstance(file, Image) and not file.url.startswith("data:"):
+        return [{"type": "image_url", "image_url": {"url": file.url}}]
+    if isinstance(file, Image | File):
+        name = file.name if isinstance(file, File) and file.name else None
+        try:
+            if not (head := _DATA_URL.match(file.url)):
+                raise ValueError
+            data = base64.b64decode(file.url[head.end() :], validate=True)
+        except ValueError:
+            raise UsageError(f"{name or 'the file'} should be a data: URL in base64") from None
+        return parts_of_bytes(name, data, head[1].lower())
+    if not isinstance(file, str | os.PathLike):
+        raise UsageError(f"a file should be a path, an Image or a File, not {type(file).__name__}")
+    try:
+        with (path := Path(file).expanduser()).open("rb") as opened:
+            return parts_of_bytes(path.name, opened.read(MAX_BYTES + 1))
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"cannot attach {one_line(str(file))}: {getattr(error, 'strerror', error)}"
+        ) from None
+
+
+def parts_of_bytes(name: str | None, data: bytes, media_type: str = "") -> list[Json]:
+    """Make the parts for one file. Text becomes a text part, so that processors see it and every model can."""
+    if media_type in ("", "application/octet-stream"):
+        media_type = mimetypes.guess_type(name or "")[0] or ""
+    name = one_line(name or f"file{mimetypes.guess_extension(media_type) or ''}", 120)
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{name} is over the limit of {MAX_BYTES:,} bytes")
+    label = f"[Attached file: {name}]"
+    if media_type in (*IMAGE_TYPES, "application/pdf"):
+        if not data:
+            raise UsageError(f"{name} is empty")
+        url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+        if media_type == "application/pdf":
+            return [{"type": "file", "file": {"file_data": url, "filename": name}}]
+        return [{"type": "text", "text": label}, {"type": "image_url", "image_url": {"url": url}}]
+    try:
+        if "\0" not in (text := data.decode("utf-8-sig")):
+            return [{"type": "text", "text": f"{label}\n{text}"}]
+    except UnicodeDecodeError:
+        pass
+    raise UsageError(f"cannot attach {name}: it is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image")
+
+
+def with_attachments(message: Json, parts: list[Json]) -> Json:
+    """Add parts to the end of a chat message."""
+    if not parts:
+        return message
+    content = message.get("content") or []
+    return message | {
+        "content": [*([{"type": "text", "text": content}] if isinstance(content, str) else content), *parts]
+    }
+
+
+def split_attachments(value: Any) -> tuple[Any, list[Json]]:
+    """Separate the images and files that a tool returned, alone or in a list, from the rest of its result."""
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if not any(isinstance(item, Image | File) for item in items):
+        return value, []
+    rest: list[Any] = []
+    media: list[Json] = []
+    for item in items:
+        try:
+            parts = _parts(item) if isinstance(item, Image | File) else [{"text": item}]
+        except UsageError as error:
+            parts = [{"text": f"[{error}]"}]
+        rest += [part["text"] for part in parts if "text" in part]
+        rest += [f"[Attached file: {part['file']['filename']}]" for part in parts if "file" in part]
+        media += [part for part in parts if "text" not in part]
+    return "\n".join(rest) if all(isinstance(item, str) for item in rest) else rest, media
+
+
+def attachments_of(state: State) -> dict[str, list[Json]]:
+    """Return the parts of each file that a run was given or that its tools returned, by a unique name."""
+    found: dict[str, list[Json]] = {}
+
+    def add(name: str, parts: list[Json]) -> None:
+        found[f"{name} ({len(found) + 1})" if name in found else name] = parts
+
+    messages = [*state.started.history, *state.started.messages]
+    contents = [message["content"] for message in messages if isinstance(message.get("content"), list)]
+    for parts in (*contents, *(result.attachments for result in state.results.values())):
+        label: list[Json] = []
+        name = "image"
+        for part in parts:
+            if marked := _LABEL.match(str(part.get("text"))):
+                if marked[2]:
+                    add(marked[1], [part])
+                else:
+                    name, label = marked[1], [part]
+            elif part.get("type") == "image_url":
+                add(name, [*label, part])
+                name, label = "image", []
+            elif isinstance(part.get("file"), dict):
+                add(one_line(str(part["file"].get("filename") or "file"), 120), [part])
+    return found
