@@ -2,14 +2,17 @@
 
 import asyncio
 import functools
+import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from sgr_core.journal.database import Connection
-from sgr_core.journal.journal import Journal, insert_run
+from sgr_core.journal import blobs, packing
+from sgr_core.journal.database import Connection, Database
+from sgr_core.journal.journal import INSERT_EVENT, Journal, insert_run
 
 _COLUMNS = (
     "id, root_id, kind, name, title, words, thread_id, resource_id, door, "
-    "status, created, updated, tokens, cost, halts"
+    "status, created, updated, tokens, cost, unpriced, halts, forked_from"
 )
 _PAGE_SIZE = 50
 _StoredRun = tuple[dict[str, Any], list[tuple[int, str]]]
@@ -28,34 +31,51 @@ async def copy_runs(source: Journal, target: Journal) -> CopyReport:
     select = "SELECT num, id FROM runs WHERE root_id IS NULL AND num > ? ORDER BY num LIMIT ?"
     while page := await source.select(select, last, _PAGE_SIZE):
         last, run_ids = page[-1][0], [run_id for _, run_id in page]
-        trees = await asyncio.gather(*(source.submit(functools.partial(_load_tree, key)) for key in run_ids))
+        content: dict[str, str] = {}  # the blobs of this page, by hash
+        loads = [source.submit(functools.partial(_load_tree, run_id, content)) for run_id in run_ids]
+        trees = await asyncio.gather(*loads)
         writes = {}
         for run_id, tree in zip(run_ids, trees, strict=True):
             if tree is None:
                 report.driven.append(run_id)
             elif tree:
-                writes[run_id] = target.submit(functools.partial(_store_tree, tree), writing=True)
+                store = functools.partial(_store_tree, target.database, tree, content)
+                writes[run_id] = target.submit(store, writing=True)
         for run_id, outcome in zip(writes, await asyncio.gather(*writes.values()), strict=True):
             getattr(report, outcome).append(run_id)
+    for (path,) in await source.select("SELECT path FROM log_folders"):
+        await target.record_log_folder(Path(json.loads(path)))
     return report
 
 
-def _load_tree(run_id: str, db: Connection) -> list[_StoredRun] | None:
+def _load_tree(run_id: str, content: dict[str, str], db: Connection) -> list[_StoredRun] | None:
     select = f"SELECT num, is_alive(owner), {_COLUMNS} FROM runs WHERE id = ? OR root_id = ? ORDER BY num"
     tree = []
     for num, is_owned, *values in db.execute(select, [run_id, run_id]).fetchall():
         if is_owned:
             return None
         events = db.execute("SELECT seq, data FROM events WHERE run = ? ORDER BY seq", [num]).fetchall()
+        hashes = {key for _, data in events for key in packing.references(packing.stored_form(data))}
+        content |= blobs.load(db, hashes - content.keys())
         tree.append((dict(zip(_COLUMNS.split(", "), values, strict=True)), events))
     return tree
 
 
-def _store_tree(tree: list[_StoredRun], db: Connection) -> str:
+def _store_tree(database: Database, tree: list[_StoredRun], content: dict[str, str], db: Connection) -> str:
+    def insert(row: dict[str, Any], events: list[tuple[int, str]]) -> bool:
+        if not (num := insert_run(db, row)):
+            return False
+        db.executemany(INSERT_EVENT, [(num, *event) for event in events])
+        for seq, data in events:
+            hashes = packing.references(packing.stored_form(data))
+            blobs.attach(db, num, seq, hashes, lambda key: packing.stored_blob(content[key]))
+        return True
+
+    database.lock_content(db, deleting=False)
     (root, events), *children = tree
-    if insert_run(db, root, events):
+    if insert(root, events):
         for child in children:
-            insert_run(db, *child)
+            insert(*child)
         return "copied"
     select = (
         "SELECT seq, data FROM events WHERE run = (SELECT num FROM runs WHERE id = ?) ORDER BY seq LIMIT ?"

@@ -39,6 +39,12 @@ class Database(Protocol):
 
     def roll_back(self, connection: Connection, writing: bool) -> None: ...
 
+    def lock_content(self, connection: Connection, deleting: bool) -> None:
+        """Until the transaction ends, keep deletions apart from writes that refer to blobs or to other runs."""
+
+    def erase_deleted(self) -> None:
+        """Remove what is left of deleted rows from the database's files, as far as it can. This blocks."""
+
     def is_retryable(self, error: Exception) -> bool:
         """Return whether the same jobs may soon succeed on a new connection."""
 

@@ -2,23 +2,26 @@
 
 import asyncio
 import contextlib
+import functools
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from pydantic_core import PydanticSerializationError
-
 from sgr_core import events as ev
-from sgr_core._text import one_line, text_of, well_formed
+from sgr_core._text import Json, one_line, text_of
 from sgr_core.errors import JournalError, Superseded
-from sgr_core.events import CHILD_MARK, Event
-from sgr_core.journal import processes
-from sgr_core.journal.database import Connection
+from sgr_core.events import Event
+from sgr_core.journal import blobs, deletion, packing, processes
+from sgr_core.journal.database import Connection, Database
+from sgr_core.journal.encoding import storable_json
+from sgr_core.journal.packing import Packer
 from sgr_core.journal.queries import JournalReader, no_run, storable
+from sgr_core.journal.run_logs import LogRemover
 
-_INSERT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
+INSERT_EVENT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _LEASE_IS_HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
-_ENDED = "('completed', 'failed', 'cancelled')"
 _IS_OWNED = "coalesce(owner = ? OR is_alive(owner), false)"
 
 
@@ -33,6 +36,11 @@ class Lease:
 
 class Journal(JournalReader):
     """Stores runs and hands out leases. It works from any event loop, and a write is on disk when it returns."""
+
+    def __init__(self, database: Database, folder: Path = Path()) -> None:
+        super().__init__(database)
+        self._folder = folder  # the config's
+        self._log_folders: set[Path] = set()  # those that this process has recorded
 
     @property
     def owner_id(self) -> str:
@@ -53,26 +61,31 @@ class Journal(JournalReader):
         """Store a new run and return its lease, or None if the id is taken. A child needs its `parent`'s lease."""
         first, last = events[0], events[-1]
         assert isinstance(first, ev.RunStarted)
-        title = one_line(
-            text_of(first.messages[-1].get("content")) if first.messages else str(first.input or "")
-        )
-        root_id, is_child, _ = first.run_id.partition(CHILD_MARK)
+        title = _title(first)
+        root_id = ev.root_id(first.run_id)
+        is_child = root_id != first.run_id
         row = {
             "id": first.run_id,
             "root_id": root_id if is_child else None,
             "title": title,
             "words": "" if is_child else f"{root_id} {title}".casefold(),
             "status": ev.status_after(last),
-            "created": first.at,
-            "updated": last.at,
+            "created": _finite(first.at),
+            "updated": _finite(last.at),
             "halts": count_stops(events),
-        } | {key: getattr(first, key) for key in ("kind", "name", "thread_id", "resource_id", "door")}
-        stored = [(event.seq, _encode(event)) for event in events]
+        } | {
+            key: getattr(first, key)
+            for key in ("kind", "name", "thread_id", "resource_id", "door", "forked_from")
+        }
+        packer = Packer()
+        forms = [(event.seq, packer.pack(event)) for event in events]
 
         def job(db: Connection) -> Lease | None:
             _lock_lease(db, parent)
-            num = insert_run(db, row | {"owner": self.database.owner}, stored)
-            return Lease(first.run_id, num, 1) if num else None
+            if not (num := insert_run(db, row | {"owner": self.database.owner})):
+                return None
+            self._insert_events(db, num, forms, packer)
+            return Lease(first.run_id, num, 1)
 
         return await self.submit(job, writing=True)
 
@@ -109,20 +122,36 @@ class Journal(JournalReader):
     def append(self, lease: Lease, events: Sequence[Event]) -> "asyncio.Future[None]":
         """Store `events` atomically, after those of earlier calls. A `RunStopped` event ends the lease."""
         last = events[-1]
-        rows = [(lease.num, event.seq, _encode(event)) for event in events]
-        changes: dict[str, Any] = {"updated = ?": last.at}
+        packer = Packer()
+        forms = [(event.seq, packer.pack(event)) for event in events]
+        changes: dict[str, Any] = {"updated = ?": _finite(last.at)}
         if any(isinstance(event, ev.RunStopped | ev.RunResumed) for event in events):
             changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": count_stops(events)}
         if isinstance(last, ev.RunStopped):
-            changes |= {"owner = ?": None, "tokens = ?": last.usage.total_tokens, "cost = ?": last.usage.cost}
+            tokens = storable(int(_finite(last.usage.total_tokens)))
+            changes |= {"owner = ?": None, "tokens = ?": tokens, "cost = ?": _finite(last.usage.cost)}
+            changes["unpriced = ?"] = int(last.usage.unpriced)
         update = f"UPDATE runs SET {', '.join(changes)} WHERE {_LEASE_IS_HELD}"
 
         def job(db: Connection) -> None:
             if not db.execute(update, [*changes.values(), lease.num, lease.epoch]).rowcount:
                 raise _superseded(lease)
-            db.executemany(_INSERT, rows)
+            self._insert_events(db, lease.num, forms, packer)
 
         return self.submit(job, writing=True)
+
+    def _insert_events(
+        self, db: Connection, num: int, forms: Sequence[tuple[int, str | Json]], packer: Packer
+    ) -> None:
+        rows = []
+        for seq, form in forms:
+            if not isinstance(form, str):
+                self.database.lock_content(db, deleting=False)
+                if "history" in form:
+                    form = deletion.drop_deleted_runs(db, form)
+                blobs.attach(db, num, seq, packing.references(form), functools.partial(packer.blob, db))
+            rows.append((num, seq, packing.stored_text(form)))
+        db.executemany(INSERT_EVENT, rows)
 
     async def confirm(self, lease: Lease) -> None:
         """Raise `Superseded` if the lease has ended."""
@@ -149,32 +178,73 @@ class Journal(JournalReader):
         select = f"SELECT 1 FROM runs WHERE id = ? AND {_IS_OWNED}"
         return bool(await self.select(select, run_id, self.database.owner))
 
+    async def record_log_folder(self, folder: Path) -> None:
+        """Remember an absolute path that run logs are written to, so that deleting a run finds its logs."""
+        if folder not in self._log_folders:
+            insert = "INSERT INTO log_folders VALUES (?) ON CONFLICT DO NOTHING"
+            await self.submit(lambda db: db.execute(insert, [json.dumps(str(folder))]).rowcount, writing=True)
+            self._log_folders.add(folder)
+
     async def prune(self, before: float) -> int:
-        """Delete the runs that ended before a time, with their children. Running and waiting ones stay."""
-        batch = f"num IN (SELECT num FROM runs WHERE root_id IS NULL AND status IN {_ENDED} AND updated < ? LIMIT 200)"
-        deleted = 0
-        while count := await self._delete(batch, float(before)):
-            deleted += count
-        return deleted
+        """Delete the runs that ended before a time, like `delete`, and return how many there were."""
+        ended = "root_id IS NULL AND status IN ('completed', 'failed', 'cancelled') AND updated < ?"
+        count = await self._delete(ended, float(before))
+        await self._erase_deleted()
+        return count
 
     async def delete(self, run_id: str) -> bool:
-        """Delete one run with its children. Return False if it does not exist or has not ended."""
-        return bool(await self._delete("id = ?", storable(run_id)))
+        """Delete a run with its children, its log files and its messages in the history of later runs.
+
+        Return False if it does not exist or has not ended.
+        """
+        if not await self._delete(f"id = ? AND {deletion.HAS_ENDED}", storable(run_id)):
+            return False
+        await self._erase_deleted()
+        return True
+
+    async def delete_owned_by(self, resource_id: str) -> int:
+        """Delete all runs of a `resource_id` that have ended, like `delete`, and return how many there were."""
+        count = await self._delete(f"resource_id = ? AND {deletion.HAS_ENDED}", storable(resource_id))
+        await self._erase_deleted()
+        return count
 
     async def _delete(self, condition: str, value: Any) -> int:
-        """Check the status in the DELETE itself, because a failed run can be resumed at any moment."""
-        ended = f"root_id || '' IS NULL AND status || '' IN {_ENDED}"  # `|| ''` keeps these indexes unused
+        """Delete in batches. The logs go first, because after a crash only the runs could tell which they are."""
 
-        def job(db: Connection) -> int:
-            roots = db.execute(
-                f"DELETE FROM runs WHERE {condition} AND {ended} RETURNING num, id", [value]
-            ).fetchall()
-            for num, run_id in roots:
-                children = db.execute("DELETE FROM runs WHERE root_id = ? RETURNING num", [run_id]).fetchall()
-                db.executemany("DELETE FROM events WHERE run = ?", [(num,), *children])
-            return len(roots)
+        def find(db: Connection) -> tuple[list[int], list[str], set[Path]]:
+            roots = db.execute(f"SELECT num, id FROM runs WHERE {condition} LIMIT 200", [value]).fetchall()
+            children = "SELECT num, id FROM runs WHERE root_id IN ({})"
+            runs = roots + blobs.select_in(db, children, [run_id for _, run_id in roots])
+            folders = self._find_log_folders(db, [num for num, _ in runs])
+            return [num for num, _ in roots], [run_id for _, run_id in runs], folders
 
-        return await self.submit(job, writing=True)
+        def delete(numbers: list[int], db: Connection) -> int:
+            self.database.lock_content(db, deleting=True)
+            return deletion.delete_runs(db, numbers)
+
+        count, logs = 0, LogRemover()
+        while True:
+            numbers, run_ids, folders = await self.submit(find)
+            if not numbers:
+                return count
+            await asyncio.to_thread(logs.remove, folders, run_ids)
+            count += await self.submit(functools.partial(delete, numbers), writing=True)
+
+    def _find_log_folders(self, db: Connection, numbers: list[int]) -> set[Path]:
+        """Format 1 did not record where logs went, so also look where these runs' settings point from here."""
+        folders = {
+            Path(json.loads(path)) for (path,) in db.execute("SELECT path FROM log_folders").fetchall()
+        }
+        for logs_dir in {deletion.logs_dir_of(db, num) for num in numbers}:
+            if logs_dir:
+                folders |= {Path(logs_dir).absolute(), self._folder / logs_dir}
+        return folders
+
+    async def _erase_deleted(self) -> None:
+        try:
+            await asyncio.to_thread(self.database.erase_deleted)
+        except Exception as error:
+            raise self.database.explain(error) from None
 
 
 def count_stops(events: Sequence[Event]) -> int:
@@ -182,14 +252,12 @@ def count_stops(events: Sequence[Event]) -> int:
     return sum(isinstance(event, ev.RunStopped) for event in events)
 
 
-def insert_run(db: Connection, row: Mapping[str, Any], events: Sequence[tuple[int, str]]) -> int | None:
-    """Insert a run's row and its encoded events. Return its number, or None if its id is taken."""
+def insert_run(db: Connection, row: Mapping[str, Any]) -> int | None:
+    """Insert a run's row. Return its number, or None if its id is taken."""
     insert = f"""INSERT INTO runs ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
                  ON CONFLICT (id) DO NOTHING RETURNING num"""
-    for (num,) in db.execute(insert, [storable(value) for value in row.values()]).fetchall():
-        db.executemany(_INSERT, [(num, *event) for event in events])
-        return int(num)
-    return None
+    inserted = db.execute(insert, [storable(value) for value in row.values()]).fetchall()
+    return int(inserted[0][0]) if inserted else None
 
 
 def _lock_lease(db: Connection, lease: Lease | None) -> None:
@@ -203,8 +271,12 @@ def _superseded(lease: Lease) -> Superseded:
     return Superseded(f"run {lease.run_id} was taken over by another owner")
 
 
-def _encode(event: Event) -> str:
-    try:
-        return ev.encode(event)
-    except PydanticSerializationError:  # half of a surrogate pair, which UTF-8 cannot hold
-        return ev.encode(event.model_validate(well_formed(event.model_dump())))
+def _title(started: ev.RunStarted) -> str:
+    if started.messages:
+        return one_line(text_of(storable_json(started.messages[-1].get("content"))))
+    return one_line(str(storable_json(started.input) or ""))
+
+
+def _finite(number: float | None) -> float:
+    """Return a number for a column: 0 in place of None, NaN, or one that is too large."""
+    return number if number is not None and abs(number) < 1e18 else 0

@@ -1,9 +1,22 @@
 """The journal's tables, which are the same on every database, and the migrations that create them."""
 
+import contextlib
+import json
 from collections.abc import Callable
 
 from sgr_core.errors import JournalError
 from sgr_core.journal.database import Connection
+
+
+def _record_forks(db: Connection) -> None:
+    select = """SELECT num FROM runs WHERE root_id IS NULL AND thread_id IS NULL
+                AND EXISTS (SELECT 1 FROM events WHERE run = num AND seq = 1 AND data LIKE '%"forked_from":%')"""
+    for (num,) in db.execute(select).fetchall():
+        (data,) = db.execute("SELECT data FROM events WHERE run = ? AND seq = 1", [num]).fetchone()
+        with contextlib.suppress(ValueError):  # a damaged run must not keep the others from opening
+            source = json.loads(data, parse_int=float).get("forked_from")
+            db.execute("UPDATE runs SET forked_from = ? WHERE num = ?", [source, num])
+
 
 # The steps that take a journal from each format version to the next. Released ones never change.
 MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
@@ -26,6 +39,21 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
         "CREATE INDEX runs_by_thread ON runs (thread_id, num) WHERE thread_id IS NOT NULL",
         "CREATE INDEX runs_in_threads ON runs (num) WHERE thread_id IS NOT NULL",
         "CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL",
+    ],
+    [
+        # Events that format 1 stored stay as they are. `blobs.py` and `packing.py` describe the new tables.
+        "CREATE TABLE blobs (num {serial}, hash TEXT NOT NULL UNIQUE, data TEXT NOT NULL)",
+        "CREATE TABLE blob_links (parent BIGINT NOT NULL, child BIGINT NOT NULL, PRIMARY KEY (parent, child))",
+        """CREATE TABLE event_blobs (
+            run BIGINT NOT NULL, seq BIGINT NOT NULL, blob BIGINT NOT NULL, PRIMARY KEY (run, seq, blob))""",
+        "CREATE INDEX blob_links_by_child ON blob_links (child)",
+        "CREATE INDEX event_blobs_by_blob ON event_blobs (blob)",
+        # The absolute paths, as JSON strings, of the folders that runs have written their logs to.
+        "CREATE TABLE log_folders (path TEXT PRIMARY KEY)",
+        "ALTER TABLE runs ADD COLUMN unpriced BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN forked_from TEXT",
+        _record_forks,
+        "CREATE INDEX forks_by_resource ON runs ((coalesce(resource_id, '')), num) WHERE forked_from IS NOT NULL",
     ],
 ]
 

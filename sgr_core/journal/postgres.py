@@ -19,7 +19,7 @@ from sgr_core.journal import database
 from sgr_core.journal.database import Connection
 from sgr_core.journal.migrations import MIGRATIONS, check_version, migrate
 
-_MIGRATION_LOCK = 0x53475243  # the key of the advisory lock that is held during a migration
+_LOCK_KEY = 0x53475243  # of our advisory locks: with 0 it guards migrations, and with 1 the blobs
 # Client and server each notice within about 20 s that the other is unreachable. The URL can override this.
 _CLIENT_DEFAULTS = {
     "connect_timeout": 5,
@@ -35,6 +35,7 @@ _SESSION_SETTINGS = """
     SET idle_in_transaction_session_timeout = '5s';  -- a frozen process must not keep its rows locked
     -- A query plan that was cached while the tables were empty must still be fast when they are full.
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 _BOOTSTRAP = [
@@ -142,7 +143,7 @@ class Postgres:
 
     def _migrate(self, session: Connection) -> None:
         """Take the lock before the transaction begins, so that it sees tables that another process just created."""
-        session.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_MIGRATION_LOCK}, 0)")
+        session.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_LOCK_KEY}, 0)")
         version = self._version(session)
         session.execute("BEGIN")
         if not session.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'sgr'").fetchone():
@@ -152,7 +153,7 @@ class Postgres:
         migrate(session, version, "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
         session.execute(f"UPDATE format SET version = {len(MIGRATIONS)}")
         session.execute("COMMIT")
-        session.execute(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK}, 0); {_SESSION_SETTINGS}")
+        session.execute(f"SELECT pg_advisory_unlock({_LOCK_KEY}, 0); {_SESSION_SETTINGS}")
 
     def _register_owner(self, session: Connection) -> None:
         """Take this owner's lock. That ends its previous session, so that no commit of that one is still pending."""
@@ -183,6 +184,13 @@ class Postgres:
 
     def roll_back(self, connection: Connection, writing: bool) -> None:
         connection.execute("ROLLBACK")
+
+    def lock_content(self, connection: Connection, deleting: bool) -> None:
+        function = "pg_advisory_xact_lock" if deleting else "pg_advisory_xact_lock_shared"
+        connection.execute(f"SELECT {function}({_LOCK_KEY}, 1)")
+
+    def erase_deleted(self) -> None:
+        pass  # that takes VACUUM FULL, which locks the tables, so it is left to the operator
 
     def _was_committed(self) -> bool:
         deadline = time.monotonic() + database.OUTAGE_SECONDS

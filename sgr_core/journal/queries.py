@@ -1,19 +1,24 @@
 """Reads from the journal: a run's events, and lists of runs and threads."""
 
 import asyncio
+import functools
 import os
 import re
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.errors import JournalError, NotFound
 from sgr_core.events import Event, Status
+from sgr_core.journal import packing
+from sgr_core.journal.blobs import select_in
 from sgr_core.journal.database import Connection, ConnectionThread, Database
+from sgr_core.journal.packing import Unpacker
 
 T = TypeVar("T")
 ALL = 2**62
@@ -35,6 +40,7 @@ class RunInfo(ev.Data):
     updated: float
     tokens: int
     cost: float
+    unpriced: bool = False  # a model had no price, so `cost` is only the known part
 
 
 _INFO_COLUMNS = ", ".join(RunInfo.model_fields).replace("run_id", "id")
@@ -66,9 +72,17 @@ class JournalReader:
             _close(self.database, self._threads, os.getpid())
 
     async def read(self, run_id: str, after: int = 0, limit: int = ALL) -> list[Event]:
-        after, limit = storable(after), storable(limit)
+        """Return at most `limit` events of a run, from the one that follows position `after`."""
+        return await self._read(run_id, storable(after), storable(limit), with_history=True)
 
-        def job(db: Connection) -> list[tuple[int, str]]:
+    async def started(self, run_id: str) -> ev.RunStarted:
+        """Return a run's first event without its `history`, which can be large. `read` includes that."""
+        (first,) = await self._read(run_id, 0, 1, with_history=False)
+        assert isinstance(first, ev.RunStarted)
+        return first
+
+    async def _read(self, run_id: str, after: int, limit: int, with_history: bool) -> list[Event]:
+        def select_rows(db: Connection) -> list[tuple[int, str]]:
             select = """SELECT seq, data FROM events WHERE run = (SELECT num FROM runs WHERE id = ?) AND seq > ?
                         ORDER BY seq LIMIT ?"""
             key = storable(run_id)
@@ -78,15 +92,11 @@ class JournalReader:
                 raise no_run(run_id)
             return [] if after else list(db.execute(select, [key, 0, limit]).fetchall())  # just created
 
-        rows = await self.submit(job)
-        if (rows[-1][0] != after + len(rows)) if rows else (limit and not after):
+        unpacker = Unpacker()
+        forms = await self.submit(lambda db: _load(db, select_rows, unpacker, with_history))
+        if (forms[-1][0] != after + len(forms)) if forms else (limit and not after):
             raise JournalError(f"the journal {self.database} is corrupt: run {run_id} is missing events")
-        return [_decode(run_id, seq, data) for seq, data in rows]
-
-    async def started(self, run_id: str) -> ev.RunStarted:
-        (first,) = await self.read(run_id, limit=1)
-        assert isinstance(first, ev.RunStarted)
-        return first
+        return _unpack(run_id, forms, unpacker, with_history)
 
     async def runs(
         self, limit: int = 50, before: int | None = None, text: str | None = None, **equal: str | None
@@ -131,15 +141,65 @@ class JournalReader:
     async def exchanges(
         self, thread_id: str, resource_id: str | None, limit: int
     ) -> list[tuple[Event, Event]]:
-        """Return the first and last event of each of a thread's latest completed runs, oldest first."""
-        select = """SELECT id, (SELECT data FROM events WHERE run = num AND seq = 1),
-                               (SELECT data FROM events WHERE run = num ORDER BY seq DESC LIMIT 1)
-                    FROM runs WHERE thread_id = ? AND coalesce(resource_id, '') = ? AND status || '' = 'completed'
+        """Return the first event, without history, and the last of a thread's latest completed runs, oldest first."""
+        latest = """SELECT num, id FROM runs
+                    WHERE thread_id = ? AND coalesce(resource_id, '') = ? AND status || '' = 'completed'
                     ORDER BY num DESC LIMIT ?"""
-        rows = await self.select(select, thread_id, resource_id or "", limit)
-        return [
-            (_decode(run_id, 1, first), _decode(run_id, 0, last)) for run_id, first, last in reversed(rows)
-        ]
+        parameters = [storable(value) for value in (thread_id, resource_id or "", limit)]
+
+        def job(db: Connection) -> list[tuple[Event, Event]]:
+            pairs, unpacker = [], Unpacker()
+            for num, run_id in reversed(db.execute(latest, parameters).fetchall()):
+                # One run at a time, because in format 1 each holds a copy of the history.
+                forms = _load(db, functools.partial(_first_and_last, num), unpacker, with_history=False)
+                if len(forms) == 2:  # else it has just been deleted
+                    first, last = _unpack(run_id, forms, unpacker, with_history=False)
+                    pairs.append((first, last))
+            return pairs
+
+        return await self.submit(job)
+
+    async def forks_of(self, run_id: str, resource_id: str | None) -> list[str]:
+        """Return the ids of the runs that were forked from this one."""
+        select = """SELECT id FROM runs WHERE forked_from IS NOT NULL AND coalesce(resource_id, '') = ?
+                    AND forked_from = ? ORDER BY num"""
+        return [fork_id for (fork_id,) in await self.select(select, resource_id or "", run_id)]
+
+    async def which_stopped_before(self, run_ids: Sequence[str]) -> set[str]:
+        """Return those of these ended runs that also waited or failed on the way."""
+        select = "SELECT id FROM runs WHERE id IN ({}) AND halts > 1"
+        return {run_id for (run_id,) in await self.submit(lambda db: select_in(db, select, run_ids))}
+
+
+def _first_and_last(num: int, db: Connection) -> list[tuple[int, str]]:
+    select = """SELECT seq, data FROM events WHERE run = ? AND seq = 1 UNION ALL
+                SELECT * FROM (SELECT seq, data FROM events WHERE run = ? ORDER BY seq DESC LIMIT 1) AS last"""
+    return sorted(db.execute(select, [num, num]).fetchall())
+
+
+def _load(
+    db: Connection,
+    select_rows: Callable[[Connection], list[tuple[int, str]]],
+    unpacker: Unpacker,
+    with_history: bool,
+) -> list[tuple[int, str | Json]]:
+    """Read events and their blobs. On Postgres a deletion can come between the two, and then they are read again."""
+    for _ in range(5):
+        forms = [(seq, packing.stored_form(data)) for seq, data in select_rows(db)]
+        if not with_history:
+            forms = [(seq, packing.without_history(form)) for seq, form in forms]
+        if unpacker.load(db, [form for _, form in forms]):
+            break
+    return forms
+
+
+def _unpack(
+    run_id: str, forms: list[tuple[int, str | Json]], unpacker: Unpacker, with_history: bool
+) -> list[Event]:
+    events = [unpacker.unpack(run_id, seq, form) for seq, form in forms]
+    if not with_history and isinstance(events[0], ev.RunStarted):
+        events[0].history = []  # format 1 has it in the event itself
+    return events
 
 
 def _close(database: Database, threads: dict[bool, ConnectionThread], pid: int) -> None:
@@ -158,10 +218,3 @@ def storable(value: Any) -> Any:
 
 def no_run(run_id: str) -> NotFound:
     return NotFound(f"no run {run_id!r}")
-
-
-def _decode(run_id: str, seq: int, data: str) -> Event:
-    try:
-        return ev.decode(run_id, seq, data)
-    except ValidationError:
-        raise JournalError(f"event {seq} of run {run_id} is corrupt, or from a newer sgr-core") from None

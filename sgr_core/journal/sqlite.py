@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import logging
 import sqlite3
 import threading
 import time
@@ -19,6 +20,7 @@ from sgr_core.journal.sqlite_file import FileConnection, JournalFile, is_locked
 
 APPLICATION_ID = 0x53475243  # "SGRC"
 BUSY_SECONDS = 10
+MAX_VACUUM_BYTES = 50_000_000  # rewriting a larger file would keep other writers waiting for too long
 _ADVICE = {
     "SQLITE_BUSY": f"has been locked by another program for {BUSY_SECONDS} s; close that program and try again",
     "SQLITE_FULL": "cannot grow, because the disk is full; free some space and resume",
@@ -30,6 +32,7 @@ _ADVICE = {
 }
 # A sync tool can outlive its journal, so the lock that shows this process to be alive is kept after closing.
 _process_locks: deque[FileLocks] = deque(maxlen=32)
+logger = logging.getLogger("sgr_core.journal")
 
 
 class Sqlite:
@@ -95,6 +98,31 @@ class Sqlite:
             self.roll_back(connection, writing)
             raise
 
+    def lock_content(self, connection: Connection, deleting: bool) -> None:
+        pass  # there is only one writer at a time
+
+    def erase_deleted(self) -> None:
+        """`secure_delete` has zeroed the rows, but the WAL holds their old pages, and a page can hold stale copies."""
+        if not self._file:
+            return
+        with self._connecting:
+            connection = self._file.connect(BUSY_SECONDS, self._configure)
+        with contextlib.closing(connection):
+            with connection.write_lock():
+                _vacuum(connection)
+            connection.execute("PRAGMA busy_timeout = 100")  # let other writers in between the attempts
+            deadline = time.monotonic() + BUSY_SECONDS
+            while time.monotonic() < deadline:
+                with connection.write_lock():
+                    is_busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not is_busy:
+                    return
+                time.sleep(0.05)
+        raise JournalError(
+            f"the runs were deleted, but their text stays in {self}-wal while another program reads the journal; "
+            "close that program and run `sgr runs prune`"
+        )
+
     def is_retryable(self, error: Exception) -> bool:
         return False  # SQLite has already waited for the lock
 
@@ -111,6 +139,7 @@ class Sqlite:
                     raise
                 time.sleep(0.01)
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
 
     def _version(self, connection: sqlite3.Connection) -> int:
         version, application, tables = connection.execute(
@@ -182,6 +211,20 @@ class _UnclosableConnection(sqlite3.Connection):
 
     def close(self) -> None:
         pass
+
+
+def _vacuum(connection: sqlite3.Connection) -> None:
+    select = """SELECT (page_count - freelist_count) * page_size
+                FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    if connection.execute(select).fetchone()[0] > MAX_VACUUM_BYTES:
+        return
+    connection.execute("PRAGMA temp_store = MEMORY")
+    try:
+        connection.execute("VACUUM")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_FULL":  # deleting must still work on a full disk
+            raise
+        logger.warning("the disk is too full to compact the journal; run `sgr runs prune` again later")
 
 
 def _lock(owner_file: Path) -> FileLocks | sqlite3.Connection:

@@ -15,7 +15,7 @@ import contextlib
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sgr_core.errors import JournalError
@@ -52,6 +52,15 @@ class FileConnection(sqlite3.Connection):
             self.lock_file.release(_WRITING, 1)
         else:
             self.index_locks.release(_CHECKPOINT, _INDEX_IN_USE - _CHECKPOINT)
+
+    @contextlib.contextmanager
+    def write_lock(self) -> Iterator[None]:
+        """Keep other writers out during a statement that cannot run in a transaction."""
+        try:
+            self.lock(writing=True)
+            yield
+        finally:
+            self.unlock(writing=True)
 
     def close(self) -> None:
         """The last connection to close moves the WAL into the database, unless `database_locks` is still held."""

@@ -177,7 +177,7 @@ async def test_an_older_format_is_migrated_once_and_a_newer_one_is_refused(journ
         tables.MIGRATIONS.pop()
     assert [ids(each) for each in found] == [["r"]] * 4
     for work in (journal.runs(), store(journal, "s")):
-        with pytest.raises(JournalError, match=r"has format 2, which is newer.*upgrade sgr-core"):
+        with pytest.raises(JournalError, match=r"has format \d+, which is newer.*upgrade sgr-core"):
             await work
     assert sql(url, "SELECT id, later FROM runs") == [("r", 5)]
 

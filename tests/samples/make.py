@@ -14,6 +14,11 @@ STEPS = [
     {"id": "ok", "approval": "Add one to {{ steps.sum }}?"},
     {"id": "more", "tool": "calculator", "args": {"expression": "{{ steps.sum }} + 1"}},
 ]
+CHAT = [  # with the thread's history, it uses every kind of blob
+    {"role": "user", "content": "A long text. " * 100},
+    {"role": "assistant", "content": "Noted."},
+    {"role": "user", "content": "Again?"},
+]
 
 
 async def main(model):
@@ -35,7 +40,7 @@ async def main(model):
             "boss", "6 times 7?", run_id="completed", thread_id="talk", resource_id="acme"
         )
         await runtime.resume("completed", answers={waiting.pending[0].id: "in euros"})
-        await runtime.run("boss", "Again?", run_id="failed")
+        await runtime.run("boss", messages=CHAT, run_id="failed", thread_id="talk", resource_id="acme")
         for run_id in ("cancelled", "waiting"):
             await runtime.run_workflow("sums", run_id=run_id)
         await runtime.cancel("cancelled")
@@ -46,3 +51,5 @@ if __name__ == "__main__":
         sys.exit(f"{FILE} exists")
     with ScriptedModel() as scripted:
         asyncio.run(main(scripted))
+    Path(f"{FILE}-lock").unlink()
+    Path(f"{FILE}-owners").rmdir()
