@@ -30,7 +30,7 @@ PendingId = Annotated[
     str | None, typer.Argument(metavar="[PENDING_ID]", help="Needed if several things wait.")
 ]
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
-app = new_app("List, inspect, resume, approve, cancel and fork runs.")
+app = new_app("List, inspect, resume, approve, cancel, fork and delete runs.")
 
 
 def _terminal(config: ConfigFile, agents: AgentsFiles, as_json: bool, local: bool = False) -> "Terminal":
@@ -77,7 +77,7 @@ def list_runs(
             [
                 run.run_id,
                 run.name,
-                run.status + " (no process)" * (run.run_id in stranded),
+                f"{run.status} (no process)" if run.run_id in stranded else run.status,
                 f"{datetime.fromtimestamp(run.created):%Y-%m-%d %H:%M}",
                 str(run.tokens),
                 one_line(run.title, 50),
@@ -240,6 +240,53 @@ def fork(
 
 
 @app.command()
+def delete(
+    run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
+) -> None:
+    """Erase a run, its sub-agents' runs and its logs. One that has not ended is cancelled first."""
+    with _journal(config, agents, as_json) as terminal:
+        terminal.wait(terminal.runtime.delete(run_id))
+    if as_json:
+        print_json({"deleted": 1})
+    else:
+        print(f"Deleted run {run_id}.")
+
+
+def forget(
+    resource: Annotated[str, typer.Option(metavar="ID", help="The owner whose runs to erase.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
+    """Erase all the runs and threads of one owner. Those that have not ended are cancelled first."""
+    if not (yes or _is_confirmed(f"Erase every run of {resource!r}? This cannot be undone.")):
+        print("Nothing was deleted.", file=sys.stderr)
+        raise typer.Exit(1)
+    with _journal(config, agents, as_json) as terminal:
+        deleted = terminal.wait(terminal.runtime.forget(resource))
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        print(f"Deleted {_count_runs(deleted)} of {resource}.")
+
+
+def _is_confirmed(question: str) -> bool:
+    from sgr_core.cli.terminal import ask
+
+    if not sys.stdin.isatty():
+        raise UsageError("there is no terminal to ask for confirmation; add --yes to go ahead")
+    try:
+        return ask(f"{question} [y/N] ").lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
+def _count_runs(count: int) -> str:
+    return "1 run" if count == 1 else f"{count} runs"
+
+
+@app.command()
 def prune(
     older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 12h, 30d or 0s.")] = "30d",
     as_json: AsJson = False,
@@ -254,4 +301,4 @@ def prune(
     if as_json:
         print_json({"deleted": deleted})
     else:
-        print(f"Deleted {deleted} run{'s' * (deleted != 1)} that ended more than {older_than} ago.")
+        print(f"Deleted {_count_runs(deleted)} that ended more than {older_than} ago.")

@@ -1,14 +1,19 @@
-"""The JSON file that a run leaves in `execution.logs_dir`."""
+"""Writes the JSON file that a run leaves in `execution.logs_dir`."""
 
 import asyncio
+import contextlib
 import logging
+import threading
 from datetime import datetime
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from sgr_core import events as ev
-from sgr_core._text import Json, file_name
+from sgr_core._text import Json
+from sgr_core.errors import Superseded
+from sgr_core.journal import Journal, Lease, run_logs
+from sgr_core.journal.encoding import storable_json
 from sgr_core.loop.run import Run
 
 logger = logging.getLogger("sgr_core.run")
@@ -40,8 +45,8 @@ def steps_of(events: list[ev.Event]) -> list[Json]:
     return entries
 
 
-async def write_log(run: Run, ending: ev.RunOutcome) -> None:
-    """The journal has it all, so a log that cannot be written costs only a warning."""
+async def write_log(run: Run, ending: ev.RunOutcome, journal: Journal, lease: Lease) -> None:
+    """Write the log of a run that ends. The journal has all of it, so a failure is only a warning."""
     if not (folder := run.config.execution.logs_dir) or isinstance(ending, ev.RunWaiting):
         return
     started = run.state.started
@@ -53,14 +58,27 @@ async def write_log(run: Run, ending: ev.RunOutcome) -> None:
         "toolkit": [tool.name for tool in run.tools],
         "log": steps_of(run.events),
         "status": ev.status_after(ending),
-    } | ending.model_dump(include={"answer", "error", "usage"})
-    path = Path(folder, f"{datetime.now():%Y%m%d-%H%M%S}-{file_name(run.id)}-log.json")
+    } | {key: value for key, value in vars(ending).items() if key in ("answer", "error", "usage")}
+    path = run_logs.log_path(Path(folder).absolute(), run.id)
+
+    await journal.record_log_folder(path.parent)
+    abandoned = threading.Event()
 
     def write() -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(to_json(log, indent=2))
+        run_logs.write_private(path, to_json(storable_json(log), indent=2))
+        if abandoned.is_set():
+            path.unlink(missing_ok=True)
 
     try:
         await asyncio.to_thread(write)
+        await journal.confirm(lease)
     except OSError as error:
         logger.warning("cannot write the log of run %s; check execution.logs_dir: %s", run.id, error)
+    except (
+        Superseded,
+        asyncio.CancelledError,
+    ):  # the run may have been deleted, and nothing would remove its log
+        abandoned.set()
+        with contextlib.suppress(OSError):
+            path.unlink()
+        raise

@@ -1,66 +1,91 @@
-"""What a thread remembers."""
+"""Loads the earlier messages of a thread for a new run, and saves a completed run's, in the journal or elsewhere."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from sgr_core import events as ev
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json
-from sgr_core.errors import SgrError, describe
+from sgr_core.config.sections.agent import MemoryConfig
+from sgr_core.errors import NotFound, SgrError, describe
 from sgr_core.hooks import contained
 from sgr_core.journal import Journal
+from sgr_core.journal.exchanges import MIN_RESULT_CHARS, exchange, recent_results
 
 
 class Memory(Protocol):
-    """A store of threads. Its methods may also be sync. A thread is named by both ids together."""
+    """A store of threads. Its methods may also be sync. A thread is identified by both ids together.
+
+    It may also have `delete(thread_id, resource_id, run_id)`, which `Runtime.delete` calls,
+    and `forget(resource_id)`, which `Runtime.forget` calls.
+    """
 
     async def load(self, thread_id: str, resource_id: str | None, limit: int) -> list[Json]:
-        """The thread's latest chat messages, oldest first. The run stores them, so a resume asks no more."""
+        """Return the thread's latest `limit` chat messages, oldest first. A resume does not ask again."""
 
     async def save(self, thread_id: str, resource_id: str | None, run_id: str, messages: list[Json]) -> None:
-        """Add a run's question and answer. After a crash, it can be called again with the same `run_id`."""
+        """Add a completed run's messages. After a crash, this can be called again with the same `run_id`."""
 
 
-class JournalMemory:
-    """The journal has every completed run already, so nothing more is saved."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-
-    async def load(self, thread_id: str, resource_id: str | None, limit: int) -> list[Json]:
-        messages = []
-        for started, ended in await self._journal.exchanges(thread_id, resource_id, (limit + 1) // 2):
-            assert isinstance(started, ev.RunStarted) and isinstance(ended, ev.RunCompleted)
-            messages += _exchange(started, ended.answer)
-        return messages
-
-    async def save(self, thread_id: str, resource_id: str | None, run_id: str, messages: list[Json]) -> None:
-        pass
-
-
-async def load_history(memory: Memory, started: ev.RunStarted, window: int) -> list[Json]:
-    if not (started.thread_id and window):
-        return []
-    messages = list(await _use(memory, "load", started.thread_id, started.resource_id, window))[-window:]
-    while messages and messages[0].get("role") in ("assistant", "tool"):  # the window cut an exchange in two
-        messages.pop(0)
-    return messages
+async def load_history(store: Memory | Journal, started: ev.RunStarted, settings: MemoryConfig) -> None:
+    """Fill in the `history` of a new run's first event."""
+    if not (started.thread_id and settings.window):
+        return
+    if isinstance(store, Journal):
+        history = await _from_journal(store, started.thread_id, started.resource_id, settings)
+    else:
+        loaded = await call_memory(store, "load", started.thread_id, started.resource_id, settings.window)
+        history = [("", message) for message in loaded]
+        if not all(isinstance(message, dict) for _, message in history):
+            raise SgrError(f"{type(store).__name__}.load should return chat messages, each a dict")
+    history = history[-settings.window :]
+    while history and history[0][1].get("role") in ("assistant", "tool"):  # the window cut an exchange in two
+        history.pop(0)
+    started.history = [message for _, message in history]
+    started.history_runs = [run_id for run_id, _ in history if run_id]
 
 
-async def save_history(memory: Memory, started: ev.RunStarted, answer: str) -> None:
-    await _use(
-        memory, "save", started.thread_id, started.resource_id, started.run_id, _exchange(started, answer)
-    )
+async def _from_journal(
+    journal: Journal, thread_id: str, resource_id: str | None, settings: MemoryConfig
+) -> list[tuple[str, Json]]:
+    """Return the messages of the thread's latest completed runs, each with its run's id."""
+    runs = await journal.exchanges(thread_id, resource_id, (settings.window + 1) // 2)
+    may_have_asked = await journal.which_stopped_before([started.run_id for started, _ in runs])
+    history: list[tuple[str, Json]] = []
+    budget = settings.tool_result_chars
+    for started, ended in reversed(runs):
+        assert isinstance(started, ev.RunStarted) and isinstance(ended, ev.RunCompleted)
+        if len(history) >= settings.window:
+            break
+        steps: list[ev.Event] = []
+        wants_results = budget >= MIN_RESULT_CHARS and ended.usage.model_calls != 1
+        if wants_results or started.run_id in may_have_asked:
+            try:
+                steps = await journal.read(started.run_id, after=1)
+            except NotFound:  # it has just been deleted
+                continue
+        results = recent_results(steps, budget)
+        budget -= sum(map(len, results.values()))
+        history[:0] = [
+            (started.run_id, message) for message in exchange(started, steps, ended.answer, results)
+        ]
+    return history
 
 
-async def _use(memory: Memory, method: str, *args: Any) -> Any:
+async def save_history(store: Memory | Journal, events: Sequence[ev.Event], answer: str) -> None:
+    """Give a custom store the messages of a run that is about to complete. The journal has them already."""
+    started, *steps = events
+    assert isinstance(started, ev.RunStarted)
+    if not isinstance(store, Journal):
+        messages = exchange(started, steps, answer)
+        await call_memory(store, "save", started.thread_id, started.resource_id, started.run_id, messages)
+
+
+async def call_memory(memory: Memory, method: str, *args: Any) -> Any:
+    """Call a custom store's method, and turn whatever it raises into an `SgrError`."""
     try:
         return await contained(invoke(getattr(memory, method), *args))
     except SgrError:
         raise
     except Exception as error:
         raise SgrError(f"{type(memory).__name__}.{method} failed: {describe(error)}") from error
-
-
-def _exchange(started: ev.RunStarted, answer: str) -> list[Json]:
-    asked = [message for message in started.messages if message["role"] not in ("system", "developer")]
-    return [*asked, {"role": "assistant", "content": answer}]

@@ -22,7 +22,7 @@ from sgr_core.loop.json_log import write_log
 from sgr_core.loop.model_call import call_model
 from sgr_core.loop.offered_tools import load_tools
 from sgr_core.loop.run import GracefulShutdown, Run
-from sgr_core.loop.thread_history import JournalMemory, Memory, save_history
+from sgr_core.loop.thread_history import Memory, save_history
 from sgr_core.runtime.cancel import cancel_children
 from sgr_core.runtime.dispatcher import Dispatcher
 from sgr_core.runtime.live_run import LiveRun
@@ -49,7 +49,8 @@ class Engine:
         self.active: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}  # runs that are nobody's child
         self.draining = False  # it takes over no abandoned run
         self.closed = False
-        self._memories: dict[Any, Memory] = {None: memory or JournalMemory(journal)}
+        self.custom_memory = memory
+        self._memories: dict[Any, Memory | Journal] = {None: journal if memory is None else memory}
         self._tasks: dict[asyncio.Task[Any], bool] = {}
         self._watcher = asyncio.create_task(self._watch_leases())
 
@@ -62,7 +63,7 @@ class Engine:
     def owner_is_gone(self, owner_id: str) -> bool:
         return self.journal.owner_is_gone(owner_id)
 
-    def memory_for(self, agent: BuiltAgent) -> Memory:
+    def memory_for(self, agent: BuiltAgent) -> Memory | Journal:
         if agent.memory and agent.memory not in self._memories:
             self._memories[agent.memory] = agent.memory()
         return self._memories[agent.memory]
@@ -77,7 +78,7 @@ class Engine:
         return await code()
 
     async def save_history(self, run: Run, answer: str) -> None:
-        await save_history(self.memory_for(run.agent), run.state.started, answer)
+        await save_history(self.memory_for(run.agent), run.events, answer)
 
     async def run_child(self, parent: Run, call_id: str, agent: str, task: Json) -> State:
         assert isinstance(parent, LiveRun)
@@ -163,7 +164,7 @@ class Engine:
             outcome.usage = run.usage()
             if isinstance(outcome, ev.RunFailed) and outcome.final:
                 outcome.usage = run.state.usage + await cancel_children(self.journal, self.tracer, run.state)
-            await write_log(run, outcome)
+            await write_log(run, outcome, self.journal, run.lease)
             run.record(outcome)
             await run.commit()
         except BaseException as error:

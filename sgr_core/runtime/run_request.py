@@ -21,6 +21,7 @@ from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
+from sgr_core.journal import Journal
 from sgr_core.loop.run import Run
 from sgr_core.loop.thread_history import Memory, load_history
 from sgr_core.tools.attachments import with_attachments
@@ -172,7 +173,7 @@ async def create_run(
     started: ev.RunStarted,
     spec: Node,
     known: Mapping[str, Json],
-    memory_for: Callable[[BuiltAgent], Memory] | None = None,
+    memory_for: Callable[[BuiltAgent], Memory | Journal] | None = None,
 ) -> tuple[Runnable, list[ev.Event]]:
     """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
     if started.kind == "agent" and not started.messages:
@@ -189,7 +190,7 @@ async def create_run(
                 "the prompts of %s keep %s as typed: the context has no value", started.name, missing
             )
     if started.thread_id and memory_for and isinstance(agent, BuiltAgent):
-        started.history = await load_history(memory_for(agent), started, agent.config.memory.window)
+        await load_history(memory_for(agent), started, agent.config.memory)
     try:
         started.input = await hooks.process(agent.processors, started.input, "input", context)
         if agent.processors:

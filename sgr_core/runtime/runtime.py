@@ -15,7 +15,7 @@ from sgr_core.config.tree import unset_values
 from sgr_core.errors import ConfigError, UsageError
 from sgr_core.journal import Journal, RunInfo, open_journal
 from sgr_core.loop.thread_history import Memory
-from sgr_core.runtime import commands
+from sgr_core.runtime import commands, deletion
 from sgr_core.runtime.commands import Position
 from sgr_core.runtime.dispatcher import find_dispatcher
 from sgr_core.runtime.engine import Engine
@@ -169,6 +169,14 @@ class Runtime:
     async def prune(self, before: float) -> int:
         """Delete the runs that ended before a time, in seconds since 1970, and return their number."""
         return await self._journal.prune(before)
+
+    async def delete(self, run_id: str, resource_id: str | None = None) -> None:
+        """Erase a run, its children, its logs and its messages in later runs' history. It is cancelled first."""
+        await deletion.delete(self._engine(), run_id, resource_id)
+
+    async def forget(self, resource_id: str) -> int:
+        """Erase every run of the owner `resource_id`, as `delete` does, and return their number."""
+        return await deletion.forget(self._engine(), resource_id)
 
     async def aclose(self) -> None:
         """Close connections. Runs that are still going are stopped, and can be resumed."""

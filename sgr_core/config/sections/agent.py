@@ -77,6 +77,8 @@ class MemoryConfig(Section):
 
     window: NonNegativeInt = 40
     """How many of the thread's latest messages a run is given."""
+    tool_result_chars: NonNegativeInt = 4000
+    """How many characters of the thread's latest tool results go with those messages. 0 leaves them out."""
     base_class: Code | None = None
     """The dotted path of a class that replaces the journal as the store of threads."""
 
