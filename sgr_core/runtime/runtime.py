@@ -170,7 +170,7 @@ class Runtime:
         """Delete the runs that ended before a time, in seconds since 1970, and return their number."""
         return await self._journal.prune(before)
 
-    async def delete(self, run_id: str, resource_id: str | None = None) -> None:
+    async def delete(self, run_id: str, *, resource_id: str | None = None) -> None:
         """Erase a run, its children, its logs and its messages in later runs' history. It is cancelled first."""
         await deletion.delete(self._engine(), run_id, resource_id)
 
