@@ -10,10 +10,7 @@ from sgr_core.journal import blobs, packing
 from sgr_core.journal.database import Connection, Database
 from sgr_core.journal.journal import INSERT_EVENT, Journal, insert_run
 
-_COLUMNS = (
-    "id, root_id, kind, name, title, words, thread_id, resource_id, door, "
-    "status, created, updated, tokens, cost, unpriced, halts, forked_from"
-)
+_NOT_COPIED = ("num", "owner", "epoch", "offered")  # these columns mean something only in their own journal
 _PAGE_SIZE = 50
 _StoredRun = tuple[dict[str, Any], list[tuple[int, str]]]
 
@@ -49,15 +46,18 @@ async def copy_runs(source: Journal, target: Journal) -> CopyReport:
 
 
 def _load_tree(run_id: str, content: dict[str, str], db: Connection) -> list[_StoredRun] | None:
-    select = f"SELECT num, is_alive(owner), {_COLUMNS} FROM runs WHERE id = ? OR root_id = ? ORDER BY num"
+    select = "SELECT num, is_alive(owner), * FROM runs WHERE id = ? OR root_id = ? ORDER BY num"
+    cursor = db.execute(select, [run_id, run_id])
+    columns = [column[0] for column in cursor.description[2:]]
     tree = []
-    for num, is_owned, *values in db.execute(select, [run_id, run_id]).fetchall():
+    for num, is_owned, *values in cursor.fetchall():
         if is_owned:
             return None
         events = db.execute("SELECT seq, data FROM events WHERE run = ? ORDER BY seq", [num]).fetchall()
         hashes = {key for _, data in events for key in packing.references(packing.stored_form(data))}
         content |= blobs.load(db, hashes - content.keys())
-        tree.append((dict(zip(_COLUMNS.split(", "), values, strict=True)), events))
+        row = {name: value for name, value in zip(columns, values, strict=True) if name not in _NOT_COPIED}
+        tree.append((row, events))
     return tree
 
 

@@ -74,7 +74,7 @@ def storable_json(value: Any, _parents: tuple[int, ...] = ()) -> Any:
     try:
         return storable_json(to_jsonable_python(value), parents)
     except (ValueError, TypeError, RecursionError):
-        return f"[a {type(value).__name__} that is not JSON data]"
+        return f"[not JSON data: {type(value).__name__}]"
 
 
 def _validate(fields: Any) -> Event:

@@ -1,4 +1,8 @@
-"""The journal's tables, which are the same on every database, and the migrations that create them."""
+"""The journal's tables, which are the same on every database, and the migrations that create them.
+
+To add a table, an index, or a column that has a default, put its statements under a new name in `ADDITIONS`.
+A change that older code would misread needs a new format in `MIGRATIONS`, and a sample from `tests/samples/make.py`.
+"""
 
 import contextlib
 import json
@@ -6,6 +10,8 @@ from collections.abc import Callable
 
 from sgr_core.errors import JournalError
 from sgr_core.journal.database import Connection
+
+Step = str | Callable[[Connection], None]  # in SQL, `{serial}` is the type of an auto-increment key
 
 
 def _record_forks(db: Connection) -> None:
@@ -19,7 +25,7 @@ def _record_forks(db: Connection) -> None:
 
 
 # The steps that take a journal from each format version to the next. Released ones never change.
-MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
+MIGRATIONS: list[list[Step]] = [
     [
         # `root_id` is NULL for a top-level run. `words` is the text that a search matches.
         # `offered` is when a worker last made sure that Temporal knows of the run.
@@ -48,14 +54,21 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
             run BIGINT NOT NULL, seq BIGINT NOT NULL, blob BIGINT NOT NULL, PRIMARY KEY (run, seq, blob))""",
         "CREATE INDEX blob_links_by_child ON blob_links (child)",
         "CREATE INDEX event_blobs_by_blob ON event_blobs (blob)",
-        # The absolute paths, as JSON strings, of the folders that runs have written their logs to.
-        "CREATE TABLE log_folders (path TEXT PRIMARY KEY)",
-        "ALTER TABLE runs ADD COLUMN unpriced BIGINT NOT NULL DEFAULT 0",
+        "CREATE TABLE additions (name TEXT PRIMARY KEY)",
+    ],
+]
+
+# Each of these is applied once, in this order, to a journal of the latest format. Released ones never change.
+ADDITIONS: dict[str, list[Step]] = {
+    # The absolute paths, as JSON strings, of the folders that runs have written their logs to.
+    "log_folders": ["CREATE TABLE log_folders (path TEXT PRIMARY KEY)"],
+    "unpriced": ["ALTER TABLE runs ADD COLUMN unpriced BIGINT NOT NULL DEFAULT 0"],
+    "forked_from": [
         "ALTER TABLE runs ADD COLUMN forked_from TEXT",
         _record_forks,
         "CREATE INDEX forks_by_resource ON runs ((coalesce(resource_id, '')), num) WHERE forked_from IS NOT NULL",
     ],
-]
+}
 
 
 def check_version(journal: object, version: int) -> int:
@@ -68,11 +81,28 @@ def check_version(journal: object, version: int) -> int:
     return version
 
 
+def is_outdated(db: Connection, version: int) -> bool:
+    """Return whether `migrate` has anything to do in a journal of this format version."""
+    return version < len(MIGRATIONS) or bool(_missing_additions(db))
+
+
 def migrate(db: Connection, version: int, serial: str) -> None:
     """Migrate from `version`, in the caller's transaction. `serial` is the SQL type of an auto-increment key."""
     for steps in MIGRATIONS[version:]:
-        for step in steps:
-            if isinstance(step, str):
-                db.execute(step.format(serial=serial))
-            else:
-                step(db)
+        _apply(db, steps, serial)
+    for name in _missing_additions(db):
+        _apply(db, ADDITIONS[name], serial)
+        db.execute("INSERT INTO additions VALUES (?)", [name])
+
+
+def _missing_additions(db: Connection) -> list[str]:
+    applied = {name for (name,) in db.execute("SELECT name FROM additions").fetchall()}
+    return [name for name in ADDITIONS if name not in applied]
+
+
+def _apply(db: Connection, steps: list[Step], serial: str) -> None:
+    for step in steps:
+        if isinstance(step, str):
+            db.execute(step.replace("{serial}", serial))
+        else:
+            step(db)

@@ -17,7 +17,7 @@ from sgr_core._text import one_line
 from sgr_core.errors import ConfigError, JournalError, Problem
 from sgr_core.journal import database
 from sgr_core.journal.database import Connection
-from sgr_core.journal.migrations import MIGRATIONS, check_version, migrate
+from sgr_core.journal.migrations import MIGRATIONS, check_version, is_outdated, migrate
 
 _LOCK_KEY = 0x53475243  # of our advisory locks: with 0 it guards migrations, and with 1 the blobs
 # Client and server each notice within about 20 s that the other is unreachable. The URL can override this.
@@ -85,7 +85,7 @@ class Postgres:
         session = self._direct_session()
         try:
             session.execute(_SESSION_SETTINGS)
-            if self._version(session) < len(MIGRATIONS):
+            if is_outdated(session, self._version(session)):
                 self._migrate(session)
             if writing:
                 self._register_owner(session)

@@ -15,7 +15,7 @@ from sgr_core.errors import JournalError
 from sgr_core.journal import locks, processes
 from sgr_core.journal.database import Connection
 from sgr_core.journal.locks import FileLocks
-from sgr_core.journal.migrations import MIGRATIONS, check_version, migrate
+from sgr_core.journal.migrations import MIGRATIONS, check_version, is_outdated, migrate
 from sgr_core.journal.sqlite_file import FileConnection, JournalFile, is_locked
 
 APPLICATION_ID = 0x53475243  # "SGRC"
@@ -151,8 +151,8 @@ class Sqlite:
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         with self._transaction(connection, writing=False):
-            is_outdated = self._version(connection) < len(MIGRATIONS)
-        if is_outdated:
+            needs_migration = is_outdated(connection, self._version(connection))
+        if needs_migration:
             with self._transaction(connection, writing=True):
                 version = self._version(connection)  # another process may have been quicker
                 migrate(connection, version, "INTEGER PRIMARY KEY AUTOINCREMENT")

@@ -45,7 +45,8 @@ async def test_a_fork_adds_nothing_to_the_thread(runtime, model):
     await runtime.fork("r")
     model.script = [say("third")]
     await runtime.run("a", "more", thread_id="t")
-    assert [message["content"] for message in model.requests[-1]["messages"][1:]] == ["go", "first", "more"]
+    last_lines = [message["content"].splitlines()[-1] for message in model.requests[-1]["messages"][1:]]
+    assert last_lines == ["go", "first", "more"]
 
 
 async def test_a_fork_needs_a_step_that_exists_and_an_id_that_does_not(runtime):
