@@ -37,9 +37,11 @@ async def contained(work: Awaitable[T]) -> T:
     """Await a user's code, and turn whatever it raises into an ordinary exception."""
     try:
         return await work
-    except (Exception, Unwind, GeneratorExit):
+    except (Exception, Unwind):
         raise
     except BaseException as error:
+        if isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next):
+            raise  # no code below raised it: Python is closing this coroutine
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         raise Exited(describe(error)) from error

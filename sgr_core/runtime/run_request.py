@@ -32,6 +32,12 @@ MAX_ID = 200
 MAX_INPUT_CHARS = 20_000_000
 _ROLES = ("user", "assistant", "system", "developer", "tool")
 logger = logging.getLogger("sgr_core.run")
+_OPTIONS = {
+    ("llm", "model"): "model",
+    ("llm", "temperature"): "temperature",
+    ("llm", "top_p"): "top_p",
+    ("prompts", "system_prompt_str"): "system prompt",
+}
 
 
 @dataclass(frozen=True)
@@ -114,19 +120,18 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
     same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
     if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
-    for section, key, what in (("llm", "model", "model"), ("prompts", "system_prompt_str", "system prompt")):
-        asked = draft.options.get(section, {}).get(key, draft.overrides.get(section, {}).get(key))
-        had = [
-            each.get(section, {}).get(key) for each in (stored.options, stored.overrides, stored.definition)
-        ]
-        if (
-            asked is not None
-            and stored.kind == "agent"
-            and asked not in (next(filter(None, had), None), had[-1])
-        ):
+    for (section, key), what in _OPTIONS.items() if stored.kind == "agent" else ():
+        asked = _first_set(section, key, draft.options, draft.overrides)
+        as_given = _first_set(section, key, stored.options, stored.overrides)
+        if asked not in (None, as_given, _first_set(section, key, stored.definition)):
             raise Conflict(
                 f"run {stored.run_id} exists with another {what}; fork it, or give this request another run id"
             )
+
+
+def _first_set(section: str, key: str, *layers: Json) -> Any:
+    values = (layer.get(section, {}).get(key) for layer in layers)
+    return next((value for value in values if value is not None), None)
 
 
 def as_context(given: Any) -> Json:
