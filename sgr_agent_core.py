@@ -22,7 +22,6 @@ _SUBMODULES = [
     *(f"tools.{name}_tool" for name in (*_TOOLS.split(), "extract_page_content", "run_command", "skill")),
 ]
 _NOT_OFFERED = {
-    "RunCommand": "write a tool for the commands that you mean to allow",
     "Skill": "put a skill's text into the system prompt, or return it from a tool",
     "ACP": "serve agents with `sgr serve` or `sgr mcp`",
     "MCP": "list servers under `mcp.mcpServers`",

@@ -26,12 +26,12 @@ from sgr_core.tools.builtin.mcp.toolset import McpToolset
 from sgr_core.tools.builtin.sub_agent import SubAgent
 from sgr_core.tools.function import from_function
 from sgr_core.tools.output import typed_answer
+from sgr_core.tools.project_files import ProjectFiles
 from sgr_core.tools.toolbox import BuiltTool
 from sgr_core.tools.toolset import SingleTool, Toolset
 
 M = TypeVar("M", bound=BaseModel)
 _NOT_OFFERED = {
-    "runcommand": "run_command_tool is not offered; write a tool for the commands that you mean to allow",
     "skill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
     "useskill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
 }
@@ -112,7 +112,10 @@ def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltTool
             "base_dir": code.origin.folder or config.config_dir or Path.cwd(),
             **given.plain(),
         }
-        toolset = _validated(load(code, config.config_dir, ToolRegistry), given, settings, name)
+        toolset_class = load(code, config.config_dir, ToolRegistry)
+        if "project_files" in toolset_class.model_fields:
+            settings.setdefault("project_files", ProjectFiles(config))
+        toolset = _validated(toolset_class, given, settings, name)
         return BuiltToolset(
             toolset, entry, lambda tool: [name if tool == name else f"{name}_{tool}"], settings, policy
         )

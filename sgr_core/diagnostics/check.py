@@ -83,7 +83,8 @@ def check(config: Config) -> list[Problem]:
         problems.extend(unset_values(spec, warning=True))
         built = builder.build(spec)
         for toolset in built.toolsets:
-            problems.extend(map(toolset.entry.problem, toolset.toolset.check()))
+            if not unset_values(toolset.entry):  # else some of its settings are not known yet
+                problems.extend(map(toolset.entry.problem, toolset.toolset.check()))
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
             problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
         if built.config.execution.max_cost:

@@ -11,7 +11,10 @@ from sgr_core.tools.builtin.control import (
     GeneratePlanTool,
     ReasoningTool,
 )
+from sgr_core.tools.builtin.files.toolset import FileTools
 from sgr_core.tools.builtin.report import CreateReportTool
+from sgr_core.tools.builtin.shell.legacy import RunCommandTool
+from sgr_core.tools.builtin.shell.toolset import ShellTool
 from sgr_core.tools.builtin.web import ExtractPageContentTool, WebSearchTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
 from sgr_core.tools.outcomes import Finish, Question
@@ -29,11 +32,14 @@ __all__ = [
     "ClockTool",
     "CreateReportTool",
     "ExtractPageContentTool",
+    "FileTools",
     "FinalAnswerTool",
     "Finish",
     "GeneratePlanTool",
     "Question",
     "ReasoningTool",
+    "RunCommandTool",
+    "ShellTool",
     "Toolset",
     "WebSearchTool",
 ]

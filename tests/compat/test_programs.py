@@ -214,7 +214,7 @@ async def test_dotted_paths_resolve(create, model):
     assert type(agent) is old.IronAgent and await agent.execute() == "DONE"
 
 
-@pytest.mark.parametrize("name", ["RunCommandTool", "SkillTool", "MCPBaseTool", "BraveSearchTool"])
+@pytest.mark.parametrize("name", ["SkillTool", "MCPBaseTool", "BraveSearchTool"])
 def test_a_name_that_is_not_offered_says_so(name):
     with pytest.raises(ImportError, match="not offered"):
         getattr(old, name)
@@ -230,7 +230,6 @@ async def test_a_feature_that_is_not_offered_says_so(create):
     for settings in (
         {"base_class": Phased},
         {"execution": {"streaming_generator": Pushed}},
-        {"tools": ["run_command_tool"]},
         {"tools": [{"web_search_tool": {"engine": "brave"}}]},
     ):
         with pytest.raises(ConfigError, match="not offered"):

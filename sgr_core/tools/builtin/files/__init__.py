@@ -1,0 +1,1 @@
+"""`FileTools`: reading, searching and changing the files in one folder."""

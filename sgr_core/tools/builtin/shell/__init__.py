@@ -1,0 +1,1 @@
+"""`ShellTool`: running commands in a sandbox."""
