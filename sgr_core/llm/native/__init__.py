@@ -1,0 +1,1 @@
+"""What the adapters for OpenAI Responses, Anthropic Messages and Gemini have in common."""
