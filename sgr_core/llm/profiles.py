@@ -16,6 +16,7 @@ _USUAL: Json = {
     "short_call_ids": False,
     "stream": True,
     "stream_usage": True,
+    "cache_control": True,
 }
 _NEW_LIMIT: Json = {"token_limit_field": "max_completion_tokens"}
 # (pattern for host:port, pattern for the model's name, differences). Later rows win.

@@ -1,7 +1,7 @@
 """Parsing server-sent events into JSON values. The result does not depend on how the bytes are split."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic_core import from_json
@@ -14,7 +14,8 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 class EventStream:
-    def __init__(self) -> None:
+    def __init__(self, error_of: Callable[[Any], ModelError] = from_error) -> None:
+        self._error_of = error_of  # classifies an event named `error`
         self.done = False  # [DONE] has come
         self.unread: list[bytes] = []  # the lines so far of an event that spans lines, or is damaged
         self.other: list[bytes] = []  # the lines of a body that is no event stream
@@ -54,7 +55,7 @@ class EventStream:
         # Blank lines are not trusted to end an event: one ends where its JSON does.
         chunk = loads(b"\n".join([*self.unread, value]) if self.unread else value)
         if self._is_error:
-            raise from_error(chunk or value.decode(errors="replace"))
+            raise self._error_of(chunk or value.decode(errors="replace"))
         if chunk is not None:
             self.unread = []
             return [chunk]

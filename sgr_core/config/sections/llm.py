@@ -35,6 +35,8 @@ class Quirks(Closed):
     """False asks for the whole reply at once."""
     stream_usage: bool | None = None
     """False leaves out `stream_options`."""
+    cache_control: bool | None = None
+    """False leaves out the markers that turn on Anthropic's prompt caching."""
 
 
 class Price(Closed):

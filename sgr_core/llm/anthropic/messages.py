@@ -31,7 +31,11 @@ def _blocks(message: Message) -> list[Json]:
         case "assistant", _:
             return _assistant_blocks(message)
         case "tool", (ToolResult() as result,):
-            block = {"type": "tool_result", "tool_use_id": _call_id(result.call_id), "is_error": result.is_error}
+            block = {
+                "type": "tool_result",
+                "tool_use_id": _call_id(result.call_id),
+                "is_error": result.is_error,
+            }
             return [block | {"content": _content(result.content)}]
     content = _content(part for part in message.parts if isinstance(part, Content))
     return content or [{"type": "text", "text": "(empty)"}]  # the API refuses a turn without content
@@ -41,7 +45,9 @@ def _assistant_blocks(message: Message) -> list[Json]:
     blocks = []
     for stored, part in in_written_order(message, "anthropic", "text", "tool_use"):
         if isinstance(part, ToolCall):
-            blocks.append(stored | {"id": _call_id(part.id or ""), "name": part.name, "input": part.arguments})
+            blocks.append(
+                stored | {"id": _call_id(part.id or ""), "name": part.name, "input": part.arguments}
+            )
         elif isinstance(part, Text):
             blocks.append(stored | {"text": part.text})
         elif stored["type"] in THINKING_BLOCKS:

@@ -43,7 +43,10 @@ class AnthropicModel(NativeModel):
         # A user's own client may read the body: those for Bedrock and Vertex take the path from it.
         content: Json = {"body": body} if endpoint.llm.client else {"content": to_json(body)}
         options: Any = {"headers": _headers(endpoint, body), "max_retries": 0, "follow_redirects": False}
-        return await client.post("/v1/messages", **content, cast_to=httpx2.Response, stream=True, options=options)
+        response: httpx2.Response = await client.post(
+            "/v1/messages", **content, cast_to=httpx2.Response, stream=True, options=options
+        )
+        return response
 
     async def _client(self, endpoint: Endpoint) -> "anthropic.AsyncAnthropic":
         await import_sdk("anthropic", extra="anthropic")
@@ -86,5 +89,7 @@ def _headers(endpoint: Endpoint, body: Json) -> dict[str, Any]:
         headers["anthropic-version"] = _VERSION_WITH_SAMPLING
     headers |= {name.lower(): value for name, value in endpoint.llm.extra_headers.items()}
     if isinstance(body.get("thinking"), dict) and "block_binding" in body["thinking"]:
-        headers["anthropic-beta"] = ",".join(filter(None, [headers.get("anthropic-beta"), _BLOCK_BINDING_BETA]))
+        headers["anthropic-beta"] = ",".join(
+            filter(None, [headers.get("anthropic-beta"), _BLOCK_BINDING_BETA])
+        )
     return headers

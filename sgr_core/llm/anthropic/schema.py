@@ -38,7 +38,7 @@ def _enforceable(schema: Json) -> Json:
         return strict_schema(schema)
     if schema.get("default", ...) is None and _NULL in schema.get("anyOf", ()):
         # Leaving the field out means the same as null, and unions are scarce.
-        others = [branch for branch in schema["anyOf"] if branch != _NULL]
+        others: list[Json] = [branch for branch in schema["anyOf"] if branch != _NULL]
         if len(others) == 1:
             return others[0] | {key: schema[key] for key in ("description",) if key in schema}
     schema = keep_keywords(schema, _is_supported)

@@ -150,7 +150,11 @@ def _stored(block: _Block) -> Json | None:
     """Return what has to be sent back of a block. The run keeps the text and the calls themselves."""
     match block.type:
         case "thinking":
-            return {"type": "thinking", "thinking": block.joined("thinking"), "signature": block.joined("signature")}
+            return {
+                "type": "thinking",
+                "thinking": block.joined("thinking"),
+                "signature": block.joined("signature"),
+            }
         case "redacted_thinking":
             return {"type": "redacted_thinking", "data": block.joined("data")}
         case "text" | "tool_use":

@@ -69,7 +69,9 @@ class GeminiReader(EventReader):
         names = [tool.name for tool in self.request.tools]
         if call.name not in names:
             call.name = next((name for name in names if function_name(name) == call.name), call.name)
-        self.new_deltas.append(ModelDelta("tool_call", json.dumps(call.arguments), len(self._calls), call.name))
+        self.new_deltas.append(
+            ModelDelta("tool_call", json.dumps(call.arguments), len(self._calls), call.name)
+        )
         self._calls.append(call)
 
     @property
@@ -78,7 +80,8 @@ class GeminiReader(EventReader):
             return None
         return Usage(
             prompt_tokens=count(self._usage, "promptTokenCount"),
-            completion_tokens=count(self._usage, "candidatesTokenCount") + count(self._usage, "thoughtsTokenCount"),
+            completion_tokens=count(self._usage, "candidatesTokenCount")
+            + count(self._usage, "thoughtsTokenCount"),
             total_tokens=count(self._usage, "totalTokenCount"),
             cached_tokens=count(self._usage, "cachedContentTokenCount"),
         )

@@ -60,7 +60,9 @@ class EventReader(ABC):
             self._add_all(loads(body))
             if not self.chunks:
                 start = one_line(body[:1000].decode(errors="replace"))
-                raise ModelError(f"the answer is not {self.api_name}'s; check llm.base_url and llm.api: {start}")
+                raise ModelError(
+                    f"the answer is not {self.api_name}'s; check llm.base_url and llm.api: {start}"
+                )
         if self._stream.unread and not (self.finish_reason and len(self._stream.unread) == 1):
             raise ModelError(DAMAGED)
         if not self.finish_reason:

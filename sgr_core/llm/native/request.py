@@ -32,7 +32,9 @@ def inline_data(url: str) -> InlineData | None:
 
 def unsupported(part: UnknownPart, api: str) -> ModelError:
     kind = one_line(str(part.data.get("type")), 40)
-    return ModelError(f"a message part of type {kind!r} cannot be sent with llm.api: {api}; use chat", "fatal")
+    return ModelError(
+        f"a message part of type {kind!r} cannot be sent with llm.api: {api}; use chat", "fatal"
+    )
 
 
 def system_text(messages: Sequence[Message]) -> str:

@@ -83,7 +83,9 @@ class ResponsesReader(EventReader):
         self._check_end(items)
         cut_off = self.finish_reason in _CUT_OFF
         calls = [
-            tool_call(item.get("name"), item.get("arguments"), item.get("call_id"), _is_cut_off(item, cut_off))
+            tool_call(
+                item.get("name"), item.get("arguments"), item.get("call_id"), _is_cut_off(item, cut_off)
+            )
             for item in items
             if item.get("type") == "function_call"
         ]

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 
 from sgr_core._text import Json
 
-_STRUCTURE = ("type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties")
+_STRUCTURE = (
+    "type",
+    "description",
+    "enum",
+    "anyOf",
+    "items",
+    "properties",
+    "required",
+    "additionalProperties",
+)
 
 
 def rewrite(schema: Json, change: Callable[[Json], Json]) -> Json:
