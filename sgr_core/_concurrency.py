@@ -23,8 +23,8 @@ async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) ->
     def work() -> None:
         try:
             future.set_result(function(*args, **kwargs))
-        except StopIteration:  # an asyncio future cannot carry it
-            future.set_exception(RuntimeError("the function raised StopIteration"))
+        except (StopIteration, GeneratorExit) as error:  # an asyncio future cannot carry these
+            future.set_exception(RuntimeError(f"the function raised {type(error).__name__}"))
         except BaseException as error:
             future.set_exception(error)
 
