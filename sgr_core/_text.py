@@ -88,7 +88,7 @@ def _count_changes(a: str, b: str) -> int:
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return a hint for an error about an unknown name: the closest known name, or else a list of them."""
     names = sorted(set(known))
-    if close := difflib.get_close_matches(word, names, 1, 0.7):
+    if close := difflib.get_close_matches(word[:200], names, 1, 0.7):
         return f"did you mean {close[0]!r}?"
     if len(names) > 20:
         names = [*names[:20], "…"]

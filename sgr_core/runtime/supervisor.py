@@ -55,6 +55,14 @@ class Supervisor:
         """Return the ids of the runs that this process executes, or reads while a cluster's workers do."""
         return self.engine.dispatcher.subscribed if self.engine.dispatcher else self.engine.active
 
+    async def still_running(self, run_ids: set[str]) -> set[str]:
+        """Return those of the `run_ids` that this process or a cluster is executing."""
+        if self.engine.dispatcher:
+            select = "SELECT id FROM runs WHERE id = ANY(?) AND status = 'running'"
+            return {run_id for (run_id,) in await self.journal.select(select, list(run_ids))}
+        active = self.engine.active
+        return {run_id for run_id in run_ids & active.keys() if active[run_id][0].state.status == "running"}
+
     def live_usage(self, run_id: str) -> ev.Usage | None:
         return self.engine.active[run_id][0].usage() if run_id in self.engine.active else None
 

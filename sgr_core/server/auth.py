@@ -6,19 +6,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sgr_core import events as ev
 from sgr_core._text import Json, plain_name
 from sgr_core.config import Config
-from sgr_core.config.sections.server import Role
+from sgr_core.config.sections.server import ApiKey, Role
 from sgr_core.config.tree import unset_values
 from sgr_core.errors import ConfigError, SgrError
 
 
 class Refused(SgrError):
-    """A request that the server rejected with this HTTP `status`, before it changed anything."""
+    """A request that the server rejected with this HTTP `status`, before it changed anything.
 
-    def __init__(self, status: int, message: str, retry: bool = False) -> None:
+    With `retry_after`, the same request may succeed after that many seconds.
+    """
+
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.status, self.retry = status, retry
+        self.status, self.retry_after = status, retry_after
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,26 @@ class Caller:
     resource_id: str | None = None  # the only owner whose runs it can access; None for all
     allow_overrides: bool = False
     context: Json = field(default_factory=dict)
+    name: str = "a caller without a key"  # recorded with its decisions
+    key_id: str = field(default="", repr=False)  # the key's digest
+    max_concurrent_runs: int | None = None
+    max_requests_per_minute: int | None = None
+    retry_after: float = 0  # if this request is over the key's rate, the seconds until one is not
+
+    @classmethod
+    def of(cls, entry: ApiKey, position: int) -> "Caller":
+        """Make the caller for the `entry` at this `position` of `server.api_keys`, counted from 1."""
+        holder = f"{entry.role} for {entry.resource_id}" if entry.resource_id else entry.role
+        return cls(
+            entry.role,
+            entry.resource_id,
+            entry.allow_overrides,
+            dict(entry.context),
+            entry.name or f"key {position} ({holder})",
+            digest(entry.key),
+            entry.max_concurrent_runs,
+            entry.max_requests_per_minute,
+        )
 
     @property
     def may_write(self) -> bool:
@@ -35,6 +59,11 @@ class Caller:
     @property
     def may_approve(self) -> bool:
         return self.role == "admin"
+
+    def may_decide(self, item: ev.Pending) -> bool:
+        """Whether it may decide a pending `item` of a run that it can see. A client sees only its own runs."""
+        is_for_owner = item.kind == "clarification" or (item.kind == "approval" and item.approver == "owner")
+        return self.may_approve or (self.may_write and is_for_owner)
 
     @property
     def may_override(self) -> bool:
@@ -49,6 +78,12 @@ class Caller:
         """Raise a 403 error that names the `action`, unless it is `allowed`."""
         if not allowed:
             raise Refused(403, f"a key with the role {self.role} may not {action}")
+
+    def require_rate(self) -> None:
+        """Raise a 429 error if this request is over the key's requests a minute."""
+        if self.retry_after:
+            limit = f"{self.max_requests_per_minute} requests a minute (its max_requests_per_minute)"
+            raise Refused(429, f"this key may make {limit}", self.retry_after)
 
     def owner(self, requested: str | None) -> str | None:
         """Return the `resource_id` that a request works on: the key's own, or else the `requested` one."""
@@ -80,8 +115,8 @@ class Access:
             raise ConfigError(unset)
         self.settings = config.server
         self._callers = {  # by digest, so that the time of a look-up reveals nothing about a key
-            digest(each.key): Caller(each.role, each.resource_id, each.allow_overrides, dict(each.context))
-            for each in self.settings.api_keys
+            digest(entry.key): Caller.of(entry, position)
+            for position, entry in enumerate(self.settings.api_keys, 1)
         }
 
     @property

@@ -7,16 +7,18 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sgr_core.errors import SgrError
 from sgr_core.server.auth import Access, Caller, Refused, bearer
+from sgr_core.server.body_limits import limited, too_large
 from sgr_core.server.responses import error_reply
 from sgr_core.server.service import Service
 
 _PUBLIC_PATHS = {"", "health", "openapi.json", "docs", "studio"}  # first segments; Studio checks keys itself
 _IN_OPENAPI = HTTPBearer(auto_error=False, description="One of server.api_keys, if there are any.")
 _READ_METHODS = {"GET", "HEAD", "OPTIONS"}
+_SIGN_IN_BYTES = 20_000  # that is the only body which is read without a key
 
 
 async def service_of(request: Request) -> Service:
@@ -60,14 +62,16 @@ class AccessMiddleware:
                 _check_origin(headers, access)
             path = scope["path"].removeprefix(scope.get("root_path", ""))
             if path.removeprefix("/").partition("/")[0] not in _PUBLIC_PATHS:
-                scope["sgr.caller"] = access.caller(bearer(headers))
-            limit = access.settings.max_body_bytes
+                scope["sgr.caller"] = caller = self.service.rate.count(access.caller(bearer(headers)))
+                if scope["method"] != "POST":  # a POST may decide or cancel, so `RunSlots` judges it
+                    caller.require_rate()
+            limit = _SIGN_IN_BYTES if path == "/studio/sign-in" else access.settings.max_body_bytes
             if int(headers.get("content-length", 0)) > limit:
-                raise _too_large(limit)
+                raise too_large(limit)
         except (SgrError, HTTPException) as error:
             await error_reply(error)(scope, receive, send)
         else:
-            await self.app(scope, _limited(receive, limit), send)
+            await self.app(scope, limited(receive, limit, access.settings.max_body_values), send)
 
     def _check_local(self, scope: Scope, headers: Headers, access: Access) -> None:
         """Require that the request comes from this machine, which is all that protects a server without keys."""
@@ -104,22 +108,3 @@ def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
-
-
-def _too_large(limit: int) -> HTTPException:
-    return HTTPException(413, f"the body is over the limit of {limit:,} bytes (server.max_body_bytes)")
-
-
-def _limited(receive: Receive, limit: int) -> Receive:
-    """Wrap `receive` to enforce the size `limit` on a chunked body, which has no Content-Length."""
-    size = 0
-
-    async def limited() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > limit:
-            raise _too_large(limit)
-        return message
-
-    return limited

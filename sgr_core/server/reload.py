@@ -9,6 +9,7 @@ from sgr_core._concurrency import in_thread
 from sgr_core.config import Config
 from sgr_core.diagnostics.check import check
 from sgr_core.errors import ConfigError, Problem, SgrError, describe
+from sgr_core.hooks import contained
 from sgr_core.server.auth import Access
 
 POLL_SECONDS = 0.2
@@ -38,7 +39,7 @@ class Reloader:
 
     async def _reload(self, adopt: Callable[[Config], None]) -> None:
         try:
-            config = await in_thread(lambda: checked(self._load()))
+            config = await contained(in_thread(lambda: checked(self._load())))
             if self._contents() != self._loaded:
                 self._loaded = {}  # edited again meanwhile, so what was read may be a mix
                 return
@@ -63,15 +64,15 @@ def checked(config: Config) -> Config:
     return config
 
 
-def forbidden_changes(old: Config, new: Config, needs_keys: bool) -> list[Problem]:
+def forbidden_changes(old: Config, new: Config) -> list[Problem]:
     """List the changes from the `old` config to the `new` one that a running server cannot accept."""
     problems = [
         new.tree().get(section).problem(f"`{section}` cannot change while the server runs; restart it")
         for section in ("storage", "cluster")
         if getattr(old, section).model_dump() != getattr(new, section).model_dump()
     ]
-    if needs_keys and not new.server.api_keys:
-        advice = "server.api_keys cannot be removed while the server listens beyond this machine"
+    if old.server.api_keys and not new.server.api_keys:
+        advice = "server.api_keys cannot be removed while the server runs; to serve without keys, restart it"
         problems.append(old.tree().get("server", "api_keys").problem(advice))
     return problems
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 from collections.abc import AsyncGenerator, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -15,11 +16,12 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.types import Send
 
-from sgr_core._text import Json, one_line, well_formed
+from sgr_core._text import Json, one_line, shorten, well_formed
 from sgr_core.errors import Conflict, NotFound, SgrError, UsageError
 from sgr_core.server.auth import Refused
 
 SSE = "text/event-stream"
+MAX_MESSAGE_CHARS = 5000  # an error may quote the request
 _STATUS = ((NotFound, 404), (Conflict, 409), (UsageError, 400), (SgrError, 503))
 _CODES = {413: "too_large", 422: "invalid_request"}  # Python's phrases for these differ by version
 logger = logging.getLogger("sgr_core.server")
@@ -51,13 +53,15 @@ def error_reply(error: Exception) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     code = _CODES.get(status) or HTTPStatus(status).phrase.lower().replace(" ", "_")
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    details = {"message": message, "type": kind, "code": code}
-    return failure_reply(status, details, headers, isinstance(error, Refused) and error.retry)
+    details = {"message": shorten(message, MAX_MESSAGE_CHARS), "type": kind, "code": code}
+    return failure_reply(status, details, headers, error.retry_after if isinstance(error, Refused) else 0)
 
 
-def failure_reply(status: int, error: Json, headers: Mapping[str, str], retry: bool = False) -> Response:
-    """Build an error response. Set `retry` only if nothing was started, since clients then repeat the request."""
-    advice = {"Retry-After": "1", "x-should-retry": "true"} if retry else {"x-should-retry": "false"}
+def failure_reply(status: int, error: Json, headers: Mapping[str, str], retry_after: float = 0) -> Response:
+    """Build an error response. Set `retry_after` only if nothing was started: clients then repeat the request."""
+    advice = {"x-should-retry": "false"}
+    if retry_after:
+        advice = {"Retry-After": str(math.ceil(retry_after)), "x-should-retry": "true"}
     return json_reply(
         well_formed({"error": error, "detail": error["message"]}), status, {**headers, **advice}
     )

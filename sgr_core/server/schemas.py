@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Header, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, StrictBool, model_validator
 
 from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, suggest, well_formed
 from sgr_core.runtime import MAX_ID
@@ -12,6 +12,10 @@ from sgr_core.server.auth import digest
 T = TypeVar("T")
 MAX_NUMBER = 2**53
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
+Name = Annotated[str, Field(max_length=1000)]
+# Every list and mapping in a body stops at its first wrong item, because each error takes a kilobyte.
+Items = Annotated[list[T], FailFast()]
+ById = Annotated[dict[str, T], FailFast()]
 
 
 def _as_run_id(key: str | None) -> str | None:
@@ -47,9 +51,9 @@ class Body(BaseModel):
 
 
 class DecisionsBody(Body):
-    approvals: dict[str, StrictBool] | None = None
+    approvals: ById[StrictBool] | None = None
     """By pending id: allow or deny a call; repeat or give up a call in doubt."""
-    answers: dict[str, str] | None = None
+    answers: ById[str] | None = None
     """By pending id: the answer to a question, the reason for a denial, or the result of a call in doubt."""
 
 
@@ -64,11 +68,11 @@ class StartBody(DecisionsBody):
 
 class AgentBody(StartBody):
     prompt: str | None = None
-    messages: list[Json] | None = None
+    messages: Items[Json] | None = None
     """Chat messages, in place of a prompt."""
     thread_id: Id | None = None
     """The conversation to remember and continue."""
-    model: str | list[str] | None = None
+    model: Name | Annotated[Items[Name], Field(max_length=100)] | None = None
     temperature: float | None = None
     top_p: float | None = None
     system: str | None = None
@@ -87,7 +91,7 @@ class ForkBody(Body):
     step: Annotated[int, Field(ge=0)] | None = None
     """How many steps to keep. By default all but the last."""
     new_run_id: Id | None = None
-    model: str | None = None
+    model: Name | None = None
     current_config: bool = False
     """Use the current definition in place of the stored one."""
 
@@ -95,13 +99,13 @@ class ForkBody(Body):
 class Messages(Body):
     model_config = ConfigDict(extra="ignore")
 
-    messages: list[Json] = Field(min_length=1)
+    messages: Items[Json] = Field(min_length=1)
 
 
 class ChatBody(Messages):
     """OpenAI's other fields, such as `tools` and `max_tokens`, are accepted and ignored: the agent has its own."""
 
-    model: str | None = None
+    model: Name | None = None
     """An agent's name, or the id of a run that waits for this message."""
     stream: bool | None = None
     stream_options: Json | None = None

@@ -1,7 +1,9 @@
 """Serves an application on a port until the process gets a signal."""
 
+import asyncio
 import contextlib
 import ipaddress
+import logging
 import socket
 import sys
 from types import FrameType
@@ -13,14 +15,15 @@ from sgr_core.errors import UsageError
 from sgr_core.server.service import Service
 
 _BACKLOG = 4096
+logger = logging.getLogger("sgr_core.server")
 
 
 def listen(service: Service, host: str, port: int) -> socket.socket:
     """Listen on `host` and `port`. Raises `UsageError` if that would expose a `service` that has no keys."""
     try:
         family, _, _, _, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
-        service.listens_widely = not ipaddress.ip_address(address[0]).is_loopback
-        if service.listens_widely and not (service.access.has_keys or service.allow_open_access):
+        listens_widely = not ipaddress.ip_address(address[0]).is_loopback
+        if listens_widely and not (service.access.has_keys or service.allow_open_access):
             raise UsageError(
                 f"on {host}, anyone who reaches the port could run your agents and read their runs; "
                 "set server.api_keys, or pass --allow-open-access if something else guards the port"
@@ -53,6 +56,18 @@ class Host(uvicorn.Server):
         super().__init__(options)
         self._service: Service = app.state.service
         self._greeting, self._hurried = greeting, False
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        """Serve until a signal. `sys.exit` in a task or callback of a user's would otherwise end the event loop."""
+        with asyncio.Runner(loop_factory=self.config.get_loop_factory()) as runner:
+            serving = runner.get_loop().create_task(self.serve(sockets))
+            while not serving.done():
+                try:
+                    runner.get_loop().run_until_complete(serving)
+                except (SystemExit, KeyboardInterrupt) as error:
+                    if not serving.done():
+                        logger.error("a task raised %s; the server goes on", type(error).__name__)
+            serving.result()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._hurried, self.should_exit = self.should_exit, True

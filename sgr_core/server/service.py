@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from sgr_core import events as ev
@@ -21,6 +21,7 @@ from sgr_core.runtime import (
     check_owner,
 )
 from sgr_core.server.auth import Access, Caller, Refused
+from sgr_core.server.limits import RequestRate, RunSlots
 from sgr_core.server.reload import Reloader, forbidden_changes
 from sgr_core.state import State
 
@@ -38,12 +39,11 @@ class Service:
         self.runtime, self.supervisor = runtime, Supervisor(runtime)
         self.journal, self.reloader = self.supervisor.journal, reloader
         self.allow_open_access, self.entry_point = allow_open_access, entry_point
-        self.listens_widely = False
+        self.rate, self.slots = RequestRate(), RunSlots(self.supervisor)
         self.started_at = int(time.time())
         self._access = Access(runtime.config)
         self._started_on: object = None  # the engine whose event loop has the background tasks
         self._background: list[asyncio.Task[None]] = []
-        self._admitted = 0  # requests that count towards the limit, but whose run has not started yet
 
     @property
     def config(self) -> Config:
@@ -69,9 +69,7 @@ class Service:
                 self._background.append(asyncio.create_task(self.reloader.watch(self._adopt)))
 
     def _adopt(self, config: Config) -> None:
-        if problems := forbidden_changes(
-            self.config, config, self.listens_widely and not self.allow_open_access
-        ):
+        if problems := forbidden_changes(self.config, config):
             raise ConfigError(problems)
         if isinstance(self.config, GlobalConfig):
             GlobalConfig.adopt(config)
@@ -81,7 +79,7 @@ class Service:
         """Refuse new runs, and give the others time to stop. `hurry` returns True to stop waiting for them."""
         for task in self._background:
             task.cancel()
-        await self.supervisor.drain(self.config.server.drain_seconds, hurry, lambda: self._admitted > 0)
+        await self.supervisor.drain(self.config.server.drain_seconds, hurry, lambda: self.slots.is_busy)
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _: Any = None) -> AsyncIterator[None]:
@@ -91,22 +89,6 @@ class Service:
             yield
         finally:
             await self.drain()
-
-    @contextlib.contextmanager
-    def admitted(self, run_id: str | None = None) -> Iterator[None]:
-        """Reserve one of the concurrent run slots, or raise `Refused`. A `run_id` that is running needs none."""
-        running, limit = self.supervisor.running(), self.config.server.max_concurrent_runs
-        if run_id not in running:
-            if self.supervisor.is_draining:
-                raise Refused(503, "the server is stopping; try again shortly", retry=True)
-            if len(running) + self._admitted >= limit:
-                message = f"{limit} runs are going (server.max_concurrent_runs); try again shortly"
-                raise Refused(429, message, retry=True)
-        self._admitted += 1
-        try:
-            yield
-        finally:
-            self._admitted -= 1
 
     async def started(self, caller: Caller, run_id: str) -> ev.RunStarted:
         """Return the first event of the run with this id or caller's name. Another owner's run is `NotFound`."""
@@ -138,35 +120,41 @@ class Service:
             _require_overrides(caller)
         if (messages := options.get("messages")) and not caller.may_override:
             options["messages"] = [_as_user(message) for message in messages]
-        await self._authorize(caller, options)
-        with self.admitted(options["run_id"]):
-            return await self.runtime.start(agent, prompt, **options)
+        is_decision = await self._authorize(caller, options)
+        return await self.slots.start(
+            caller, lambda: self.runtime.start(agent, prompt, **options), options["run_id"], is_decision
+        )
 
     async def start_workflow(
         self, caller: Caller, name: str, given: Any, options: WorkflowOptions
     ) -> RunHandle:
         caller.require(caller.may_write, "start a run")
-        await self._authorize(caller, options)
-        with self.admitted(options["run_id"]):
-            return await self.runtime.start_workflow(name, given, **options)
+        is_decision = await self._authorize(caller, options)
+        return await self.slots.start(
+            caller, lambda: self.runtime.start_workflow(name, given, **options), options["run_id"], is_decision
+        )
 
-    async def _authorize(self, caller: Caller, options: WorkflowOptions) -> None:
-        """Overwrite the owner, context and id in a new run's `options` with what the caller's key dictates."""
+    async def _authorize(self, caller: Caller, options: WorkflowOptions) -> bool:
+        """Overwrite the owner, context and id in a new run's `options` with what the caller's key dictates.
+
+        Return whether they decide something in a run that exists.
+        """
         options["resource_id"] = caller.owner(options.get("resource_id"))
         options["context"] = caller.run_context(options.get("context"))
         options["run_id"] = await self._full_id(caller, options.get("run_id"))
-        options["entry_point"] = self.entry_point
-        await self._check_decisions(caller, options["run_id"] or "", options)
+        options["entry_point"], options["decided_by"] = self.entry_point, caller.name
+        return await self._check_decisions(caller, options["run_id"] or "", options)
 
     async def resume(self, caller: Caller, run_id: str, options: ResumeOptions | None = None) -> RunHandle:
         caller.require(caller.may_write, "resume a run")
         run_id = ev.root_id((await self.started(caller, run_id)).run_id)
-        options = options or ResumeOptions()
+        options = (options or ResumeOptions()) | ResumeOptions(decided_by=caller.name)
         options |= ResumeOptions(resource_id=caller.resource_id, entry_point=self.entry_point)
         caller.require(caller.may_approve or not options.get("take_over"), "take a run over")
-        await self._check_decisions(caller, run_id, options)
-        with self.admitted(run_id):
-            return await self.runtime.start_resume(run_id, **options)
+        is_decision = await self._check_decisions(caller, run_id, options)
+        return await self.slots.start(
+            caller, lambda: self.runtime.start_resume(run_id, **options), run_id, is_decision
+        )
 
     async def cancel(self, caller: Caller, run_id: str) -> State:
         caller.require(caller.may_write, "cancel a run")
@@ -180,8 +168,8 @@ class Service:
             _require_overrides(caller)
         options["new_run_id"] = await self._full_id(caller, options.get("new_run_id"))
         options |= ForkOptions(resource_id=caller.resource_id, entry_point=self.entry_point)
-        with self.admitted():
-            return await self.runtime.start_fork(run_id, step, **options)
+        options["context"] = caller.run_context(options.get("context"))
+        return await self.slots.start(caller, lambda: self.runtime.start_fork(run_id, step, **options))
 
     async def _full_id(self, caller: Caller, name: str | None) -> str | None:
         check_id("run_id", name)
@@ -194,15 +182,21 @@ class Service:
 
     async def _check_decisions(
         self, caller: Caller, run_id: str, options: WorkflowOptions | ResumeOptions
-    ) -> None:
-        """Check that a caller who may not approve calls only answers questions."""
-        caller.require(caller.may_approve or not options.get("approvals"), "approve or deny a call")
-        if not caller.may_approve and (answers := options.get("answers")):
-            asked = (await self.state(caller, run_id)).asked
-            for key in answers:
-                if key not in asked:
-                    raise Conflict(f"{key!r} is not pending in run {run_id}")
-                caller.require(asked[key].kind == "clarification", "decide about a call")
+    ) -> bool:
+        """Check that the caller may make each decision in `options`, and return whether there are any."""
+        if not (keys := [*(options.get("approvals") or ()), *(options.get("answers") or ())]):
+            return False
+        state = await self.state(caller, run_id) if await self._exists(caller, run_id) else None
+        for key in keys:
+            item = state.asked.get(key) if state else None
+            if not item and not caller.may_approve:
+                caller.require(not options.get("approvals"), "approve or deny this call")
+                raise Conflict(f"{key!r} is not pending in run {run_id}")
+            caller.require(not item or caller.may_decide(item), "approve or deny this call")
+        return state is not None and state.status != "failed"  # an old decision must not retry a run unlimited
+
+    async def _exists(self, caller: Caller, run_id: str) -> bool:
+        return bool(await self.journal.runs(1, id=run_id, resource_id=caller.resource_id))
 
 
 def _require_overrides(caller: Caller) -> None:

@@ -57,14 +57,12 @@ def test_the_command_follows_its_files(project, model):
 
 @pytest.fixture
 async def service(project, monkeypatch):
-    """A server that takes itself to be listening beyond this machine."""
     monkeypatch.setattr(reloading, "POLL_SECONDS", 0.01)
     project(agents_yaml=agent("First."))
     CONFIG.write_text(CONFIG.read_text() + KEYED)
     files = Project(CONFIG, [AGENTS])
     reloader = reloading.Reloader(lambda: [CONFIG, AGENTS], lambda: files.load(Config()))
     service = Service(Runtime(files.load()), reloader)
-    service.listens_widely = True
     async with serving(full_app(service)):
         yield service
 
@@ -74,6 +72,8 @@ async def service(project, monkeypatch):
     [
         (CONFIG, lambda text: text.replace(KEYED, ""), "config.yaml:2: server.api_keys cannot be removed"),
         (CONFIG, lambda text: "", "cannot be removed"),
+        (CONFIG, lambda text: text.replace(KEYED, "server: {api_keys: []}"), "cannot be removed"),
+        (CONFIG, lambda text: text.replace("server:", "# server:"), "cannot be removed"),
         (CONFIG, lambda text: text.replace("admin-key", "'${UNSET}'"), "UNSET"),
         (CONFIG, lambda text: text.replace("admin-key", "''"), "is empty"),
         (CONFIG, lambda text: text + "storage: {url: memory}", "config.yaml:3: `storage` cannot change"),

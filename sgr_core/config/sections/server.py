@@ -79,6 +79,8 @@ class ServerConfig(Closed):
     """Web origins whose pages may call the server, such as https://app.example.com."""
     max_body_bytes: PositiveInt = 10_000_000
     """The largest request body. A larger one gets 413."""
+    max_body_values: PositiveInt = 250_000
+    """The most JSON values in a request body. A body with more gets 413."""
     max_concurrent_runs: PositiveInt = 2000
     """How many runs one process executes at once. Further ones get 429. Waiting runs do not count."""
     keep_alive_seconds: PositiveFloat = 10

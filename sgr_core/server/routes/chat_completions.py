@@ -2,14 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 
 from fastapi import APIRouter, Request, Response
 
 from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.builder.specs import agents_of, find_agent
-from sgr_core.errors import Conflict, NotFound, SgrError
+from sgr_core.errors import Conflict, NotFound
+from sgr_core.hooks import contained
 from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
@@ -18,6 +19,7 @@ from sgr_core.server.routes.chat_history import WaitingRun, cleaned, question_in
 from sgr_core.server.routes.open_webui_tasks import answer_task, looks_like_task
 from sgr_core.server.schemas import STREAMS, ChatBody, IdempotencyKey
 from sgr_core.server.service import Service
+from sgr_core.server.streams import rendered
 from sgr_core.state import State
 from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator
 from sgr_core.streaming.openai_chunks import Turn, error_json, steps_text
@@ -106,9 +108,9 @@ async def _reply(service: Service, run: RunHandle, turn: Turn, streams: bool) ->
     headers = run_headers(run.run_id, turn.model)
     if streams:
         started, agent = await service.supervisor.definition_of(run.run_id)
-        if isinstance(generator := agent.generator(), OpenAIStreamingGenerator):
+        if isinstance(generator := await contained(_made(agent.generator)), OpenAIStreamingGenerator):
             generator.turn = turn
-        pieces = _rendered(service, run, started, generator)
+        pieces = rendered(service, run, started, generator)
         return Stream(pieces, service.config.server.keep_alive_seconds, headers, generator.media_type)
     events = await service.wait(run)
     if isinstance(stopped := events[-1], ev.RunFailed | ev.RunCancelled):
@@ -119,19 +121,8 @@ async def _reply(service: Service, run: RunHandle, turn: Turn, streams: bool) ->
     return json_reply(_completion(new_events, turn), 200, headers)
 
 
-async def _rendered(
-    service: Service, run: RunHandle, started: ev.RunStarted, generator: BaseStreamingGenerator
-) -> AsyncGenerator[str]:
-    yield "".join(generator.render(started))
-    try:
-        async with contextlib.aclosing(run.events(max(run.after, 1))) as events:
-            async for event in events:
-                yield "".join(generator.render(event))
-                if getattr(generator, "is_over", False):
-                    return
-    except SgrError as error:
-        failure = ev.RunFailed(run_id=run.run_id, error=service.disconnect_reason(error))
-        yield "".join(generator.render(failure))
+async def _made(kind: type[BaseStreamingGenerator]) -> BaseStreamingGenerator:
+    return kind()
 
 
 def _completion(events: Sequence[ev.Event], turn: Turn) -> Json:

@@ -39,14 +39,15 @@ async def answer_task(
     values, owner = caller.run_context(options["context"]), caller.owner(options["resource_id"])
     context = AgentContext(new_id(), values, options["thread_id"], owner)
     builder, text = service.supervisor.builder, text_of((options["messages"] or [{}])[-1].get("content"))
-    agent = await builder.ready(builder.spec("agent", name), context)
+    agent = await hooks.contained(builder.ready(builder.spec("agent", name), context))
     assert isinstance(agent, BuiltAgent)
     # The call has no system prompt, so a client gets it only from an agent that is set up for Open WebUI.
     is_for_open_webui = issubclass(agent.generator, OpenWebUIStreamingGenerator)
     if not (is_for_open_webui or (caller.may_override and "<chat_history>" in text)):
         return None
+    await service.slots.check(caller)
     try:
-        with service.admitted():
+        with service.slots.reserved(caller):
             text = await hooks.process(agent.processors, text, "input", context)
             answer, usage = await _ask(service, agent, text)
         answer = await hooks.process(agent.processors, answer, "output", context)

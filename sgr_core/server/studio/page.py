@@ -92,7 +92,10 @@ class Visit:  # one request for a page
 
 
 async def _visit(request: Request, service: ServiceDep) -> Visit:
-    request.state.visit = visit = Visit(request, service, caller_in(request, service.access))
+    caller = caller_in(request, service.access)
+    if request.method == "POST":  # reading pages does not count towards a key's rate
+        caller = service.rate.count(caller)
+    request.state.visit = visit = Visit(request, service, caller)
     return visit
 
 
