@@ -68,6 +68,11 @@ class Pending(Data):
     approver: Literal["admin", "owner"] = "admin"  # `owner` lets the run's owner decide it too
     result_schema: Json | None = None  # the type of the result that a person may give for a call in doubt
 
+    @property
+    def is_for_owner(self) -> bool:
+        """Whether the run's owner may decide it, and not only an administrator."""
+        return self.kind == "clarification" or (self.kind == "approval" and self.approver == "owner")
+
 
 class BaseEvent(Data):
     run_id: str = ""

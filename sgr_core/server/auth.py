@@ -62,8 +62,7 @@ class Caller:
 
     def may_decide(self, item: ev.Pending) -> bool:
         """Whether it may decide a pending `item` of a run that it can see. A client sees only its own runs."""
-        is_for_owner = item.kind == "clarification" or (item.kind == "approval" and item.approver == "owner")
-        return self.may_approve or (self.may_write and is_for_owner)
+        return self.may_approve or (self.may_write and item.is_for_owner)
 
     @property
     def may_override(self) -> bool:

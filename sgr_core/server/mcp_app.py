@@ -17,11 +17,11 @@ from sgr_core import events as ev
 from sgr_core._text import suggest
 from sgr_core.builder.specs import agents_of
 from sgr_core.errors import NotFound, SgrError, UsageError
-from sgr_core.runtime import RunHandle
+from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.app import base_app
 from sgr_core.server.auth import OPERATOR, Caller
 from sgr_core.server.routes.chat_history import WaitingRun
-from sgr_core.server.schemas import Body, Id
+from sgr_core.server.schemas import Body, FileBody, Id, Items, files_of
 from sgr_core.server.service import Service
 from sgr_core.state import RunResult, State
 from sgr_core.streaming.pending import asked_in
@@ -35,6 +35,8 @@ _PROMPT_UNUSED = "\n\n(This is the result of the earlier task. For a new one, le
 class Task(Body):
     prompt: str
     """The task, with everything that the agent needs to know. With `run_id`, the answer to its question."""
+    files: Items[FileBody] | None = None
+    """Files to attach to a new task."""
     thread_id: Id | None = None
     """Any name. Calls with the same one are one conversation."""
     run_id: Id | None = None
@@ -88,12 +90,15 @@ class AgentTools:
         if tool not in agents:
             raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
         if not task.run_id:
-            return await service.start(caller, agents[tool], task.prompt, {"thread_id": task.thread_id}), True
+            options = RunOptions(thread_id=task.thread_id, files=files_of(task.files))
+            return await service.start(caller, agents[tool], task.prompt, options), True
+        if task.files:
+            raise UsageError("files can be attached only to a new task; leave run_id out")
         state = await service.state(caller, task.run_id)
         if state.started.name != agents[tool]:
             raise UsageError(f"run {task.run_id} is not one of {tool}'s")
         if state.pending and not (question := WaitingRun.open_in(state)).is_about_calls:
-            return await service.resume(caller, task.run_id, question.decisions(task.prompt)), True
+            return await service.resume(caller, task.run_id, question.decisions(task.prompt, caller)), True
         return await service.resume(caller, task.run_id), False
 
     async def _report_progress(self, context: Context, run: RunHandle) -> None:

@@ -3,10 +3,12 @@
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Header, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from sgr_core._text import MAX_DEPTH, Json, nested_too_deep, suggest, well_formed
+from sgr_core.messages import File
 from sgr_core.runtime import MAX_ID
+from sgr_core.server.attachments import file_of
 from sgr_core.server.auth import digest
 
 T = TypeVar("T")
@@ -14,8 +16,8 @@ MAX_NUMBER = 2**53
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
 Name = Annotated[str, Field(max_length=1000)]
 # Every list and mapping in a body stops at its first wrong item, because each error takes a kilobyte.
-Items = Annotated[list[T], FailFast()]
-ById = Annotated[dict[str, T], FailFast()]
+Items = Annotated[list[T], Field(fail_fast=True)]
+ById = Annotated[dict[str, T], Field(fail_fast=True)]
 
 
 def _as_run_id(key: str | None) -> str | None:
@@ -50,6 +52,20 @@ class Body(BaseModel):
         return given
 
 
+class FileBody(Body):
+    """An image, a PDF or a text file."""
+
+    name: Name
+    data: str
+    """Its bytes, in base64 or as a `data:` URL."""
+    media_type: Name | None = None
+    """By default, the name's extension tells it."""
+
+
+def files_of(files: list[FileBody] | None) -> list[File]:
+    return [file_of(file.name, file.data, file.media_type) for file in files or ()]
+
+
 class DecisionsBody(Body):
     approvals: ById[StrictBool] | None = None
     """By pending id: allow or deny a call; repeat or give up a call in doubt."""
@@ -70,6 +86,8 @@ class AgentBody(StartBody):
     prompt: str | None = None
     messages: Items[Json] | None = None
     """Chat messages, in place of a prompt."""
+    files: Items[FileBody] | None = None
+    """Files to attach to the prompt, or to the last message."""
     thread_id: Id | None = None
     """The conversation to remember and continue."""
     model: Name | Annotated[Items[Name], Field(max_length=100)] | None = None
@@ -126,6 +144,10 @@ class Page(BaseModel, Generic[T]):
 class Named(BaseModel):
     name: str
     description: str
+
+
+class Deleted(BaseModel):
+    deleted: int = Field(description="The number of runs.")
 
 
 class ThreadMessage(BaseModel):

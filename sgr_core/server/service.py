@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from sgr_core import events as ev
+from sgr_core._text import Json
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import ConfigError, Conflict, NotFound, SgrError
 from sgr_core.runtime import (
@@ -20,6 +21,7 @@ from sgr_core.runtime import (
     check_id,
     check_owner,
 )
+from sgr_core.server.attachments import with_checked_files
 from sgr_core.server.auth import Access, Caller, Refused
 from sgr_core.server.limits import RequestRate, RunSlots
 from sgr_core.server.reload import Reloader, forbidden_changes
@@ -118,8 +120,9 @@ class Service:
         caller.require(caller.may_write, "start a run")
         if options.get("model") is not None or options.get("system") is not None:
             _require_overrides(caller)
-        if (messages := options.get("messages")) and not caller.may_override:
-            options["messages"] = [_as_user(message) for message in messages]
+        if messages := options.get("messages"):
+            checked = [with_checked_files(dict(message)) for message in messages]
+            options["messages"] = checked if caller.may_override else list(map(_as_user, checked))
         is_decision = await self._authorize(caller, options)
         return await self.slots.start(
             caller, lambda: self.runtime.start(agent, prompt, **options), options["run_id"], is_decision
@@ -131,7 +134,10 @@ class Service:
         caller.require(caller.may_write, "start a run")
         is_decision = await self._authorize(caller, options)
         return await self.slots.start(
-            caller, lambda: self.runtime.start_workflow(name, given, **options), options["run_id"], is_decision
+            caller,
+            lambda: self.runtime.start_workflow(name, given, **options),
+            options["run_id"],
+            is_decision,
         )
 
     async def _authorize(self, caller: Caller, options: WorkflowOptions) -> bool:
@@ -142,13 +148,14 @@ class Service:
         options["resource_id"] = caller.owner(options.get("resource_id"))
         options["context"] = caller.run_context(options.get("context"))
         options["run_id"] = await self._full_id(caller, options.get("run_id"))
-        options["entry_point"], options["decided_by"] = self.entry_point, caller.name
+        options["entry_point"] = self.entry_point
+        options["decided_by"], options["strict"] = caller.name, True
         return await self._check_decisions(caller, options["run_id"] or "", options)
 
     async def resume(self, caller: Caller, run_id: str, options: ResumeOptions | None = None) -> RunHandle:
         caller.require(caller.may_write, "resume a run")
         run_id = ev.root_id((await self.started(caller, run_id)).run_id)
-        options = (options or ResumeOptions()) | ResumeOptions(decided_by=caller.name)
+        options = (options or ResumeOptions()) | ResumeOptions(decided_by=caller.name, strict=True)
         options |= ResumeOptions(resource_id=caller.resource_id, entry_point=self.entry_point)
         caller.require(caller.may_approve or not options.get("take_over"), "take a run over")
         is_decision = await self._check_decisions(caller, run_id, options)
@@ -160,6 +167,21 @@ class Service:
         caller.require(caller.may_write, "cancel a run")
         await self.runtime.cancel((await self.started(caller, run_id)).run_id)
         return await self.state(caller, run_id)
+
+    async def require_deletable(self, caller: Caller, run_id: str) -> str:
+        """Return the run's full id. Deleting erases who approved what, so it is for admins."""
+        run_id = (await self.started(caller, run_id)).run_id
+        caller.require(caller.role == "admin", "delete a run")
+        return run_id
+
+    async def delete(self, caller: Caller, run_id: str) -> None:
+        await self.runtime.delete(
+            await self.require_deletable(caller, run_id), resource_id=caller.resource_id
+        )
+
+    async def forget(self, caller: Caller, resource_id: str) -> int:
+        caller.require(caller.role == "admin", "delete an owner's runs")
+        return await self.runtime.forget(caller.owner(resource_id) or resource_id)
 
     async def fork(self, caller: Caller, run_id: str, step: int | None, options: ForkOptions) -> RunHandle:
         caller.require(caller.may_write, "fork a run")
@@ -193,7 +215,9 @@ class Service:
                 caller.require(not options.get("approvals"), "approve or deny this call")
                 raise Conflict(f"{key!r} is not pending in run {run_id}")
             caller.require(not item or caller.may_decide(item), "approve or deny this call")
-        return state is not None and state.status != "failed"  # an old decision must not retry a run unlimited
+        return (
+            state is not None and state.status != "failed"
+        )  # an old decision must not retry a run unlimited
 
     async def _exists(self, caller: Caller, run_id: str) -> bool:
         return bool(await self.journal.runs(1, id=run_id, resource_id=caller.resource_id))
@@ -204,7 +228,7 @@ def _require_overrides(caller: Caller) -> None:
     caller.require(caller.may_override, action)
 
 
-def _as_user(message: Any) -> Any:
+def _as_user(message: Json) -> Json:
     """Turn a system message into a user message. Chat programs add system messages without being asked."""
-    is_system = isinstance(message, dict) and message.get("role") in ("system", "developer")
+    is_system = message.get("role") in ("system", "developer")
     return message | {"role": "user"} if is_system else message

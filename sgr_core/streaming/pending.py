@@ -15,13 +15,21 @@ def asked_in(waiting: ev.RunWaiting) -> list[ev.Pending]:
 
 
 def waiting_text(waiting: ev.RunWaiting, may_approve: bool = True) -> str:
-    kinds = {item.kind for item in asked_in(waiting)}
-    if "clarification" in kinds:
+    """Return what a chat shows of a waiting run. Without `may_approve`, the reader is only the run's owner."""
+    items = asked_in(waiting)
+    own = [item for item in items if may_approve or item.is_for_owner]
+    if items[0].kind == "clarification":
         hints = []
-    elif not may_approve:
+    elif not own:
         hints = ["An administrator has to decide this. Write again to see how it went."]
+    elif own != items:
+        hints = [
+            f"Reply yes or no to {', '.join(str(item.tool) for item in own)}. An administrator decides the rest."
+        ]
+    elif any(item.kind == "in_doubt" for item in items):
+        hints = ["Reply yes to repeat it, or no."]
     else:
-        hints = ["Reply yes to repeat it, or no." if "in_doubt" in kinds else "Reply yes or no."]
+        hints = ["Reply yes or no."]
     mark = f"[//]: # (run {quote(waiting.run_id, safe=':=')} at {waiting.seq})"
     return "\n\n".join([*map(pending_text, asked_in(waiting)), *hints, mark])
 

@@ -23,7 +23,9 @@ async def operations(http, **names):
     for path, methods in (await http.get("/openapi.json")).json()["paths"].items():
         body = CHAT if path.endswith("clarification") else BODIES.get(path)
         found += [
-            (method, path.format(name="shop", **names), body) for method in methods if path != "/health"
+            (method, path.format(name="shop", index=0, resource_id="acme", **names), body)
+            for method in methods
+            if path != "/health"
         ]
     return found
 
@@ -38,7 +40,8 @@ async def test_every_route_needs_a_key(http, keys):
 
 async def test_a_viewer_reads_everything_and_changes_nothing(http, model, keys, runtime):
     model.script += [call("clarification", questions=["Which?"])]
-    await http.post(RUN, json=GO | {"run_id": "r", "thread_id": "t"}, headers=key("admin"))
+    body = GO | {"run_id": "r", "thread_id": "t", "files": [{"name": "a.txt", "data": "YQ=="}]}
+    await http.post(RUN, json=body, headers=key("admin"))
     before = await runtime.events("r")
     for method, path, body in await operations(http, run_id="r", thread_id="t"):
         reply = await http.request(method, path, json=body, headers=key("viewer"))

@@ -76,7 +76,7 @@ async def test_a_repeated_yes_does_not_approve_the_next_call(chat, model, shop):
     assert await chat.say("yes") == second and "B2" in second
     assert shop.refunds == ["A17"]
     chat.undo()
-    with pytest.raises(openai.ConflictError, match="already decided"):
+    with pytest.raises(openai.ConflictError, match="approved already"):
         await chat.say("no")
 
 

@@ -68,7 +68,9 @@ async def test_a_key_over_its_rate_is_told_when_to_come_back(http, config, monke
     assert [(await http.get("/runs", headers=key("acme"))).status_code for _ in range(3)] == [200, 200, 429]
     refused = await start(http, "acme", "hello")
     assert refused.status_code == 429 and 0 < int(refused.headers["retry-after"]) <= 60
-    played = await http.post("/studio/playground", data={"name": "shop", "text": "hello"}, headers=key("acme"))
+    played = await http.post(
+        "/studio/playground", data={"name": "shop", "text": "hello"}, headers=key("acme")
+    )
     assert played.status_code == 429
     assert (await start(http, "zeta", "hello")).status_code == 200
     monkeypatch.setattr(limits, "WINDOW_SECONDS", 0)
@@ -181,7 +183,7 @@ def test_no_exception_from_a_users_code_stops_the_server(project):
     with Process("serve") as server, httpx2.Client(base_url=server.url, timeout=PATIENCE) as http:
         assert "Done." in chat("task", "background").text
         assert "SystemExit" in frames(chat("format").text)[0]["data"]["error"]["message"]
-        assert "KeyboardInterrupt" in chat("processor").text
+        assert "the processor interrupt raised" in chat("processor").text
         assert "Panic" in chat("dynamic").text
         Path("quits.py").write_text("raise SystemExit")
         Path("agents.yaml").write_text("agents: {task: {tools: [quits.tool]}}")

@@ -49,9 +49,10 @@ class WaitingRun:
     def is_about_calls(self) -> bool:
         return asked_in(self.stopped)[0].kind != "clarification"
 
-    def decisions(self, reply: str) -> ResumeOptions:
+    def decisions(self, reply: str, caller: Caller) -> ResumeOptions:
         """Read the user's `reply` as decisions. Only a plain yes approves, only a no denies."""
-        ids = [item.id for item in asked_in(self.stopped)]
+        items = asked_in(self.stopped)
+        ids = [item.id for item in [item for item in items if caller.may_decide(item)] or items]
         if not self.is_about_calls:
             return ResumeOptions(answers=dict.fromkeys(ids, reply))
         if no := _NO.fullmatch(reply):
@@ -60,23 +61,18 @@ class WaitingRun:
             )
         return ResumeOptions(approvals=dict.fromkeys(ids, True) if _YES.fullmatch(reply) else {})
 
-    def contradicts(self, reply: str) -> bool:
-        """Tell whether the user's `reply` conflicts with a decision that is already recorded."""
-        given, made = self.decisions(reply), self.state.decisions
-        if self.is_about_calls:
-            return any(
-                key in made and made[key].approved != yes for key, yes in (given["approvals"] or {}).items()
-            )
-        return any(key in made and made[key].text != reply for key in given["answers"] or ())
+    def was_answered_otherwise(self, reply: str) -> bool:
+        made = self.state.decisions
+        return any(item.id in made and made[item.id].text != reply for item in asked_in(self.stopped))
 
     async def answer(self, service: Service, caller: Caller, messages: list[Json]) -> RunHandle:
         """Resume the run with the last of the `messages`. A repeated message cannot decide a later wait."""
         reply, run_id = _last_text(messages), self.stopped.run_id
         if messages[-1].get("role") != "user":
             raise UsageError(f"run {run_id} waits for an answer, so the last message should be the user's")
-        if self.contradicts(reply):
-            raise Conflict(f"that was already decided the other way in run {run_id}")
-        run = await service.resume(caller, run_id, self.decisions(reply))
+        if _has_files(messages[-1]):
+            raise UsageError(f"run {run_id} waits for an answer, which can hold only text")
+        run = await service.resume(caller, run_id, self.decisions(reply, caller))
         run.after = min(run.after, self.stopped.seq)  # a repeated message is shown the same events
         return run
 
@@ -92,7 +88,7 @@ async def question_in(
         shown = text_of(messages[-2].get("content"))
     if mark := marked_stop(shown):
         with contextlib.suppress(NotFound):
-            return await _marked(service, caller, agent, mark, shown, _last_text(messages))
+            return await _marked(service, caller, agent, mark, shown, messages)
     quoted = _RUN_ID.findall(f"{shown}\n{_last_text(messages)}") if not mark else []
     for run_id in list(dict.fromkeys(quoted))[:5]:
         with contextlib.suppress(NotFound, Conflict):
@@ -103,7 +99,7 @@ async def question_in(
 
 
 async def _marked(
-    service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, reply: str
+    service: Service, caller: Caller, agent: str, mark: tuple[str, int], shown: str, messages: list[Json]
 ) -> WaitingRun | None:
     run_id, seq = (await service.started(caller, mark[0])).run_id, mark[1]
     state = State.of(events := await service.journal.read(run_id))
@@ -111,10 +107,17 @@ async def _marked(
     if not isinstance(stopped, ev.RunWaiting) or state.started.name != agent or state.status == "cancelled":
         return None
     question = WaitingRun(state, stopped)
-    if not question.is_about_calls:  # an edited answer is another branch of the chat, and so a new run
-        return None if question.contradicts(reply) else question
+    if not question.is_about_calls:
+        # An edited answer is another branch of the chat, and only a new run can be given a file.
+        is_new_run = question.was_answered_otherwise(_last_text(messages)) or _has_files(messages[-1])
+        return None if is_new_run else question
     # A model can write a marker too. A yes counts only for calls that the person was shown.
     return question if all(pending_text(item) in shown for item in asked_in(stopped)) else None
+
+
+def _has_files(message: Json) -> bool:
+    parts = content if isinstance(content := message.get("content"), list) else []
+    return any(isinstance(part, dict) and "text" not in part for part in parts)
 
 
 def _last_text(messages: list[Json]) -> str:

@@ -80,9 +80,8 @@ async def cancel_agent(run_id: str, service: ServiceDep, caller: CallerDep) -> J
 
 @router.delete("/agents/{run_id}")
 async def delete_agent(run_id: str, service: ServiceDep, caller: CallerDep) -> Json:
-    """Cancel a run, and remove it from the journal. That erases who approved what, so it is for admins."""
-    await service.started(caller, run_id)
-    caller.require(caller.role == "admin", "delete a run")
+    """Cancel a run, and erase it."""
+    await service.require_deletable(caller, run_id)
     state = await service.cancel(caller, run_id)
-    deleted = await service.journal.delete(state.started.run_id)
-    return {"agent_id": state.started.run_id, "deleted": deleted, "final_state": _state_name(state.status)}
+    await service.delete(caller, run_id)
+    return {"agent_id": state.started.run_id, "deleted": True, "final_state": _state_name(state.status)}

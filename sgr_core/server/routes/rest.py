@@ -20,6 +20,7 @@ from sgr_core.server.schemas import (
     STREAMS,
     AgentBody,
     Before,
+    Deleted,
     ForkBody,
     IdempotencyKey,
     Limit,
@@ -30,6 +31,7 @@ from sgr_core.server.schemas import (
     ThreadMessage,
     Wait,
     WorkflowBody,
+    files_of,
 )
 from sgr_core.server.service import Service
 from sgr_core.state import RunResult, State
@@ -166,6 +168,19 @@ async def fork_run(
     return await _result(service, await service.fork(caller, run_id, body.step, options), wait)
 
 
+@router.delete("/runs/{run_id}", tags=["runs"])
+async def delete_run(run_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    """Cancel a run if it has not ended, and erase it with its children, its logs and its messages in later runs."""
+    await service.delete(caller, run_id)
+    return Deleted(deleted=1)
+
+
+@router.delete("/resources/{resource_id:path}", tags=["runs"])
+async def forget_resource(resource_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    """Erase all that an owner has."""
+    return Deleted(deleted=await service.forget(caller, resource_id))
+
+
 @router.get("/threads", tags=["threads"])
 async def list_threads(
     service: ServiceDep,
@@ -220,6 +235,8 @@ def page_of(found: list[RunInfo], limit: int) -> Page[RunInfo]:
 
 def _options(body: StartBody, key: str | None) -> Any:
     options = {name: value for name, value in body if name not in ("prompt", "input")}
+    if isinstance(body, AgentBody):
+        options["files"] = files_of(body.files)
     return options | {"run_id": _run_id(body.run_id, key)}
 
 
