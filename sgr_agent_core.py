@@ -25,8 +25,8 @@ _NOT_OFFERED = {
     "Skill": "put a skill's text into the system prompt, or return it from a tool",
     "ACP": "serve agents with `sgr serve` or `sgr mcp`",
     "MCP": "list servers under `mcp.mcpServers`",
-    "Brave": "use Tavily, an MCP server or a tool of your own",
-    "Perplexity": "use Tavily, an MCP server or a tool of your own",
+    "Brave": "give web_search the setting `engine: brave`",
+    "Perplexity": "give web_search the setting `engine: perplexity`",
 }
 
 __path__: list[str] = []

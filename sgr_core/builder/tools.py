@@ -115,7 +115,7 @@ def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltTool
         toolset_class = load(code, config.config_dir, ToolRegistry)
         if "project_files" in toolset_class.model_fields:
             settings.setdefault("project_files", ProjectFiles(config))
-        toolset = _validated(toolset_class, given, settings, name)
+        toolset = _validated(toolset_class, replace(given, origin=code.origin), settings, name)
         return BuiltToolset(
             toolset, entry, lambda tool: [name if tool == name else f"{name}_{tool}"], settings, policy
         )

@@ -58,7 +58,7 @@ class BuiltToolset:
     @property
     def is_remote(self) -> bool:
         """Whether its tools are known only during a run."""
-        return self._overrides("list_tools")
+        return self.toolset.is_remote
 
     @property
     def needs_opening(self) -> bool:

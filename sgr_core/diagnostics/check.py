@@ -84,7 +84,7 @@ def check(config: Config) -> list[Problem]:
         built = builder.build(spec)
         for toolset in built.toolsets:
             if not unset_values(toolset.entry):  # else some of its settings are not known yet
-                problems.extend(map(toolset.entry.problem, toolset.toolset.check()))
+                problems.extend(map(toolset.entry.get("base_class").problem, toolset.toolset.check()))
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
             problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
         if built.config.execution.max_cost:

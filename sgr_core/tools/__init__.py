@@ -12,9 +12,12 @@ from sgr_core.tools.builtin.control import (
     ReasoningTool,
 )
 from sgr_core.tools.builtin.files.toolset import FileTools
+from sgr_core.tools.builtin.http.http_tool import HttpTool
+from sgr_core.tools.builtin.http.openapi.toolset import OpenApiTools
 from sgr_core.tools.builtin.report import CreateReportTool
 from sgr_core.tools.builtin.shell.legacy import RunCommandTool
 from sgr_core.tools.builtin.shell.toolset import ShellTool
+from sgr_core.tools.builtin.sql.toolset import SqlTools
 from sgr_core.tools.builtin.web import ExtractPageContentTool, WebSearchTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
 from sgr_core.tools.outcomes import Finish, Question
@@ -36,10 +39,13 @@ __all__ = [
     "FinalAnswerTool",
     "Finish",
     "GeneratePlanTool",
+    "HttpTool",
+    "OpenApiTools",
     "Question",
     "ReasoningTool",
     "RunCommandTool",
     "ShellTool",
+    "SqlTools",
     "Toolset",
     "WebSearchTool",
 ]

@@ -29,6 +29,11 @@ class Toolset(BaseModel):
         if register:
             ToolRegistry.register(cls)
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether its tools are known only during a run. By default they are if the class overrides `list_tools`."""
+        return type(self).list_tools is not Toolset.list_tools
+
     def tools(self) -> Sequence[Tool]:
         """Return the tools that are known without connecting: typed functions, methods or `BaseTool` classes."""
         return []

@@ -230,7 +230,6 @@ async def test_a_feature_that_is_not_offered_says_so(create):
     for settings in (
         {"base_class": Phased},
         {"execution": {"streaming_generator": Pushed}},
-        {"tools": [{"web_search_tool": {"engine": "brave"}}]},
     ):
         with pytest.raises(ConfigError, match="not offered"):
             await create(**settings)

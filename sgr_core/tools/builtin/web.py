@@ -1,8 +1,8 @@
 """Searching the web and reading pages."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field
 
 from sgr_core._concurrency import in_thread
 from sgr_core._text import Json, one_line
@@ -12,11 +12,13 @@ from sgr_core.config.sections.fields import HeaderText, Url
 from sgr_core.config.sections.tools import SearchConfig
 from sgr_core.errors import OutcomeUnknown, ToolError, describe
 from sgr_core.tools.base import BaseTool
+from sgr_core.tools.builtin import search_engines
 from sgr_core.tools.builtin.control import Hidden, Lines
 from sgr_core.tools.context import AgentContext, SearchResult
 
 SNIPPET_CHARS = 500
-_TAVILY_RESULTS, _TAVILY_QUERY_CHARS, _PAGES = 20, 400, 5
+_RESULTS, _QUERY_CHARS = 20, 400  # the most that every engine takes
+_PAGES = 5
 
 
 class SearchSettings(SearchConfig):
@@ -24,16 +26,11 @@ class SearchSettings(SearchConfig):
 
     api_key: HeaderText | None = None
     api_base_url: Url | None = None
-    engine: str = "tavily"
+    engine: Literal["tavily", "brave", "perplexity"] = "tavily"
 
-    @field_validator("engine")
-    @classmethod
-    def _only_tavily(cls, engine: str) -> str:
-        if engine != "tavily":
-            raise ValueError(
-                f"is {engine}, which is not offered; use tavily, an MCP server or a tool of your own"
-            )
-        return engine
+
+class ExtractSettings(SearchSettings):
+    engine: Literal["tavily"] = "tavily"
 
 
 def _client(settings: SearchSettings) -> Any:
@@ -47,7 +44,7 @@ def _client(settings: SearchSettings) -> Any:
 class TavilyTool(BaseTool, register=False):
     """Its kwargs start from the agent's `search` section."""
 
-    config_model = SearchSettings
+    config_model: ClassVar[type[SearchSettings]] = SearchSettings
     idempotent = True
     read_only: ClassVar[bool] = True
 
@@ -91,24 +88,33 @@ class WebSearchTool(TavilyTool):
 
     async def __call__(self, context: AgentContext, config: AgentConfig, **kwargs: Any) -> str:
         settings = SearchSettings(**kwargs)
-        count = min(max(1, min(self.max_results, settings.max_results)) + self.offset, _TAVILY_RESULTS)
-        found = await self._ask(settings, "search", self.query[:_TAVILY_QUERY_CHARS], max_results=count)
+        count = min(max(1, min(self.max_results, settings.max_results)) + self.offset, _RESULTS)
+        hits = await self._search(settings, self.query[:_QUERY_CHARS], count)
         sources = [
             context.add_source(
                 hit["url"], title=hit.get("title"), snippet=(hit.get("content") or "")[:SNIPPET_CHARS]
             )
-            for hit in (found.get("results") or [])[self.offset : count]
+            for hit in hits[self.offset : count]
             if hit.get("url")
         ]
         context.searches.append(SearchResult(query=self.query, citations=sources))
         context.searches_used += 1
         return "\n\n".join(f"{source}\n{source.snippet}" for source in sources) or "Nothing was found."
 
+    async def _search(self, settings: SearchSettings, query: str, count: int) -> list[Json]:
+        if settings.engine == "tavily":
+            return (await self._ask(settings, "search", query, max_results=count)).get("results") or []
+        if not settings.api_key:  # Tavily's key is not for another service
+            raise ToolError(f"searching with {settings.engine} needs the setting `api_key` of web_search")
+        search = search_engines.brave if settings.engine == "brave" else search_engines.perplexity
+        return await search(query, count, settings.api_key, settings.api_base_url)
+
 
 class ExtractPageContentTool(TavilyTool):
     """Read up to five web pages."""
 
     tool_name = "extract_page_content"
+    config_model = ExtractSettings
     search_settings = ("tavily_api_base_url", "content_limit")
 
     urls: Lines = Field(min_length=1)

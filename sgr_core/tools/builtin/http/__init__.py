@@ -1,0 +1,1 @@
+"""`HttpTool` and `OpenApiTools`: tools that each make one HTTP request."""

@@ -1,0 +1,1 @@
+"""`OpenApiTools`: a tool for each operation of an OpenAPI 3 spec."""

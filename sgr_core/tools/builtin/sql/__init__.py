@@ -1,0 +1,1 @@
+"""`SqlTools`: looking at a database and querying it."""
