@@ -58,7 +58,7 @@ class Runnable:
         self.toolsets: list[BuiltToolset] = []
         self.tools = Toolbox([])  # those that are known before a run
         with self._collecting():
-            self.toolsets = build_toolsets(spec.get("tools").items, self.config, root_config)
+            self.toolsets = build_toolsets(spec.get("tools").items, self.config, root_config, spec)
             self.tools = toolbox_of(
                 (each, each.static_listing) for each in self.toolsets if not each.is_remote
             )
@@ -175,7 +175,7 @@ class BuiltAgent(Runnable):
         """Return a run's tools, given what each toolset offers it."""
         tools = toolbox_of(zip(self.toolsets, listings, strict=True))
         problems = list(self.permissions.problems(tools, (), bool(self.config.agents)))
-        if problems and not any(listing.is_partial for listing in listings):
+        if problems and not any(listing.is_partial or listing.refused for listing in listings):
             raise ConfigError(problems)
         return self._with_typed_final(tools)
 

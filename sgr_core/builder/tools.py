@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import Json, one_line, plain_name, suggest
 from sgr_core.builder.importer import load, mistake, peek
+from sgr_core.builder.specs import is_dynamic
 from sgr_core.builder.tool_specs import NOT_KWARGS, POLICY_ONLY
 from sgr_core.builder.toolsets import BuiltToolset
 from sgr_core.config import Config
@@ -37,9 +38,12 @@ _NOT_OFFERED = {
 }
 
 
-def build_toolsets(entries: list[Node], agent: AgentConfig, config: Config) -> list[BuiltToolset]:
+def build_toolsets(
+    entries: list[Node], agent: AgentConfig, config: Config, spec: Node = EMPTY
+) -> list[BuiltToolset]:
     """Build a toolset for each entry and each MCP server. Needs no key or network, and raises `ConfigError`."""
-    servers = {name: _mcp_server(name, agent) for name in agent.mcp.mcpServers}
+    nodes = spec.get("mcp", "mcpServers")
+    servers = {name: _mcp_server(name, nodes.get(name), agent, config) for name in agent.mcp.mcpServers}
     toolsets: dict[str, BuiltToolset] = {}
     problems: list[Problem] = []
     sets = [*servers, *(e.get("name").value for e in entries if _is_toolset(e.get("base_class"), config))]
@@ -71,7 +75,7 @@ def _is_toolset(code: Node, config: Config) -> bool:
     return isinstance(cls := peek(code, config.config_dir, ToolRegistry), type) and issubclass(cls, Toolset)
 
 
-def _mcp_server(name: str, agent: AgentConfig) -> BuiltToolset:
+def _mcp_server(name: str, entry: Node, agent: AgentConfig, config: Config) -> BuiltToolset:
     def names(tool: str) -> list[str]:
         usual = f"{name}_{tool}" if len(agent.mcp.mcpServers) > 1 else tool
         return [
@@ -81,14 +85,25 @@ def _mcp_server(name: str, agent: AgentConfig) -> BuiltToolset:
         ]
 
     server = agent.mcp.mcpServers[name]
-    settings = {"name": name, "server": server.model_dump(exclude={"policy"})}
+    functions = {
+        header: _header_function(node.fields.get("function", node), config)
+        for header, node in entry.get("headers").fields.items()
+        if is_dynamic(node)
+    }
+    settings = {"name": name, "server": server.model_dump(exclude={"policy"}), "header_functions": functions}
     policy, options = (
         server.policy.model_dump(exclude_unset=True),
         {"result_limit": agent.execution.mcp_context_limit},
     )
     return BuiltToolset(
-        McpToolset(name=name, server=server), EMPTY, names, settings, policy, tool_options=options
+        McpToolset.model_validate(settings), entry, names, settings, policy, tool_options=options
     )
+
+
+def _header_function(node: Node, config: Config) -> Any:
+    if not callable(function := load(node, config.config_dir)):
+        raise mistake(node, f"{node.value} should be a function")
+    return function
 
 
 def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltToolset:

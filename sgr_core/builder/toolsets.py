@@ -20,7 +20,7 @@ from sgr_core.tools.builtin.control import ControlTool
 from sgr_core.tools.builtin.mcp.toolset import McpToolset
 from sgr_core.tools.function import from_function
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
-from sgr_core.tools.toolset import SingleTool, Tool
+from sgr_core.tools.toolset import SingleTool, Tool, ToolList
 
 logger = logging.getLogger("sgr_core.run")
 
@@ -31,11 +31,13 @@ class Listing(NamedTuple):
     tools: tuple[type[BaseTool], ...]
     instructions: str = ""
     is_partial: bool = False  # a replay knows only the tools that the run was shown
+    # The tools that were left out because they differ from `sgr.lock`: each one's name, and what to say of it.
+    refused: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, toolset: Toolset, tools: Iterable[Tool]) -> "Listing":
         classes = tuple(tool if isinstance(tool, type) else from_function(tool) for tool in tools)
-        return cls(classes, toolset.instructions())
+        return cls(classes, tools.instructions if isinstance(tools, ToolList) else toolset.instructions())
 
 
 @dataclass(eq=False)
@@ -61,8 +63,12 @@ class BuiltToolset:
         return self.toolset.is_remote
 
     @property
+    def is_locked(self) -> bool:
+        return self.is_remote if self.toolset.locked is None else self.toolset.locked
+
+    @property
     def needs_opening(self) -> bool:
-        return any(map(self._overrides, ("open", "list_tools", "close")))
+        return self.is_locked or any(map(self._overrides, ("open", "list_tools", "close")))
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self.toolset), method) is not getattr(Toolset, method)
@@ -70,6 +76,10 @@ class BuiltToolset:
     @functools.cached_property
     def static_listing(self) -> Listing:
         return Listing(()) if self.is_remote else Listing.of(self.toolset, self.toolset.tools())
+
+    def takes(self, tool: str) -> bool:
+        """Whether the agent's list includes the tool with this own name."""
+        return not self.selections or any(_matches(tool, pattern) for pattern in self.selections)
 
     def select(self, listing: Listing) -> Iterator[tuple[type[BaseTool], Json]]:
         """Yield each tool that the agent takes, with the keys that are set in its policy."""
@@ -86,6 +96,10 @@ class BuiltToolset:
                 and not listing.is_partial
                 and not any(_matches(name, pattern) for name in offered)
             ):
+                if refusals := [why for name, why in listing.refused if _matches(name, pattern)]:
+                    if pattern in self.selections:
+                        raise ToolError(refusals[0])
+                    continue  # it is only a policy for that tool
                 kind = "MCP server" if isinstance(self.toolset, McpToolset) else "toolset"
                 why = f"the {kind} {self.name!r} has no tool {pattern!r}; {suggest(pattern, offered)}"
                 raise ToolError(why) if self.is_remote else mistake(entry, why)

@@ -11,6 +11,7 @@ from sgr_core._text import Json
 from sgr_core.agents import Strategy
 from sgr_core.builder.agent import BuiltAgent, Runnable
 from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.lock import Lock
 from sgr_core.builder.toolsets import BuiltToolset, Listing, OpenToolsets
 from sgr_core.errors import JournalError, NotFound, SgrError, Stop, Superseded, describe
 from sgr_core.hooks import contained
@@ -44,6 +45,7 @@ class Engine:
     def __init__(self, builder: AgentBuilder, journal: Journal, memory: Memory | None) -> None:
         self.builder, self.journal = builder, journal
         self.models, self._toolsets = Models(), OpenToolsets()
+        self._tool_lock = Lock(builder.config)
         self.dispatcher: Dispatcher | None = None
         self.tracer = tracer_for(builder.config)
         self.active: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}  # runs that are nobody's child
@@ -69,7 +71,10 @@ class Engine:
         return self._memories[agent.memory]
 
     async def list_tools(self, run: Run, toolset: BuiltToolset) -> Listing:
-        return await self._toolsets.listing(toolset, run.context())
+        context = run.context()
+        context.add_secret = run.built.scrubber.add
+        listing = await self._toolsets.listing(toolset, context)
+        return self._tool_lock.apply(toolset, listing, run.built.scrubber.result)
 
     async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
         return await call_model(run, strategy, self.models)

@@ -1,6 +1,9 @@
 """Making a `BaseTool` class from a JSON schema."""
 
-from collections.abc import Callable
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic import model_validator
@@ -18,7 +21,8 @@ def schema_check(schema: Json) -> Callable[[Any], Any]:
     import referencing
 
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    validator = kind(schema, registry=referencing.Registry())
+    rest = {key: value for key, value in schema.items() if key != "$schema"}  # it would undo the extension
+    validator = _with_patterns(kind)(rest, registry=referencing.Registry())
 
     def check(value: Any) -> Any:
         if errors := [
@@ -30,6 +34,28 @@ def schema_check(schema: Json) -> Callable[[Any], Any]:
     return check
 
 
+@functools.cache
+def _with_patterns(kind: Any) -> Any:
+    """Extend a validator class to read a `pattern` as JavaScript does, which is the standard, or as Python does."""
+    import jsonschema
+    import regress
+
+    def check(validator: Any, pattern: Any, value: Any, schema: Json) -> Iterator[Exception]:
+        if not (isinstance(pattern, str) and isinstance(value, str)):
+            return
+        matches = []
+        for flags in ("u", ""):
+            with contextlib.suppress(regress.RegressError, UnicodeError):
+                matches.append(regress.Regex(pattern, flags).find(value))
+                break
+        with contextlib.suppress(re.error, OverflowError):
+            matches.append(re.search(pattern, value))
+        if matches and all(match is None for match in matches):
+            yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
+
+    return jsonschema.validators.extend(kind, {"pattern": check})  # type: ignore[no-untyped-call]
+
+
 def recorded_tool(name: str, description: str, schema: Json) -> type[BaseTool]:
     """Make a stand-in for a tool of which only the record is at hand. It can be shown, but not called."""
 
@@ -39,8 +65,13 @@ def recorded_tool(name: str, description: str, schema: Json) -> type[BaseTool]:
     return from_schema(name, description, schema, refuse)
 
 
-def from_schema(name: str, description: str, schema: Json, run: Callable[[Json], Any]) -> type[BaseTool]:
-    """A tool whose arguments are checked against a JSON schema, and given to `run` as a dict."""
+def from_schema(
+    name: str, description: str, schema: Json, run: Callable[..., Any], takes_context: bool = False
+) -> type[BaseTool]:
+    """Make a tool whose arguments are checked against a JSON schema.
+
+    `run` is given the arguments as a dict and, with `takes_context`, the call's context after them.
+    """
     validate = schema_check(schema)
 
     def check(arguments: Any) -> Any:
@@ -67,6 +98,8 @@ def from_schema(name: str, description: str, schema: Json, run: Callable[[Json],
             return self.arguments
 
         async def __call__(self, context: Any, config: Any, **_: Any) -> Any:
+            if takes_context:
+                return await invoke(run, self.arguments, context)
             return await invoke(run, self.arguments)
 
     SchemaTool.tool_name, SchemaTool.description = name, description

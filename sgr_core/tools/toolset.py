@@ -1,8 +1,8 @@
 """The interface through which a run gets its tools."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,6 +13,14 @@ from sgr_core.tools.context import AgentContext
 Tool = type[BaseTool] | Callable[..., Any]
 
 
+class ToolList(list[Tool]):
+    """What `list_tools` returns when the toolset's instructions, like its tools, depend on the run."""
+
+    def __init__(self, tools: Iterable[Tool], instructions: str) -> None:
+        super().__init__(tools)
+        self.instructions = instructions
+
+
 class Toolset(BaseModel):
     """Tools that share settings or a connection. Subclass it, and name the class in a `tools:` entry.
 
@@ -20,6 +28,9 @@ class Toolset(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    # Whether `sgr.lock` covers its tools. By default it does if the class overrides `list_tools`.
+    locked: ClassVar[bool | None] = None
 
     name: str = ""  # of the entry; a tool's id is `name.tool`, or `name` alone if the tool has that name too
     base_dir: Path = Path()  # the folder of the YAML file that names the class, for relative paths

@@ -116,7 +116,7 @@ class Flow:
             run.built.scrubber.learn(Node.of(entries), ("tools",))
             name, toolsets = (
                 [e.get("name").value for e in entries if POLICY_ONLY not in e.fields][-1],
-                build_toolsets(entries, run.config, config),
+                build_toolsets(entries, run.config, config, run.built.spec),
             )
         for toolset in toolsets:
             if name == toolset.name or name.removeprefix(f"{toolset.name}.") in toolset.selections:

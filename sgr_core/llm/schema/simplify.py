@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -63,6 +64,9 @@ class _Inliner:
         simple = {
             key: schema[key] for key, kind in _KEYWORDS.items() if key in schema and _is_a(schema[key], kind)
         }
+        if "pattern" in simple and not _is_portable(simple["pattern"]):
+            rule = f"It must match /{simple.pop('pattern')}/."
+            simple["description"] = f"{simple.get('description', '')} {rule}".strip()
         notes: Json = {key: simple[key] for key in ("description", "default") if key in simple}
         if isinstance(kinds := schema.get("type"), list):
             bare = {key: value for key, value in schema.items() if key not in notes}
@@ -114,6 +118,15 @@ def union(branches: list[Json]) -> Json:
     if any(map(is_any, flat)):
         return {}
     return flat[0] if len(flat) == 1 else {"anyOf": flat}
+
+
+def _is_portable(pattern: str) -> bool:
+    """Providers reject a whole request for a pattern that only JavaScript can read."""
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError):
+        return False
+    return True
 
 
 def _is_a(value: Any, kind: Any) -> bool:

@@ -12,6 +12,7 @@ from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, union
 _MAX_ENUM = 250
 _WRAPPERS = [{key} for key in ("arguments", "args", "parameters", "properties", "input", "kwargs")]
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+_OMIT = "(omit)"  # stands for a field that is left out, where null is a value of its own
 _ANY_NOTE = "Write an object or an array as JSON text."
 
 
@@ -28,8 +29,8 @@ def strict_schema(schema: Json) -> Json:
         pair = closed({"key": {"type": "string"}, "value": strict_schema(schema["additionalProperties"])})
         return out | {"type": "array", "items": pair}
     if "properties" in schema:
-        fields = {name: strict_schema(field) for name, field in schema["properties"].items()}
-        return out | closed({n: f if n in schema["required"] else _nullable(f) for n, f in fields.items()})
+        fields, required = schema["properties"], schema["required"]
+        return out | closed({n: strict_schema(f) if n in required else _optional(f) for n, f in fields.items()})
     out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
         out["enum"] = [schema["const"]]
@@ -82,7 +83,11 @@ def restore(value: Any, schema: Json) -> Any:
         return value
     best = max(objects, key=lambda branch: _match_score(value, branch)) if objects[1:] else objects[0]
     fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
-    restored = {name: restore(item, fields.get(name, other)) for name, item in value.items()}
+    restored = {
+        name: restore(item, fields.get(name, other))
+        for name, item in value.items()
+        if not (item == _OMIT and name in fields and name not in best["required"] and _means_null(fields[name]))
+    }
     return {
         name: item
         for name, item in restored.items()
@@ -120,6 +125,15 @@ def _type_name(schema: Json) -> str:
 
 def _is_map(schema: Json) -> bool:
     return isinstance(schema.get("additionalProperties"), dict) and not schema.get("properties")
+
+
+def _optional(field: Json) -> Json:
+    """Strict form requires every field, so give an optional one a value that means "not given"."""
+    strict = _nullable(strict_schema(field))
+    if not _means_null(field) or "default" in field:
+        return strict
+    note = f'{strict.get("description", "")} Write "{_OMIT}" to leave it out.'.strip()
+    return {"description": note, "anyOf": [{"type": "string", "enum": [_OMIT]}, *strict["anyOf"]]}
 
 
 def _nullable(schema: Json) -> Json:
