@@ -1,4 +1,4 @@
-"""Tools from real MCP servers."""
+"""Connections to real MCP servers: sharing, losing and closing them."""
 
 import asyncio
 import contextlib
@@ -14,56 +14,10 @@ from pathlib import Path
 import pytest
 
 from sgr_core.testing import call, say, together
+from tests.mcp_client.servers import define, effects, offered, served, stdio
 from tests.support import PATIENCE, eventually, last_message
 
-PROGRAM = str(Path(__file__).with_name("mcp_server.py"))
-STDIO = {"command": sys.executable, "args": [PROGRAM, "stdio"], "env": {"SHOP": "acme"}, "timeout": PATIENCE}
-
-
-@contextlib.contextmanager
-def served(kind):
-    """The settings of a server. One over HTTP is started again on the same port whenever it dies."""
-    if kind == "stdio":
-        yield STDIO
-        return
-    processes, lock = [], threading.Lock()
-
-    def supervise():
-        for _ in range(5):
-            with lock:
-                if listener.fileno() < 0:
-                    return
-                command = [sys.executable, PROGRAM, kind, str(listener.fileno())]
-                processes.append(subprocess.Popen(command, pass_fds=[listener.fileno()]))
-            processes[-1].wait()
-
-    listener = socket.create_server(("127.0.0.1", 0))
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/{'sse' if kind == 'sse' else 'mcp'}"
-    threading.Thread(target=supervise, daemon=True).start()
-    try:
-        yield {"url": url, "headers": {"X-Shop": "acme"}, "timeout": PATIENCE}
-    finally:
-        with lock:
-            listener.close()
-            for process in processes:
-                process.kill()
-                process.wait()
-
-
-def define(config, server, **settings):
-    config.agents["a"] = {
-        "base_class": "ToolCallingAgent",
-        "mcp": {"mcpServers": {"shop": server}},
-        **settings,
-    }
-
-
-def offered(model):
-    return [tool["function"]["name"] for tool in model.requests[-1]["tools"]]
-
-
-def effects():
-    return Path("effects.txt").read_text().split()
+STDIO = stdio("shop")
 
 
 def is_gone(pid):
@@ -72,17 +26,6 @@ def is_gone(pid):
     except ProcessLookupError:
         return True
     return False
-
-
-@pytest.fixture
-def told(runtime, model):
-    async def result_of(reply):
-        model.script += [reply, say("DONE")]
-        result = await runtime.run("a", "Go.")
-        assert result.answer == "DONE", result
-        return last_message(model)
-
-    return result_of
 
 
 @pytest.mark.parametrize("kind", ["stdio", "http", "older-http", "sse"])
