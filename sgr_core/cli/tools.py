@@ -92,7 +92,7 @@ def call(
 
     async def called() -> ev.ToolFinished | ev.Pending:
         async with connected(Project(config, agents).load(), agent, _context(context, resource)) as run:
-            return await call_by_hand(run, find_tool(run, tool_id), given, _ask)
+            return await call_by_hand(run, await find_tool(run, tool_id), given, _ask)
 
     with stdout_reserved():
         result = asyncio.run(called())

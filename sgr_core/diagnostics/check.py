@@ -10,6 +10,7 @@ from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import failing_once, import_named, mistake
+from sgr_core.builder.lock import Lock
 from sgr_core.builder.policies import unmatched_policies
 from sgr_core.builder.tool_specs import bare_policies, look_up
 from sgr_core.builder.tools import build_toolsets
@@ -106,6 +107,7 @@ def check(config: Config) -> list[Problem]:
             for name in names:
                 problems += _raised(partial(check_spec, kind, name))
         problems += unmatched_policies(config)
+        problems += _raised(Lock(config).read)
         used.update(name for name, _ in bare_policies(config))
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
         for name_node in unused:  # a used one was checked with its agent's kwargs

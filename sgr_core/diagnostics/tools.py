@@ -1,4 +1,4 @@
-"""Using an agent's tools by hand: listing them, calling one, and locking them. No model is asked and no run is stored."""
+"""Listing, calling and locking tools by hand. No model is asked, and no run is stored."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -50,11 +50,16 @@ async def connected(config: Config, agent: str, context: AgentContext) -> AsyncI
         await engine.aclose()
 
 
-def find_tool(run: Run, tool_id: str) -> BuiltTool:
+async def find_tool(run: Run, tool_id: str) -> BuiltTool:
     """Find one of the run's tools by its id, or else by the name that the model sees."""
     tools = {tool.id: tool for tool in run.tools if tool.id}
-    if tool := tools.get(tool_id) or run.tools.find(tool_id):
+    if tool := tools.get(tool_id) or next((tool for tool in run.tools if tool.name == tool_id), None):
         return tool
+    for toolset in run.built.toolsets:
+        if toolset.is_locked and tool_id.startswith(f"{toolset.name}."):
+            refused = dict((await run.services.list_tools(run, toolset)).refused)
+            if tool_id.removeprefix(f"{toolset.name}.") in refused:
+                raise ToolError(f"{tool_id} is refused, because it differs from sgr.lock")
     raise UsageError(f"{run.config.name} has no tool {tool_id!r}; {suggest(tool_id, tools)}")
 
 
@@ -113,7 +118,8 @@ async def sign_in(config: Config, name: str, context: AgentContext) -> None:
         raise UsageError(f"no MCP server {name!r}; {suggest(name, set(names))}")
     done = []
     for toolset, scrubber in servers:
-        assert isinstance(server := toolset.toolset, McpToolset)
+        server = toolset.toolset
+        assert isinstance(server, McpToolset)
         account = (server.server.url, server.server.oauth)
         if toolset.name == name and server.server.auth == "oauth" and account not in done:
             _require_variables(toolset)

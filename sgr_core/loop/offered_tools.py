@@ -25,6 +25,7 @@ class OfferedTools:
 
     def __init__(self, run: Run, reloads: bool) -> None:
         self._run, self._reloads, self._available = run, reloads, run.tools
+        self._is_stale = bool(run.state.open_calls)  # a call can change what a toolset offers
         self._made_from: object = None
         self._recorded: Toolbox | None = None
         self._choose()
@@ -32,10 +33,11 @@ class OfferedTools:
     async def refresh(self) -> None:
         """Bring the tools up to date for the next step."""
         run = self._run
-        if self._reloads and self._recorded and any(toolset.needs_opening for toolset in run.agent.toolsets):
+        if self._reloads and self._is_stale and any(toolset.needs_opening for toolset in run.agent.toolsets):
             shown = run.tools
             await load_tools(run)
             self._available, run.tools = run.tools, shown
+        self._is_stale = True
         self._choose()
         if (tools := run.tools) is not self._recorded:
             if (run.state.offered, run.state.instructions) != (tools.described, tools.instructions):

@@ -14,8 +14,9 @@ from sgr_core.loop.run import Run
 from sgr_core.loop.tool_result import record_answer, record_result, record_stop
 from sgr_core.loop.valid_call import TimedOut, ValidCall
 from sgr_core.tools import AgentContext
+from sgr_core.tools.base import name_of
 from sgr_core.tools.outcomes import Failure, Outcome
-from sgr_core.tools.toolbox import BuiltTool
+from sgr_core.tools.toolbox import BuiltTool, remote_source
 
 E = TypeVar("E", bound=BaseException)
 
@@ -69,13 +70,19 @@ async def _advance(run: Run, call: ev.Call, tool: BuiltTool | None) -> None:
 
 async def _outcome(run: Run, call: ev.Call, tool: BuiltTool | None, context: AgentContext) -> Outcome:
     try:
-        if call.problem or not tool:
+        if call.problem or not tool or _is_another_tool(run, call, tool):
             raise ToolError(call.problem or f"the tool {call.tool} is gone")
         return await _execute(ValidCall(run, call, tool, context))
     except ToolError as error:
         if call.id in run.state.in_flight and not (tool and tool.idempotent):
             return unknown(f"the process stopped during the call, and now: {error}")
         return Failure(str(error))
+
+
+def _is_another_tool(run: Run, call: ev.Call, tool: BuiltTool) -> bool:
+    """While a run waits, a server's list can change so that the name in a call falls to another tool."""
+    shown = next((each for each in run.state.offered or () if each["name"] == call.tool), {})
+    return remote_source(shown) not in (None, [tool.toolset, name_of(tool.cls)])
 
 
 async def _execute(valid: ValidCall) -> Outcome:

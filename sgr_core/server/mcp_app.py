@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from sgr_core import events as ev
 from sgr_core._text import suggest
 from sgr_core.builder.specs import agents_of
-from sgr_core.errors import NotFound, SgrError, UsageError
+from sgr_core.errors import SgrError, UsageError
 from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.app import base_app
 from sgr_core.server.auth import OPERATOR, Caller
@@ -88,7 +88,7 @@ class AgentTools:
         """Return the run that `task` starts or resumes, and whether that run received the prompt."""
         service, agents = self._service, self._agents()
         if tool not in agents:
-            raise NotFound(f"no tool {tool!r}; {suggest(tool, agents)}")
+            raise MCPError(types.INVALID_PARAMS, f"no tool {tool!r}; {suggest(tool, agents)}")
         if not task.run_id:
             options = RunOptions(thread_id=task.thread_id, files=files_of(task.files))
             return await service.start(caller, agents[tool], task.prompt, options), True

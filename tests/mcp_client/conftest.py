@@ -13,5 +13,3 @@ def told(runtime, model):
         return last_message(model)
 
     return result_of
-
-

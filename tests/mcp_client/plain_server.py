@@ -29,7 +29,9 @@ def reply_to(method, params):
         send(id="question", method="elicitation/create", params=tool["asks"])
         if not (said := json.loads(sys.stdin.readline()).get("result")):
             return {"error": {"code": -32603, "message": "no answer"}}
-    return tool.get("reply") or {"result": {"content": [{"type": "text", "text": json.dumps({params["name"]: said})}]}}
+    return tool.get("reply") or {
+        "result": {"content": [{"type": "text", "text": json.dumps({params["name"]: said})}]}
+    }
 
 
 for line in sys.stdin:

@@ -69,5 +69,3 @@ def offered(model):
 
 def effects():
     return Path("effects.txt").read_text().split()
-
-

@@ -1,4 +1,4 @@
-"""An MCP server for the tests: `mcp_server.py stdio`, or `mcp_server.py http|older-http|sse SOCKET_FD`.
+"""An MCP server for the tests: `shop_server.py stdio`, or `shop_server.py http|older-http|sse SOCKET_FD`.
 
 It notes what it does in effects.txt, and lists two tools a page.
 """

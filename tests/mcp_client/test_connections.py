@@ -1,15 +1,12 @@
 """Connections to real MCP servers: sharing, losing and closing them."""
 
 import asyncio
-import contextlib
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
-from pathlib import Path
 
 import pytest
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-
 import sys
 from pathlib import Path
 
@@ -41,7 +40,7 @@ async def test_each_user_has_their_own_credentials(project, model, kind):
     with served(kind, "desk") as server:
         headers = {"Authorization": {"function": "vault.token"}, "X-Org": "org-{context.org}"}
         write_agent(project, server | {"headers": headers, "max_connections": 2}, vault_py=VAULT)
-        model.script += [reply] * 12
+        model.script += [reply]
         users = ["ann", "bob", "cat"] * 2
         async with Runtime(loaded()) as runtime:
             runs = [runtime.run("a", "Go.", resource_id=user, context={"org": user}) for user in users]
@@ -54,13 +53,15 @@ async def test_each_user_has_their_own_credentials(project, model, kind):
                 ("eve", {"org": "a"}, "raised KeyError"),
             ):
                 assert why in (await runtime.run("a", "Go.", resource_id=user, context=context)).error
-            model.script += [call("book", city="Oslo"), call("whoami"), say("DONE")]
+            model.script[:] = [call("book", city="Oslo"), call("whoami"), say("DONE")]
             waiting = await runtime.run("a", "Go.", resource_id="bob", context={"org": "b"})
 
         # The stored definition serves, since the agent has changed meanwhile.
         (config := loaded()).agents["a"].description = "Changed."
         async with Runtime(config) as runtime:
-            result = await runtime.resume(waiting.run_id, answers={waiting.pending[0].id: "row: 1\nwindow: y"})
+            result = await runtime.resume(
+                waiting.run_id, answers={waiting.pending[0].id: "row: 1\nwindow: y"}
+            )
         assert (result.answer, effects()[-1]) == ("DONE", "tok-81bd03aa95")
     assert b"tok-" not in stored_bytes() and "tok-" not in json.dumps(model.requests)
 
@@ -83,7 +84,9 @@ def test_credentials_that_cannot_work_are_refused(server, why):
 
 async def test_oauth_from_signing_in_to_a_revoked_token(project, model, folder, monkeypatch):
     browser = folder / "browser"
-    browser.write_text(f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n")
+    browser.write_text(
+        f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n"
+    )
     browser.chmod(0o700)
     monkeypatch.setenv("BROWSER", str(browser))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))

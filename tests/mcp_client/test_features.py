@@ -21,8 +21,11 @@ async def test_content_instructions_progress_and_changes(runtime, config, model,
         assert json.loads(await told(call("seat"))) == {"row": 7, "window": True}
         assert "Quote prices in euros." in model.requests[-1]["messages"][0]["content"]
         assert await told(call("cities")) == "Oslo\nLima"
-        await told(call("photo"))
-        assert "data:image/png;base64,iVBORw0KGgo=" in json.dumps(model.requests[-1]["messages"])
+        model.script += [call("photo"), say("DONE")]
+        photo = next(e for e in [e async for e in runtime.stream("a", "Go.")] if e.type == "tool_finished")
+        assert photo.content.startswith("The lobby:") and "image/png;base64,iVBORw0KGgo=" in str(
+            photo.attachments
+        )
         assert "desk://rules" in await told(call("link"))
         assert "desk://rules" in await told(call("list_resources"))
         assert await told(call("read_resource", uri="desk://rules")) == "No smoking."
@@ -68,7 +71,9 @@ async def test_elicitation_is_a_question_that_survives_a_restart(config, model, 
 
 
 @pytest.mark.parametrize(("answer", "calls", "said"), [("yes", 2, "accept"), ("no", 1, "declined")])
-async def test_an_older_servers_tool_runs_again_only_with_consent(runtime, config, model, answer, calls, said):
+async def test_an_older_servers_tool_runs_again_only_with_consent(
+    runtime, config, model, answer, calls, said
+):
     define(config, offering({"name": "wipe", "asks": CONFIRM}))
     model.script += [call("wipe"), say("DONE")]
     [question] = (await runtime.run("a", "Go.", run_id="r")).pending
@@ -81,9 +86,15 @@ async def test_a_run_with_all_of_them_replays_without_the_server(project, model)
     with served("http", "desk") as server:
         agent = {"base_class": "ToolCallingAgent", "mcpServers": {"desk": server}}
         project(agents_yaml=json.dumps({"agents": {"a": agent}}))
-        model.script += [call("photo"), call("book", city="Oslo"), call("upgrade"), call("lounge"), say("DONE")]
-        waiting = json.loads(sgr("run", "a", "Go.", "--run-id", "r", "--json").stdout)
-        answer = f'{waiting["pending"][0]["id"]}={{"row": 1, "window": true}}'
+        model.script += [
+            call("photo"),
+            call("book", city="Oslo"),
+            call("upgrade"),
+            call("lounge"),
+            say("DONE"),
+        ]
+        assert sgr("run", "a", "Go.", "--run-id", "r").returncode == 3
+        answer = '{"row": 1, "window": true}'
         assert sgr("runs", "resume", "r", "--answer", answer).stdout == "DONE\n"
     replayed = sgr("replay", "r")
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr
@@ -104,7 +115,9 @@ async def test_structured_content_is_given_once(runtime, config, told):
         ([], {"a": 0}, '{"a":0}'),
         ([{"type": "resource", "resource": {"uri": "a://b", "text": "inside"}}], None, "inside"),
     ]
-    replies = [{"content": content} | ({"structuredContent": data} if data else {}) for content, data, _ in cases]
+    replies = [
+        {"content": content} | ({"structuredContent": data} if data else {}) for content, data, _ in cases
+    ]
     define(config, offering(*({"name": f"t{n}", "reply": {"result": r}} for n, r in enumerate(replies))))
     for position, (_, _, expected) in enumerate(cases):
         assert await told(call(f"t{position}")) == expected
@@ -113,7 +126,9 @@ async def test_structured_content_is_given_once(runtime, config, told):
 async def test_a_servers_error_is_an_error_and_no_doubt(runtime, config, told):
     codes = (-32700, -32600, -32601, -32602, -32603, -32000, -32001, 408)
     replies = [{"error": {"code": code, "message": "quota used up"}} for code in codes]
-    replies.append({"result": {"isError": True, "content": [], "structuredContent": {"why": "quota used up"}}})
+    replies.append(
+        {"result": {"isError": True, "content": [], "structuredContent": {"why": "quota used up"}}}
+    )
     define(config, offering(*({"name": f"t{n}", "reply": reply} for n, reply in enumerate(replies))))
     for position in range(len(replies)):
         said = await told(call(f"t{position}"))

@@ -82,12 +82,13 @@ async def test_failures_and_mistakes_are_error_results(url, model):
     cases = [
         ("shop", {"prompt": "Go"}, "bad key"),
         ("shop", {}, "prompt"),
-        ("shopp", {"prompt": "Go"}, "'shop'"),
     ]
     async with connected(url) as client:
         for tool, arguments, told in cases:
             result = await client.call_tool(tool, arguments)
             assert result.is_error and told in result.content[0].text
+        with pytest.raises(mcp.MCPError, match="did you mean 'shop'"):  # as the specification asks
+            await client.call_tool("shopp", {"prompt": "Go"})
 
 
 async def test_any_agents_name_gives_a_tool_of_its_own(url, config):

@@ -48,10 +48,9 @@ class ReplayEngine:
         if not toolset.is_remote:
             return toolset.static_listing
         tools = {}
-        for event in self.recording.runs[run.id]:
-            for tool in event.tools if isinstance(event, ev.ToolsOffered) else ():
-                if (source := remote_source(tool)) and source[0] == toolset.name:
-                    tools[source[1]] = recorded_tool(source[1], tool["description"], tool["schema"])
+        for tool in cast(ReplayRun, run).recorded_tools():
+            if (source := remote_source(tool)) and source[0] == toolset.name:
+                tools[source[1]] = recorded_tool(source[1], tool["description"], tool["schema"])
         for name in toolset.selections.keys() - tools.keys():
             if "*" not in name:
                 tools[name] = recorded_tool(name, "", {})
@@ -88,13 +87,14 @@ class ReplayEngine:
             return run
         if not built.is_workflow and cursor.end.offered is not None:
             run.stop_at(_unknown_mcp_tools(run))
-            await load_tools(run)
         while goes_on(run, await self._outcome(run)):
             pass
         return run
 
     async def _outcome(self, run: ReplayRun) -> ev.RunOutcome | None:
         outcome: ev.RunOutcome | None
+        if not run.built.is_workflow and run.cursor.end.offered is not None:
+            await load_tools(run)
         try:
             outcome = await (run_workflow(run) if run.built.is_workflow else run_agent(run))
         except RecordEnds:

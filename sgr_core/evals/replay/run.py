@@ -162,10 +162,20 @@ class ReplayRun(Run):
         limits = self.changes.then["execution"]
         self._fed.add(text := uncut(old.content, (limits["max_result_chars"], limits["mcp_context_limit"])))
         if not isinstance(old, ev.ToolFinished):
-            return Question(text)
+            return Question(text, old.state if isinstance(old, ev.ToolAsked) else None)
         if old.ends_run:
             return Finish(value_of(old), failed=old.ends_run == "failed")
         return Result(text) if old.outcome == "ok" else Failure(text, old.outcome)
+
+    def recorded_tools(self) -> list[dict[str, Any]]:
+        """Return the tools that the model was shown for the open calls, or else for the next step."""
+        offered = self.state.offered
+        for event in self.cursor.model:
+            if isinstance(event, ev.ToolsOffered) and not self.state.open_calls:
+                offered = event.tools
+            elif offered is not None:
+                break
+        return offered or []
 
     async def reply(self) -> ev.ModelReplied:
         """What the model said. Its outages, and what the run did about them, are taken as they were."""

@@ -30,7 +30,9 @@ def strict_schema(schema: Json) -> Json:
         return out | {"type": "array", "items": pair}
     if "properties" in schema:
         fields, required = schema["properties"], schema["required"]
-        return out | closed({n: strict_schema(f) if n in required else _optional(f) for n, f in fields.items()})
+        return out | closed(
+            {n: strict_schema(f) if n in required else _optional(f) for n, f in fields.items()}
+        )
     out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
         out["enum"] = [schema["const"]]
@@ -86,7 +88,9 @@ def restore(value: Any, schema: Json) -> Any:
     restored = {
         name: restore(item, fields.get(name, other))
         for name, item in value.items()
-        if not (item == _OMIT and name in fields and name not in best["required"] and _means_null(fields[name]))
+        if not (
+            item == _OMIT and name in fields and name not in best["required"] and _means_null(fields[name])
+        )
     }
     return {
         name: item

@@ -109,7 +109,9 @@ class ToolCall:
         dialog = self._dialog
         text = problem + question_text(self._client.name, dialog.asking or {})
         if dialog.unanswered_result is not None:
-            text += f"\nWithout an answer, {self._tool.name} returned: {one_line(dialog.unanswered_result, 300)}"
+            text += (
+                f"\nWithout an answer, {self._tool.name} returned: {one_line(dialog.unanswered_result, 300)}"
+            )
         if self._would_repeat():
             text += f"\nUnless you decline, {self._tool.name} runs again from its start."
         return Question(text, state=dialog.model_dump(mode="json"))
@@ -130,7 +132,9 @@ class ToolCall:
                 allow_input_required=True,
             )
 
-        if dialog.answers and not dialog.forms:  # the server will ask again, and the answer must reach this call
+        if (
+            dialog.answers and not dialog.forms
+        ):  # the server will ask again, and the answer must reach this call
             self._client.exclusive_tools.add(self._tool.name)
         try:
             result = await self._client.send(send, request, self._tool)
@@ -160,7 +164,9 @@ class ToolCall:
             return False
         # A server that has restarted cannot read its earlier state. It asks again, and gets the same answers.
         if dialog.request_state and error.code == types.INVALID_PARAMS:
-            if is_expired := bool(re.search("request.?state", f"{error.message} {error.data}", re.IGNORECASE)):
+            if is_expired := bool(
+                re.search("request.?state", f"{error.message} {error.data}", re.IGNORECASE)
+            ):
                 dialog.start_over()
             return is_expired
         if error.code == types.URL_ELICITATION_REQUIRED and error.data:

@@ -27,7 +27,9 @@ logger = logging.getLogger("sgr_core.run")
 class McpClient:
     """The runs that have the same credentials share one."""
 
-    def __init__(self, name: str, server: MCPServer, headers: dict[str, str], auth: httpx2.Auth | None) -> None:
+    def __init__(
+        self, name: str, server: MCPServer, headers: dict[str, str], auth: httpx2.Auth | None
+    ) -> None:
         self.name, self._server, self._headers, self._auth = name, server, headers, auth
         self.tools: dict[str, Definition] = {}
         self.instructions = ""
@@ -59,7 +61,9 @@ class McpClient:
             except ToolError:
                 if not self._listed:
                     raise
-                logger.warning("the MCP server %r does not list its tools; the earlier list is used", self.name)
+                logger.warning(
+                    "the MCP server %r does not list its tools; the earlier list is used", self.name
+                )
                 self._retry_at = time.monotonic() + RETRY_SECONDS
 
     def _is_listed(self) -> bool:
@@ -104,13 +108,15 @@ class McpClient:
         self.tools, self.instructions = tools, client.instructions or ""
         self._listed, self._listed_at, self._retry_at = version, started, -math.inf
 
-        reports_changes = bool(client.server_capabilities.tools and client.server_capabilities.tools.list_changed)
+        reports_changes = bool(
+            client.server_capabilities.tools and client.server_capabilities.tools.list_changed
+        )
         if not connection.is_legacy:
             lifetime = min((page.ttl_ms for page in pages), default=0) / 1000
             if lifetime and reports_changes:
                 connection.subscribe()
-        elif reports_changes and self._server.url:
-            lifetime = 0  # over HTTP, the report can arrive late or not at all
+        elif self._server.url:
+            lifetime = 0  # over HTTP, the report of a change can arrive late or not at all
         else:
             lifetime = math.inf
         self._expires_at = started + lifetime
@@ -200,7 +206,9 @@ class McpClient:
                 await busy.idle.wait()
             connection = await self._working_connection()
             if tool and self.tools.get(tool.name) != tool:
-                raise ToolError(f"not called: the server has changed or removed {tool.name} since it was offered")
+                raise ToolError(
+                    f"not called: the server has changed or removed {tool.name} since it was offered"
+                )
             sending = connection.send(lambda: work(connection.client), self._server.timeout, request)
             if is_exclusive:
                 return await sending

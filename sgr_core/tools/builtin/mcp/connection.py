@@ -67,7 +67,9 @@ _current_request = contextvars.ContextVar[Request | None]("mcp_request", default
 class Connection:
     """A task of its own holds it open, because `mcp.Client` must be closed by the task that opened it."""
 
-    def __init__(self, name: str, server: MCPServer, headers: dict[str, str], auth: httpx2.Auth | None) -> None:
+    def __init__(
+        self, name: str, server: MCPServer, headers: dict[str, str], auth: httpx2.Auth | None
+    ) -> None:
         self._name, self._server = name, server
         self.retired = False  # no new request may use it, and it closes after the last one
         self.requests: set[Request] = set()
@@ -119,7 +121,9 @@ class Connection:
                 self._subscription.cancel()
         return "the connection was closed"
 
-    async def send(self, work: Callable[[], Awaitable[T]], seconds: float, request: Request | None = None) -> T:
+    async def send(
+        self, work: Callable[[], Awaitable[T]], seconds: float, request: Request | None = None
+    ) -> T:
         """Return the result of `work`, which makes one request. Raises `Refused`, `NotDelivered` or `Lost`."""
         request, is_usable = request or Request(), False
 
@@ -161,7 +165,9 @@ class Connection:
         if isinstance(error, SessionNotFoundError):
             return NotDelivered(why)
         if isinstance(error, ConnectionClosedError):
-            is_unsent = not status and isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            is_unsent = not status and isinstance(
+                error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
+            )
             return NotDelivered(why) if is_unsent else Lost(why)
         if not isinstance(error, mcp.MCPError) or isinstance(error, RequestTimeoutError):
             return Lost(why)

@@ -127,5 +127,9 @@ def _value(name: str, field: Json, text: str) -> Any:
 def _choice(field: Json, text: str) -> Any:
     """Return the one choice that the text names by its value or title, in any case; else the text itself."""
     choices = _choices(field)
-    named = [value for value, title in choices.items() if text.lower() in (str(value).lower(), (title or "").lower())]
+    named = [
+        value
+        for value, title in choices.items()
+        if text.lower() in (str(value).lower(), (title or "").lower())
+    ]
     return named[0] if len(named) == 1 and text not in choices else text

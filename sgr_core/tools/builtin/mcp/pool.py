@@ -27,7 +27,10 @@ class ClientPool:
     async def client(self, headers: dict[str, str]) -> AsyncIterator[McpClient]:
         """Yield the client that sends exactly these headers."""
         key = tuple(sorted(headers.items()))
-        while key not in self._clients and len(self._clients) + len(self._closing) >= self._server.max_connections:
+        while (
+            key not in self._clients
+            and len(self._clients) + len(self._closing) >= self._server.max_connections
+        ):
             self._close_one()
             self._freed.clear()
             await self._freed.wait()

@@ -33,9 +33,13 @@ async def _list_resources(client: McpClient, arguments: Json) -> Json:
 
 async def _read_resource(client: McpClient, arguments: Json) -> Any:
     uri = arguments["uri"]
-    result = await _send(client, lambda session: session.session.read_resource(uri, allow_input_required=True))
+    result = await _send(
+        client, lambda session: session.session.read_resource(uri, allow_input_required=True)
+    )
     if isinstance(result, types.InputRequiredResult):
-        raise ToolError("the server needs the user's input for this resource, which only its tools can ask for")
+        raise ToolError(
+            "the server needs the user's input for this resource, which only its tools can ask for"
+        )
     return joined(map(resource_part, result.contents))
 
 

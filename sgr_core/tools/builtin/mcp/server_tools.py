@@ -63,7 +63,9 @@ class ServerTools:
         async def call(arguments: Json, context: AgentContext) -> Any:
             headers = await headers_for(self._name, self._server, self._functions, context)
             async with self._client(headers, context) as client:
-                return await (run(client, arguments) if run else ToolCall(client, tool, arguments, context).run())
+                return await (
+                    run(client, arguments) if run else ToolCall(client, tool, arguments, context).run()
+                )
 
         cls = from_schema(shown.name, shown.description, shown.schema, call, takes_context=True)
         cls.idempotent = shown.idempotent

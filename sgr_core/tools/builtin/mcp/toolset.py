@@ -28,7 +28,9 @@ class McpToolset(Toolset, register=False):
         program = str(folder.absolute() / command) if "/" in command or os.sep in command else command
         if shutil.which(program, path=self.server.env.get("PATH")):
             return []
-        advice = "`command` is a program alone, and the rest goes in `args`" if " " in command else "install it"
+        advice = (
+            "`command` is a program alone, and the rest goes in `args`" if " " in command else "install it"
+        )
         return [f"the MCP server {self.name!r} cannot start: the program {command!r} was not found; {advice}"]
 
     async def open(self) -> None:
