@@ -43,7 +43,7 @@ def _with_patterns(kind: Any) -> Any:
     def check(validator: Any, pattern: Any, value: Any, schema: Json) -> Iterator[Exception]:
         if not (isinstance(pattern, str) and isinstance(value, str)):
             return
-        matches = []
+        matches: list[object] = []
         for flags in ("u", ""):
             with contextlib.suppress(regress.RegressError, UnicodeError):
                 matches.append(regress.Regex(pattern, flags).find(value))

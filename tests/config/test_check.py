@@ -76,7 +76,7 @@ def test_every_mistake_is_reported_at_once():
         ("tools: {greet: {base_class: tools.greet}", "not valid YAML"),
         ("tols: {greet: {base_class: tools.greet}}", "did you mean 'tools'"),
         ("agents: {helper: text}", "should be a block"),
-        ("mcp: {mcpServers: {files: {comand: run}}}", "did you mean 'command'"),
+        ("mcp: {mcpServers: {files: {comand: sh}}}", "did you mean 'command'"),
         ("mcp: {mcpServers: {files: {url: nowhere}}}", "should be a URL"),
         ("workflows: {w: {steps: [{id: one, agnt: a}]}}", "did you mean 'agent'"),
     ],
