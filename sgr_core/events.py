@@ -106,12 +106,17 @@ class RunResumed(BaseEvent):
     type: Literal["run_resumed"] = "run_resumed"
 
 
+# The remote tools that are behind tool search, by toolset and name, each with its hints, such as `read_only`.
+HiddenTools = dict[str, dict[str, list[str]]]
+
+
 class ToolsOffered(BaseEvent):
     """The tools that the model is shown from here on. Code and MCP servers can change them between resumes."""
 
     type: Literal["tools_offered"] = "tools_offered"
     tools: list[Json]  # name, description and schema
     instructions: str = ""  # what their toolsets add to the system prompt
+    hidden: HiddenTools | None = None  # None means the same as before
 
 
 class Delta(BaseEvent):

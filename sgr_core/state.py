@@ -49,6 +49,7 @@ class State:
     usage: Usage = field(default_factory=Usage)  # its own, and that of the children that have finished
     offered: list[Json] | None = None
     instructions: str = ""  # of the toolsets that were offered
+    hidden: ev.HiddenTools = field(default_factory=dict)
     model_index: int = 0
     seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
     fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
@@ -100,6 +101,7 @@ class State:
                 self.sources.update((source.url, source) for source in event.sources)
             case ev.ToolsOffered():
                 self.offered, self.instructions = event.tools, event.instructions
+                self.hidden = self.hidden if event.hidden is None else event.hidden
             case ev.RunWaiting():
                 self.asked.update((item.id, item) for item in event.pending)
             case ev.Decided():

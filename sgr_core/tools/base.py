@@ -18,6 +18,7 @@ class _Recovery(enum.Enum):
 
 
 NOT_DONE = _Recovery.NOT_DONE
+HINTS = ("read_only", "needs_approval")  # the flags that a tool class may declare
 
 
 class BaseTool(BaseModel):

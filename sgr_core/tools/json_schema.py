@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic import model_validator
@@ -12,7 +12,7 @@ from sgr_core._concurrency import invoke
 from sgr_core._text import Json, one_line
 from sgr_core.errors import SgrError
 from sgr_core.llm.schema.simplify import parameters
-from sgr_core.tools.base import BaseTool
+from sgr_core.tools.base import HINTS, BaseTool
 
 
 def schema_check(schema: Json) -> Callable[[Any], Any]:
@@ -56,13 +56,16 @@ def _with_patterns(kind: Any) -> Any:
     return jsonschema.validators.extend(kind, {"pattern": check})  # type: ignore[no-untyped-call]
 
 
-def recorded_tool(name: str, description: str, schema: Json) -> type[BaseTool]:
+def recorded_tool(name: str, description: str, schema: Json, hints: Sequence[str] = ()) -> type[BaseTool]:
     """Make a stand-in for a tool of which only the record is at hand. It can be shown, but not called."""
 
     def refuse(arguments: Json) -> None:
         raise SgrError(f"{name} is only the record of a tool")
 
-    return from_schema(name, description, schema, refuse)
+    tool = from_schema(name, description, schema, refuse)
+    for hint in HINTS:
+        setattr(tool, hint, hint in hints)
+    return tool
 
 
 def from_schema(

@@ -18,7 +18,7 @@ from sgr_core.errors import ToolError, describe
 from sgr_core.llm.base import ToolSpec
 from sgr_core.llm.schema.simplify import parameters
 from sgr_core.llm.schema.strict import signature
-from sgr_core.tools.base import BaseTool, description_of, name_of
+from sgr_core.tools.base import HINTS, BaseTool, description_of, name_of
 from sgr_core.tools.builtin.control import ControlTool, FinalAnswerTool
 from sgr_core.tools.builtin.sub_agent import DelegateTool
 
@@ -97,6 +97,11 @@ class BuiltTool:
     def needs_approval(self) -> bool:
         """Whether the tool asks by default. A written `policy.approval` replaces that."""
         return self._declared("needs_approval") is True and "approval" not in self.policy.model_fields_set
+
+    @property
+    def hints(self) -> list[str]:
+        """What the tool declares about itself that permissions and approvals depend on."""
+        return [name for name in HINTS if self._declared(name) is True]
 
     @property
     def approval_preview(self) -> Callable[..., Any] | None:
@@ -195,6 +200,7 @@ class Toolbox:
         return [
             {"name": tool.name, "description": tool.description, "schema": tool.schema}
             | ({"toolset": [tool.toolset, name_of(tool.cls)]} if tool.is_remote else {})
+            | ({"hints": tool.hints} if tool.is_remote and tool.hints else {})
             for tool in self
         ]
 

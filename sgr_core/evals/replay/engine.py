@@ -1,5 +1,6 @@
 """The services of a replay. They reach no model, tool, MCP server or thread, and answer from a recording."""
 
+import functools
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from typing import cast
 
@@ -23,6 +24,7 @@ from sgr_core.loop.agent_loop import run_agent
 from sgr_core.loop.offered_tools import load_tools
 from sgr_core.loop.run import Run
 from sgr_core.state import State
+from sgr_core.tools.base import BaseTool
 from sgr_core.tools.context import context_of
 from sgr_core.tools.json_schema import recorded_tool
 from sgr_core.tools.outcomes import Outcome
@@ -47,13 +49,15 @@ class ReplayEngine:
         """List a remote toolset as the run saw it. A tool that it was not shown takes any arguments."""
         if not toolset.is_remote:
             return toolset.static_listing
-        tools = {}
-        for tool in cast(ReplayRun, run).recorded_tools():
+        shown, hidden = cast(ReplayRun, run).recorded_tools()
+        tools = {name: _unseen_tool(name, *hints) for name, hints in hidden.get(toolset.name, {}).items()}
+        for tool in shown:
             if (source := remote_source(tool)) and source[0] == toolset.name:
-                tools[source[1]] = recorded_tool(source[1], tool["description"], tool["schema"])
+                hints = tool.get("hints", [])
+                tools[source[1]] = recorded_tool(source[1], tool["description"], tool["schema"], hints)
         for name in toolset.selections.keys() - tools.keys():
             if "*" not in name:
-                tools[name] = recorded_tool(name, "", {})
+                tools[name] = _unseen_tool(name)
         return Listing(tuple(tools.values()), is_partial=True)
 
     async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
@@ -121,6 +125,11 @@ class ReplayEngine:
         else:
             return built, ConfigDiff(started, built, spec)
         raise Differs
+
+
+@functools.lru_cache(4096)
+def _unseen_tool(name: str, *hints: str) -> type[BaseTool]:
+    return recorded_tool(name, "", {}, hints)
 
 
 def _unknown_mcp_tools(run: ReplayRun) -> Iterator[Finding]:

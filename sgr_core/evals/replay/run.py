@@ -167,15 +167,15 @@ class ReplayRun(Run):
             return Finish(value_of(old), failed=old.ends_run == "failed")
         return Result(text) if old.outcome == "ok" else Failure(text, old.outcome)
 
-    def recorded_tools(self) -> list[dict[str, Any]]:
-        """Return the tools that the model was shown for the open calls, or else for the next step."""
-        offered = self.state.offered
+    def recorded_tools(self) -> tuple[list[dict[str, Any]], ev.HiddenTools]:
+        """Return the tools that were shown and hidden for the open calls, or else for the next step."""
+        offered, hidden = self.state.offered, self.state.hidden
         for event in self.cursor.model:
             if isinstance(event, ev.ToolsOffered) and not self.state.open_calls:
-                offered = event.tools
+                offered, hidden = event.tools, hidden if event.hidden is None else event.hidden
             elif offered is not None:
                 break
-        return offered or []
+        return offered or [], hidden
 
     async def reply(self) -> ev.ModelReplied:
         """What the model said. Its outages, and what the run did about them, are taken as they were."""
