@@ -67,7 +67,10 @@ def test_init_writes_a_project_that_checks_and_overwrites_nothing():
 
 
 @pytest.mark.parametrize("path", READY, ids=lambda path: path.parent.name)
-def test_a_ready_agent_checks_cleanly(path):
+def test_a_ready_agent_checks_cleanly(path, monkeypatch):
+    needed = {"SHOP_URL": "https://shop.example", "SHOP_KEY": "k", "CATALOG_DB": "postgresql://db.example/c"}
+    for name, value in needed.items():
+        monkeypatch.setenv(name, value)
     assert command("check", "-a", str(path)).stdout.startswith("OK")
 
 
