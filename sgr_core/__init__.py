@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from sgr_core.server import create_app
     from sgr_core.state import RunResult
     from sgr_core.streaming import BaseStreamingGenerator
-    from sgr_core.tools import NOT_DONE, AgentContext, BaseTool, Finish, Question, Toolset
+    from sgr_core.tools import NOT_DONE, AgentContext, BaseTool, Finish, Handoff, Question, Toolset
 
 __all__ = [
     "NOT_DONE",
@@ -51,6 +51,7 @@ __all__ = [
     "Finish",
     "Flow",
     "GlobalConfig",
+    "Handoff",
     "IronAgent",
     "JournalError",
     "Memory",

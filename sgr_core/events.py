@@ -44,6 +44,14 @@ class Source(Data):
         return f"[{self.number}] {self.title or 'Untitled'} - {self.url}"
 
 
+class Fact(Data):
+    """Something that an agent has remembered about an owner."""
+
+    id: str
+    text: str
+    created: float  # seconds since 1970
+
+
 class Call(Data):
     """A request to run one tool."""
 
@@ -90,6 +98,7 @@ class RunStarted(BaseEvent):
     input: Any = None  # a workflow's
     history: list[Json] = []  # what the thread remembered
     history_runs: list[str] = []  # for each message of `history`, the run that it came from, if known
+    handoff: str | None = None  # the agent that the thread was last handed to, which takes this run at once
     context: Json = {}
     thread_id: str | None = None
     resource_id: str | None = None
@@ -108,6 +117,20 @@ class RunResumed(BaseEvent):
 
 # The remote tools that are behind tool search, by toolset and name, each with its hints, such as `read_only`.
 HiddenTools = dict[str, dict[str, list[str]]]
+
+
+class HandedOff(BaseEvent):
+    """Another agent has the conversation from here on. Its definition is in the first event's `team`."""
+
+    type: Literal["handed_off"] = "handed_off"
+    agent: str
+
+
+class FactsRecalled(BaseEvent):
+    """What the model is shown of the facts that were remembered about the run's owner."""
+
+    type: Literal["facts_recalled"] = "facts_recalled"
+    facts: list[str] = []
 
 
 class ToolsOffered(BaseEvent):
@@ -218,6 +241,7 @@ class ToolFinished(ToolReturned):
     ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     usage: Usage | None = None  # a child run's
     attachments: list[Json] = []  # images and files, as parts of a chat message
+    handoff: str | None = None  # the agent that takes over once the step's other calls have finished
     stop: str | None = None  # the reason of a `Stop` that this call caused
     called: list[str] = []  # the ids of the tools that a child run called, at any depth
     doubts: list[str] = []  # the fingerprints of its calls whose outcome stayed unknown
@@ -247,6 +271,7 @@ class RunCompleted(RunStopped):
     answer: str
     output: Any = None
     scores: dict[str, float | None] = {}  # None where the scorer failed
+    agent: str | None = None  # the one that answered, if the run was handed to it
 
 
 class RunFailed(RunStopped):
@@ -264,6 +289,8 @@ class RunCancelled(RunStopped):
 Event = (
     RunStarted
     | RunResumed
+    | HandedOff
+    | FactsRecalled
     | ToolsOffered
     | Delta
     | ModelReplied
@@ -300,6 +327,13 @@ def child_id(run_id: str, call_id: str) -> str:
 def root_id(run_id: str) -> str:
     """Return the id of the run at the top of the tree that a run is in."""
     return run_id.partition(CHILD_MARK)[0]
+
+
+def as_agent(started: RunStarted, agent: str | None) -> RunStarted:
+    """Return a run's first event with the name and the definition of an agent that the run was handed to."""
+    if agent in (None, started.name):
+        return started
+    return started.model_copy(update={"name": agent, "definition": started.team[agent or ""]})
 
 
 def is_copied(started: RunStarted, event: Event) -> bool:

@@ -24,6 +24,7 @@ class RunResult(ev.Data):
     sources: list[Source] = []
     scores: dict[str, float | None] = {}
     pending: list[Pending] = []
+    agent: str | None = None  # the one that has the conversation, if the run was handed to it
 
 
 @dataclass
@@ -50,6 +51,9 @@ class State:
     offered: list[Json] | None = None
     instructions: str = ""  # of the toolsets that were offered
     hidden: ev.HiddenTools = field(default_factory=dict)
+    agent: str | None = None  # the one that the run was handed to
+    handoff_due: str | None = None  # the one that a call of the latest step has named
+    facts: list[str] | None = None  # those about the owner that the model is shown
     model_index: int = 0
     seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
     fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
@@ -58,7 +62,7 @@ class State:
     def of(cls, events: Iterable[Event]) -> "State":
         first, *rest = events
         assert isinstance(first, ev.RunStarted)
-        state = cls(first, first)
+        state = cls(first, first, handoff_due=first.handoff)
         for event in rest:
             state.apply(event)
         return state
@@ -94,6 +98,12 @@ class State:
                 self.called.update(event.called)
                 self.doubts.update(event.doubts)
                 self.stop = self.stop or event.stop
+                self.handoff_due = self.handoff_due or event.handoff
+            case ev.HandedOff():
+                self.agent = None if event.agent == self.started.name else event.agent
+                self.handoff_due, self.model_index = None, 0
+            case ev.FactsRecalled():
+                self.facts = event.facts
             case ev.ToolAsked():
                 self.questions[event.call_id] = event.content
                 self.last_questions[event.call_id] = self.attempts[event.call_id], event
@@ -184,4 +194,4 @@ class State:
         ending = self.last.__dict__ if isinstance(self.last, ev.RunStopped) else {"usage": self.usage}
         fields = {name: value for name, value in ending.items() if name in RunResult.model_fields}
         fields |= {"run_id": self.last.run_id, "status": self.status, "sources": list(self.sources.values())}
-        return RunResult.model_validate(fields)
+        return RunResult.model_validate(fields | {"agent": self.agent})

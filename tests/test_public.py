@@ -23,7 +23,7 @@ PUBLIC = {
         OutcomeUnknown ResearchSGRAgent RunResult Runtime SGRAgent SGRToolCallingAgent SgrError StepFailed Stop
         Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
         WorkflowDefinition create_app
-        Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Question RunHandle Toolset""",
+        Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Handoff Question RunHandle Toolset""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
     "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy

@@ -246,3 +246,10 @@ def test_nothing_of_it_is_imported_while_off(model):
         "print([name for name in sys.modules if 'opentelemetry' in name or 'sgr_core.tracing.' in name])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=PATIENCE) == "[]\n"
+
+
+async def test_a_span_after_a_handoff_names_the_other_agent(receiver, config, model):
+    config.agents["front"] = {"handoffs": ["maths"], "llm": {"model": "small"}}
+    await run(config, model, call("handoff_maths"), ADD, say("1235"), agent="front")
+    assert tree(receiver.spans)[:3] == ["invoke_agent front", "  chat small", "  execute_tool handoff_maths"]
+    assert [span["gen_ai.agent.name"] for span in named(receiver, "chat scripted")] == ["maths", "maths"]

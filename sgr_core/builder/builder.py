@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from sgr_core._text import Json, suggest
 from sgr_core.builder import specs
 from sgr_core.builder.agent import VARIABLES, BuiltAgent, BuiltWorkflow, Runnable
+from sgr_core.builder.handoffs import handed_spec
 from sgr_core.builder.importer import mistake
 from sgr_core.config import AgentDefinition, Config
 from sgr_core.config.layers import agent_defaults
@@ -14,7 +15,7 @@ from sgr_core.config.provider_keys import with_provider_keys
 from sgr_core.config.snapshot import Restorer
 from sgr_core.config.tree import EMPTY, Node, merge
 from sgr_core.errors import ConfigError, SgrError
-from sgr_core.events import RunStarted
+from sgr_core.events import RunStarted, as_agent
 from sgr_core.tools.context import AgentContext, context_of
 
 
@@ -68,12 +69,26 @@ class AgentBuilder:
             raise ConfigError(problems)
         return found
 
-    async def restore(self, started: RunStarted, definition: AgentDefinition | None = None) -> Runnable:
-        """Build what a stored run needs to go on."""
-        return await self.ready(await self.stored_spec(started, definition), context_of(started))
+    async def restore(
+        self, started: RunStarted, definition: AgentDefinition | None = None, agent: str | None = None
+    ) -> Runnable:
+        """Build what a stored run needs to go on. The arguments are those of `stored_spec`."""
+        return await self.ready(await self.stored_spec(started, definition, agent), context_of(started))
 
-    async def stored_spec(self, started: RunStarted, definition: AgentDefinition | None = None) -> Node:
-        """Return the spec of a stored run. Secrets and code are not stored, so they come from the current config."""
+    async def stored_spec(
+        self, started: RunStarted, definition: AgentDefinition | None = None, agent: str | None = None
+    ) -> Node:
+        """Return the spec of a stored run, or that of the `agent` that it was handed to.
+
+        `definition` is the one that the run was given in memory, if any.
+        """
+        first = await self._restored(started, definition)
+        if agent in (None, started.name):
+            return first
+        return handed_spec(await self._restored(as_agent(started, agent), None), first, started.options)
+
+    async def _restored(self, started: RunStarted, definition: AgentDefinition | None) -> Node:
+        """Secrets and code are not stored, so they come from the current config."""
         current = []
         with contextlib.suppress(SgrError):  # the definition may be gone or broken by now
             current.append(spec := self.spec(started.kind, started.name, definition))

@@ -58,6 +58,7 @@ def _names(config: Config, name: str) -> Iterator[str]:
             yield from tree.get("mcp", "mcpServers").fields
         if specs.is_dynamic(tree.get("tools")) or _may_choose_tools(config, tree):
             yield "*"
+        yield from (entry.get("name").value for entry in specs.implied_tools(config, tree))
         with contextlib.suppress(ConfigError):
             for tool in look_up(config, tree.get("tools").items, tree):
                 if tool.code:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from sgr_core.config.validate import checked
 from sgr_core.errors import NotFound, Problem, UsageError, describe
 from sgr_core.hooks import call_hook
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
+from sgr_core.tools.builtin import handoff
+from sgr_core.tools.builtin.facts import FACT_TOOLS
 from sgr_core.tools.context import AgentContext
 
 RUN = Origin("this run's options")
@@ -95,7 +98,7 @@ def agent_spec(config: Config, definition: AgentDefinition, options: Node = EMPT
 
 
 def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[ToolReference, ...]:
-    return look_up(config, [*tools.items, *_sub_agents(config, tree)], tree)
+    return look_up(config, [*tools.items, *implied_tools(config, tree)], tree)
 
 
 def workflow_spec(config: Config, definition: WorkflowDefinition) -> Node:
@@ -121,19 +124,29 @@ def step_values(block: Node, key: str) -> list[Node]:
 
 def reachable(spec: Node) -> list[Node]:
     """Return the names of the agents that a spec can run."""
-    return [*spec.get("agents").items, *step_values(spec.get("workflow"), "agent")]
+    return [
+        *spec.get("agents").items,
+        *spec.get("handoffs").items,
+        *step_values(spec.get("workflow"), "agent"),
+    ]
 
 
-def _sub_agents(config: Config, tree: Node) -> list[Node]:
+def implied_tools(config: Config, tree: Node) -> Iterator[Node]:
+    """Yield the tool entries that the keys `agents`, `handoffs` and `memory.facts` stand for."""
     agents = agents_of(config)
-    known = [name for name in tree.get("agents").items if name.value in agents]
-    return [_sub_agent(name, agents[name.value].tree(config).get("description").value) for name in known]
+    for key, prefix in (("agents", "agent_"), ("handoffs", handoff.PREFIX)):
+        for name in tree.get(key).items:
+            if name.value in agents:
+                description = agents[name.value].tree(config).get("description").value
+                yield _entry(prefix + name.value, description, name.origin)
+    if (facts := tree.get("memory", "facts")).value:
+        yield from (_entry(name, "", facts.origin) for name in FACT_TOOLS)
 
 
 @functools.lru_cache(2048)
-def _sub_agent(name: Node, description: str) -> Node:
+def _entry(name: str, description: str, origin: Origin) -> Node:
     about = {"description": description} if description else {}
-    return Node.of({"name": f"agent_{name.value}", **about}, name.origin)
+    return Node.of({"name": name, **about}, origin)
 
 
 def _spec(config: Config, tree: Node, tools: tuple[ToolReference, ...]) -> Node:

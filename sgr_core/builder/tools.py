@@ -23,6 +23,8 @@ from sgr_core.errors import ConfigError, Problem, describe
 from sgr_core.registry import ToolRegistry
 from sgr_core.tools import BaseTool, FinalAnswerTool
 from sgr_core.tools.base import name_of
+from sgr_core.tools.builtin import handoff
+from sgr_core.tools.builtin.facts import FACT_TOOLS
 from sgr_core.tools.builtin.mcp.toolset import McpToolset
 from sgr_core.tools.builtin.sub_agent import SubAgent
 from sgr_core.tools.function import from_function
@@ -121,6 +123,8 @@ def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltTool
             lambda _: [name],
             policy=policy,
         )
+    if tool := _implied_tool(entry, agent):
+        return BuiltToolset(SingleTool(name=name, tool=tool), entry, lambda _: [name], policy=policy)
     if _is_toolset(code, config):
         settings = {
             "name": name,
@@ -141,6 +145,16 @@ def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltTool
     return BuiltToolset(
         SingleTool(name=name, tool=cls), entry, lambda _: names, policy=policy, tool_options=options
     )
+
+
+def _implied_tool(entry: Node, agent: AgentConfig) -> type[BaseTool] | None:
+    """Return the tool of an entry that `handoffs` or `memory.facts` has added."""
+    name = entry.get("name").value
+    if entry.get("base_class").value:
+        return None
+    if name.startswith(handoff.PREFIX) and (target := name.removeprefix(handoff.PREFIX)) in agent.handoffs:
+        return handoff.handoff_tool(target, str(entry.get("description").value or ""))
+    return FACT_TOOLS.get(name) if agent.memory.facts else None
 
 
 def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:

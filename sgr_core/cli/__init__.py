@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sgr_core.cli import cluster, eval, legacy, project, run, runs, serve, tools
+from sgr_core.cli import cluster, eval, facts, legacy, project, run, runs, serve, tools
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
@@ -24,6 +24,7 @@ app.command()(runs.forget)
 runs.app.command()(cluster.copy)
 app.add_typer(runs.app, name="runs")
 app.add_typer(tools.app, name="tools")
+app.add_typer(facts.app, name="facts")
 app.add_typer(run.workflow, name="workflow")
 
 

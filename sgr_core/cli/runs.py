@@ -39,7 +39,7 @@ def _terminal(config: ConfigFile, agents: AgentsFiles, as_json: bool, local: boo
     return Terminal(Project(config, agents, local), as_json)
 
 
-def _journal(config: ConfigFile, agents: AgentsFiles, as_json: bool) -> "Terminal":
+def journal_terminal(config: ConfigFile, agents: AgentsFiles, as_json: bool) -> "Terminal":
     from sgr_core.cli.terminal import Terminal
 
     return Terminal(Project(config, agents, journal_only=True), as_json)
@@ -62,7 +62,7 @@ def list_runs(
     agents: AgentsFiles = None,
 ) -> None:
     """List runs, newest first."""
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         listing = terminal.runtime.list_runs(
             name=agent, status=status, thread_id=thread, resource_id=resource, limit=limit
         )
@@ -97,7 +97,7 @@ def show(
     from sgr_core.cli.view import event_lines
     from sgr_core.state import State
 
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         events = terminal.wait(terminal.runtime.events(run_id))
         result = State.of(events).result()
         if as_json:
@@ -199,7 +199,7 @@ def cancel(
     run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
 ) -> None:
     """End a run and its sub-agents for good, in whichever process it runs."""
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         result = terminal.wait(terminal.runtime.cancel(run_id))
     if as_json:
         print_json(result)
@@ -244,7 +244,7 @@ def delete(
     run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
 ) -> None:
     """Erase a run, its sub-agents' runs and its logs. One that has not ended is cancelled first."""
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         terminal.wait(terminal.runtime.delete(run_id))
     if as_json:
         print_json({"deleted": 1})
@@ -259,11 +259,11 @@ def forget(
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
-    """Erase all the runs and threads of one owner. Those that have not ended are cancelled first."""
-    if not (yes or _is_confirmed(f"Erase every run of {resource!r}? This cannot be undone.")):
+    """Erase all the runs, threads and facts of one owner. Runs that have not ended are cancelled first."""
+    if not (yes or _is_confirmed(f"Erase every run and fact of {resource!r}? This cannot be undone.")):
         print("Nothing was deleted.", file=sys.stderr)
         raise typer.Exit(1)
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         deleted = terminal.wait(terminal.runtime.forget(resource))
     if as_json:
         print_json({"deleted": deleted})
@@ -296,7 +296,7 @@ def prune(
     """Delete the runs that ended long ago. Running and waiting ones stay."""
     if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw]?)", older_than.strip())):
         raise UsageError("--older-than takes an age such as 12h or 30d")
-    with _journal(config, agents, as_json) as terminal:
+    with journal_terminal(config, agents, as_json) as terminal:
         deleted = terminal.wait(terminal.runtime.prune(time.time() - float(age[1]) * _SECONDS[age[2]]))
     if as_json:
         print_json({"deleted": deleted})

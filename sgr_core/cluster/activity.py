@@ -72,7 +72,8 @@ class SegmentRunner:
         """If this worker lacks a key or some code, the run fails with that reason, and can be resumed."""
         state = State.of(events := await self._journal.read(self.run_id))
         try:
-            run = self._engine.live_run(await self._engine.builder.restore(state.started), events, lease)
+            built = await self._engine.builder.restore(state.started, agent=state.agent)
+            run = self._engine.live_run(built, events, lease)
         except Exception as error:
             reason = f"a worker cannot drive it: {describe(error)}"
             logger.warning("run %s failed, because %s", self.run_id, reason)

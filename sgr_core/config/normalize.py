@@ -28,7 +28,7 @@ NOT_OFFERED = {
 }
 _FOREIGN_KEYS = {  # an agent's keys as other frameworks spell them
     **dict.fromkeys(("instructions", "instruction"), "prompts: {system_prompt_str: ...}"),
-    **dict.fromkeys(("sub_agents", "subagents", "handoffs"), "agents: [...]"),
+    **dict.fromkeys(("sub_agents", "subagents"), "agents: [...]"),
     **dict.fromkeys(("output_type", "output_schema", "output_model", "response_model"), "output: ..."),
     "mcp_servers": "mcp: {mcpServers: ...}",
 }

@@ -31,7 +31,7 @@ async def request_before(supervisor: Supervisor, events: list[ev.Event], seq: in
         raise NotFound(f"event {seq} of run {state.started.run_id} follows no request to a model")
     if state.offered is None and state.started.forked_from:
         return await _in_origin(supervisor, state.started.forked_from, len(state.turns))
-    agent = await _agent(supervisor, state.started)
+    agent = await _agent(supervisor, state)
     run = ReadOnlyRun(agent, earlier)
     run.tools = Toolbox((_as_offered(tool, agent.tools) for tool in state.offered or ()), state.instructions)
     return await run.next_request_body()
@@ -46,8 +46,8 @@ async def _in_origin(supervisor: Supervisor, run_id: str, turn: int) -> Json:
     return await request_before(supervisor, events, State.of(events).turns[turn].seq)
 
 
-async def _agent(supervisor: Supervisor, started: ev.RunStarted) -> BuiltAgent:
-    spec = _without_secrets(await supervisor.builder.stored_spec(started), ())
+async def _agent(supervisor: Supervisor, state: State) -> BuiltAgent:
+    spec = _without_secrets(await supervisor.builder.stored_spec(state.started, agent=state.agent), ())
     try:
         return BuiltAgent(spec, supervisor.builder.config)
     except ConfigError:  # some of its code is gone by now

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sgr_core.journal import blobs, packing
 from sgr_core.journal.database import Connection, Database
+from sgr_core.journal.facts import INSERT_FACT
 from sgr_core.journal.journal import INSERT_EVENT, Journal, insert_run
 
 _NOT_COPIED = ("num", "owner", "epoch", "offered")  # these columns mean something only in their own journal
@@ -42,6 +43,8 @@ async def copy_runs(source: Journal, target: Journal) -> CopyReport:
             getattr(report, outcome).append(run_id)
     for (path,) in await source.select("SELECT path FROM log_folders"):
         await target.record_log_folder(Path(json.loads(path)))
+    facts = await source.select("SELECT resource_id, id, text, created FROM facts ORDER BY num")
+    await target.submit(lambda db: db.executemany(INSERT_FACT, facts), writing=True)
     return report
 
 

@@ -16,6 +16,7 @@ from sgr_core.events import Event
 from sgr_core.journal import blobs, deletion, packing, processes
 from sgr_core.journal.database import Connection, Database
 from sgr_core.journal.encoding import storable_json
+from sgr_core.journal.facts import Facts
 from sgr_core.journal.packing import Packer
 from sgr_core.journal.queries import JournalReader, no_run, storable
 from sgr_core.journal.run_logs import LogRemover
@@ -39,6 +40,7 @@ class Journal(JournalReader):
 
     def __init__(self, database: Database, folder: Path = Path()) -> None:
         super().__init__(database)
+        self.facts = Facts(self)
         self._folder = folder  # the config's
         self._log_folders: set[Path] = set()  # those that this process has recorded
 
@@ -203,10 +205,18 @@ class Journal(JournalReader):
         return True
 
     async def delete_owned_by(self, resource_id: str) -> int:
-        """Delete all runs of a `resource_id` that have ended, like `delete`, and return how many there were."""
+        """Delete an owner's facts, and their runs that have ended, like `delete`. Return the number of runs."""
         count = await self._delete(f"resource_id = ? AND {deletion.HAS_ENDED}", storable(resource_id))
+        await self.facts.delete(resource_id)
         await self._erase_deleted()
         return count
+
+    async def delete_fact(self, resource_id: str, fact_id: str) -> bool:
+        """Delete a fact and erase its text from the database's files. Return False if the owner has no such fact."""
+        if not await self.facts.delete(resource_id, fact_id):
+            return False
+        await self._erase_deleted()
+        return True
 
     async def _delete(self, condition: str, value: Any) -> int:
         """Delete in batches. The logs go first, because after a crash only the runs could tell which they are."""

@@ -68,6 +68,11 @@ ADDITIONS: dict[str, list[Step]] = {
         _record_forks,
         "CREATE INDEX forks_by_resource ON runs ((coalesce(resource_id, '')), num) WHERE forked_from IS NOT NULL",
     ],
+    "facts": [
+        """CREATE TABLE facts (
+            num {serial}, resource_id TEXT NOT NULL, id TEXT NOT NULL, text TEXT NOT NULL,
+            created DOUBLE PRECISION NOT NULL, UNIQUE (resource_id, id))"""
+    ],
 }
 
 

@@ -14,9 +14,13 @@ from sgr_core.tools.context import AgentContext, Shared, context_of
 
 class ReadOnlyRun:
     def __init__(self, built: Runnable, events: list[ev.Event], shared: Shared | None = None) -> None:
-        self.built, self.events, self.state = built, events, State.of(events)
-        self.id, self.tools, self.transcript = events[0].run_id, built.tools, Transcript()
+        self.id, self.events, self.state = events[0].run_id, events, State.of(events)
         self.shared = SharedContext(events, self.state, shared)
+        self.switch_to(built)
+
+    def switch_to(self, built: Runnable) -> None:
+        """Go on with this agent's definition and tools."""
+        self.built, self.tools, self.transcript = built, built.tools, Transcript()
 
     @property
     def agent(self) -> BuiltAgent:

@@ -14,7 +14,7 @@ from sgr_core.builder.toolsets import BuiltToolset, Listing
 from sgr_core.errors import Stop, Unwind
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.state import State
-from sgr_core.tools.context import AgentContext, Shared
+from sgr_core.tools.context import AgentContext, FactStore, Shared
 from sgr_core.tools.outcomes import Outcome
 
 
@@ -30,6 +30,9 @@ class Services(Protocol):
     runs_code: bool  # whether users' tools are really called
 
     @property
+    def facts(self) -> FactStore | None: ...
+
+    @property
     def owner_id(self) -> str:
         """Identifies this process."""
 
@@ -37,6 +40,9 @@ class Services(Protocol):
         """Tell whether another process is known to have died."""
 
     async def list_tools(self, run: "Run", toolset: BuiltToolset) -> Listing: ...
+
+    async def hand_off(self, run: "Run", agent: str) -> None:
+        """Record a handoff, and make the run ready to go on as that agent."""
 
     async def call_model(self, run: "Run", strategy: Strategy) -> ev.ModelReplied: ...
 
@@ -104,6 +110,7 @@ class Run(ReadOnlyRun):
     def context(self) -> AgentContext:
         context = super().context()
         context.thread_id = self.root.state.started.thread_id
+        context.fact_store = self.services.facts
         return context
 
     @property

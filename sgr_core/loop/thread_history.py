@@ -72,6 +72,15 @@ async def _from_journal(
     return history
 
 
+async def handed_to(journal: Journal, started: ev.RunStarted) -> str | None:
+    """Return the agent that the thread's latest run was handed to, if that run started as the new one does."""
+    if started.thread_id:
+        for first, last in await journal.exchanges(started.thread_id, started.resource_id, 1):
+            if isinstance(first, ev.RunStarted) and isinstance(last, ev.RunCompleted):
+                return last.agent if first.name == started.name else None
+    return None
+
+
 async def save_history(store: Memory | Journal, events: Sequence[ev.Event], answer: str) -> None:
     """Give a custom store the messages of a run that is about to complete. The journal has them already."""
     started, *steps = events

@@ -16,7 +16,7 @@ from sgr_core.loop.context_state import SOURCE_TEXTS
 from sgr_core.loop.run import Run
 from sgr_core.tools import AgentContext
 from sgr_core.tools.attachments import split_attachments
-from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
+from sgr_core.tools.outcomes import Failure, Finish, Handoff, Outcome, Question, Result
 from sgr_core.tools.serialize import as_content, as_data
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -29,6 +29,8 @@ async def record_result(
     """Record a call's result, or the question that its tool puts to the user."""
     if isinstance(outcome, Finish):
         outcome = _checked_answer(run, tool, outcome)
+    elif isinstance(outcome, Handoff) and outcome.agent not in run.config.handoffs:
+        outcome = Failure(f"{outcome.agent} is not one of this agent's `handoffs`")
     result, is_output = _draft(run, call, outcome), isinstance(outcome, Finish | Question)
     try:
         if run.built.processors:
@@ -89,6 +91,9 @@ def _draft(run: Run, call: ev.Call, outcome: Outcome) -> ev.ToolFinished:
             result.outcome, result.usage = outcome.kind, outcome.usage
         case Finish(value):
             result.ends_run = "failed" if outcome.failed else "completed"
+        case Handoff(agent):
+            result.handoff = agent
+            value = f"The conversation is now with {agent}, and that is you. Go on with the user's request."
         case Question(value):
             pass
     content, result.is_json = as_content(value)
@@ -134,6 +139,8 @@ async def _with_escaped_strings(text: str, change: Callable[[str], Awaitable[str
 
 
 def _record(run: Run, event: ev.ToolAsked | ev.ToolFinished) -> None:
+    if isinstance(event, ev.ToolFinished) and event.handoff and (first := run.state.handoff_due):
+        event.handoff, event.outcome, event.content = None, "refused", f"it was handed to {first} already"
     # Each change builds on the last, so nothing may be awaited between taking and recording it.
     if changes := run.shared.changes():
         event.changes = event.changes | map_texts(changes, run.built.scrubber.result)

@@ -12,6 +12,7 @@ from sgr_core import hooks
 from sgr_core.builder.agent import Runnable
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
+from sgr_core.loop.thread_history import handed_to
 from sgr_core.runtime.cancel import cancel_run
 from sgr_core.runtime.decisions import Decisions, contradicts, too_late
 from sgr_core.runtime.engine import Engine
@@ -61,6 +62,8 @@ async def start(engine: Engine, request: RunRequest, decisions: Decisions | None
         if decisions and decisions.ids:
             raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
         spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
+        if spec.get("handoffs").items:
+            draft.handoff = await handed_to(engine.journal, draft)
         built, events = await create_run(engine.builder, draft.model_copy(), spec, {}, engine.memory_for)
         if await launch(engine, built, events, request.in_memory):
             return Position(draft.run_id)
@@ -124,7 +127,7 @@ async def resume(
                 return Position(run_id, len(events))
             await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision has to wait
             continue
-        agent = await engine.builder.restore(state.started, in_memory.definition)
+        agent = await engine.builder.restore(state.started, in_memory.definition, state.agent)
         decided = [await _processed(engine, agent, state, event) for event in decided]
         if lease := await engine.journal.claim(run_id, force=take_over, door=entry_point):
             try:
@@ -150,8 +153,8 @@ async def _new_decisions(
     events = decisions.events(state)
     for late in (event for event in events if event.pending_id in state.decisions):
         if late.text and contradicts(late, state):  # the first one's text was stored as processed
-            root = engine.builder.build(await engine.builder.stored_spec(state.started, in_memory.definition))
-            await _processed(engine, root, state, late)
+            spec = await engine.builder.stored_spec(state.started, in_memory.definition, state.agent)
+            await _processed(engine, engine.builder.build(spec), state, late)
         if contradicts(late, state):
             message = too_late(state.decisions[late.pending_id], state)
             if decisions.strict:

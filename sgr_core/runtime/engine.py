@@ -29,7 +29,7 @@ from sgr_core.runtime.dispatcher import Dispatcher
 from sgr_core.runtime.live_run import LiveRun
 from sgr_core.runtime.run_request import create_child
 from sgr_core.state import State
-from sgr_core.tools.context import Shared
+from sgr_core.tools.context import FactStore, Shared
 from sgr_core.tools.outcomes import Outcome
 from sgr_core.tracing import tracer_for
 from sgr_core.workflows.declarative import run_workflow
@@ -59,6 +59,10 @@ class Engine:
     runs_code = True
 
     @property
+    def facts(self) -> FactStore:
+        return self.journal.facts
+
+    @property
     def owner_id(self) -> str:
         return self.journal.owner_id
 
@@ -75,6 +79,15 @@ class Engine:
         context.add_secret = run.built.scrubber.add
         listing = await self._toolsets.listing(toolset, context)
         return self._tool_lock.apply(toolset, listing, run.built.scrubber.result)
+
+    async def hand_off(self, run: Run, agent: str) -> None:
+        run.switch_to(await self.builder.restore(run.state.started, agent=agent))
+        run.record(ev.HandedOff(agent=agent))
+        await self._prepare(run)
+
+    async def _prepare(self, run: Run) -> None:
+        await contained(load_tools(run))
+        await contained(self.models.prepare(run.endpoint))
 
     async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
         return await call_model(run, strategy, self.models)
@@ -101,7 +114,7 @@ class Engine:
             if state.over:
                 parent.children[call_id] = Run(self, parent.built, events, parent)  # for what it called
                 return state
-            built = await self.builder.restore(state.started)
+            built = await self.builder.restore(state.started, agent=state.agent)
             if not (lease := await self.journal.claim(child_id, force=True, parent=parent.lease)):
                 raise Superseded(f"run {child_id} was taken over by another owner")
             child = self.live_run(built, await self.journal.read(child_id), lease, parent)
@@ -185,8 +198,7 @@ class Engine:
             if failure := limits.cannot_go_on(run):
                 return failure
             if not run.built.is_workflow:
-                await contained(load_tools(run))
-                await contained(self.models.prepare(run.endpoint))
+                await self._prepare(run)
             async with (clock := asyncio.timeout(limits.seconds_left(run))):
                 return await contained(run_workflow(run) if run.built.is_workflow else run_agent(run))
         except JournalError:

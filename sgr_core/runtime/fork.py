@@ -56,6 +56,11 @@ async def fork(
     now, started.copied = time.time(), len(copies) - 1
     for seq, event in enumerate(copies, 1):
         event.run_id, event.seq, event.at = started.run_id, seq, now
+    kept = State.of(copies)
+    if gone := {kept.agent, kept.handoff_due} - {None, started.name, *started.team}:
+        raise UsageError(f"run {run_id} was handed to {gone.pop()}, which it can no longer reach")
+    if kept.agent:
+        agent = await engine.builder.restore(started, agent=kept.agent)
     if not await launch(engine, agent, copies):
         raise Conflict(f"run {started.run_id} exists; give the fork another id")
     return Position(started.run_id)
@@ -92,7 +97,9 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
         calls = {key for key in _workflow_steps(state, step) if not _is_granted_approval(state, key)}
     results = [state.results[call_id] for call_id in calls if call_id in state.results]
     tries = [e for e in events if isinstance(e, ev.ToolStarted | ev.ToolAsked) and e.call_id in calls]
-    kept: list[ev.Event] = [*turns, *tries, *results]
+    until = min((turn.seq for turn in state.turns if turn.step > step), default=len(events) + 1)
+    setting = [e for e in events if isinstance(e, ev.HandedOff | ev.FactsRecalled) and e.seq < until]
+    kept: list[ev.Event] = [*turns, *tries, *results, *setting]
     return sorted(kept, key=lambda event: event.seq)
 
 

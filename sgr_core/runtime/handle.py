@@ -52,7 +52,7 @@ async def typed_result(builder: AgentBuilder, state: State) -> RunResult:
     result = state.result()
     if result.output is not None and state.started.kind == "agent":
         with contextlib.suppress(SgrError, ValueError):
-            agent = builder.build(await builder.stored_spec(state.started))
+            agent = builder.build(await builder.stored_spec(state.started, agent=state.agent))
             if (
                 isinstance(agent, BuiltAgent)
                 and agent.output is not None

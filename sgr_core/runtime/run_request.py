@@ -16,6 +16,7 @@ from sgr_core._text import Json
 from sgr_core.agents.prompts import unfilled
 from sgr_core.builder.agent import BuiltAgent, Runnable
 from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.handoffs import handed_spec
 from sgr_core.builder.policies import unmatched_policies
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
@@ -196,10 +197,17 @@ async def create_run(
             )
     if started.thread_id and memory_for and isinstance(agent, BuiltAgent):
         await load_history(memory_for(agent), started, agent.config.memory)
+    reader = agent  # of the input
+    if started.handoff in started.team:
+        reader = await builder.ready(
+            handed_spec(builder.spec("agent", started.handoff), agent.spec, started.options), context
+        )
+    else:
+        started.handoff = None
     try:
-        started.input = await hooks.process(agent.processors, started.input, "input", context)
-        if agent.processors:
-            started.messages = [await _processed(agent, message, context) for message in started.messages]
+        started.input = await hooks.process(reader.processors, started.input, "input", context)
+        if reader.processors:
+            started.messages = [await _processed(reader, message, context) for message in started.messages]
     except Stop as stop:
         started.input, started.messages, started.at = None, [], time.time()
         failed = ev.RunFailed(
@@ -231,10 +239,10 @@ def snapshot_agents(
     agents = builder.reachable_agents(built, known)
     if problems := [problem for agent in agents.values() for problem in agent.missing_credentials]:
         raise ConfigError(problems)
-    started.definition, started.team = (
-        built.snapshot,
-        {name: agent.snapshot for name, agent in agents.items()},
-    )
+    started.definition = built.snapshot
+    started.team = {name: agent.snapshot for name, agent in agents.items()}
+    if built.config.handoffs:  # a resume after a handoff finds the other agent here
+        started.team |= known
 
 
 async def _processed(agent: Runnable, message: Json, context: AgentContext) -> Json:

@@ -12,7 +12,7 @@ from sgr_core.builder import specs
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
 from sgr_core.config.tree import unset_values
-from sgr_core.errors import ConfigError, UsageError
+from sgr_core.errors import ConfigError, NotFound, UsageError
 from sgr_core.journal import Journal, RunInfo, open_journal
 from sgr_core.loop.thread_history import Memory
 from sgr_core.runtime import commands, deletion
@@ -165,6 +165,15 @@ class Runtime:
         return await self._journal.runs(
             limit, before, name=name, status=status, thread_id=thread_id, resource_id=resource_id
         )
+
+    async def facts(self, resource_id: str) -> list[ev.Fact]:
+        """List the facts that agents have remembered about the owner `resource_id`, newest first."""
+        return await self._journal.facts.of(resource_id)
+
+    async def delete_fact(self, resource_id: str, fact_id: str) -> None:
+        """Delete the owner's fact with this id. Raises `NotFound` if they have none."""
+        if not await self._journal.delete_fact(resource_id, str(fact_id)):
+            raise NotFound(f"no fact {fact_id!r} about {resource_id!r}")
 
     async def prune(self, before: float) -> int:
         """Delete the runs that ended before a time, in seconds since 1970, and return their number."""

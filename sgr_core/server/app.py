@@ -12,7 +12,7 @@ from sgr_core.runtime import Runtime
 from sgr_core.server import studio
 from sgr_core.server.middleware import AccessMiddleware, ServiceDep
 from sgr_core.server.responses import error_reply, json_reply
-from sgr_core.server.routes import attachments, chat_completions, legacy, rest
+from sgr_core.server.routes import attachments, chat_completions, facts, legacy, rest
 from sgr_core.server.schemas import ERRORS
 from sgr_core.server.service import Service
 
@@ -31,7 +31,14 @@ def create_app(runtime: Runtime, *, allow_open_access: bool = False) -> FastAPI:
 
 def full_app(service: Service) -> FastAPI:
     app = base_app(service)
-    for router in (chat_completions.router, rest.router, attachments.router, legacy.router, studio.router):
+    for router in (
+        chat_completions.router,
+        rest.router,
+        attachments.router,
+        facts.router,
+        legacy.router,
+        studio.router,
+    ):
         app.include_router(router, responses=ERRORS)
     return app
 

@@ -36,6 +36,10 @@ def _describe(event: ev.Event) -> Iterator[tuple[str, str]]:
             yield "start", f"{event.name}, run {event.run_id}"
         case ev.RunResumed():
             yield "resume", f"run {event.run_id}"
+        case ev.HandedOff():
+            yield "handoff", f"to {event.agent}"
+        case ev.FactsRecalled() if event.facts:
+            yield "recall", "; ".join(event.facts)
         case ev.ModelReplied():
             if event.thought:
                 yield "think", event.thought

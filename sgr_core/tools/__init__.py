@@ -20,7 +20,7 @@ from sgr_core.tools.builtin.shell.toolset import ShellTool
 from sgr_core.tools.builtin.sql.toolset import SqlTools
 from sgr_core.tools.builtin.web import ExtractPageContentTool, WebSearchTool
 from sgr_core.tools.context import AgentContext, AgentStatesEnum
-from sgr_core.tools.outcomes import Finish, Question
+from sgr_core.tools.outcomes import Finish, Handoff, Question
 from sgr_core.tools.toolset import Toolset
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "FinalAnswerTool",
     "Finish",
     "GeneratePlanTool",
+    "Handoff",
     "HttpTool",
     "OpenApiTools",
     "Question",

@@ -4,12 +4,12 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import Field
 
 from sgr_core._text import Json
-from sgr_core.events import Data, RunStarted, Source
+from sgr_core.events import Data, Fact, RunStarted, Source
 
 
 class AgentStatesEnum(enum.StrEnum):
@@ -37,6 +37,16 @@ class Shared:
     searches: list[SearchResult] = field(default_factory=list)
     searches_used: int = 0
     custom_context: Any = None
+
+
+class FactStore(Protocol):
+    """Where the facts about owners are kept."""
+
+    async def of(self, resource_id: str) -> list[Fact]: ...
+
+    async def add(self, resource_id: str, text: str) -> None: ...
+
+    async def remove(self, resource_id: str, text: str) -> bool: ...
 
 
 def _ignore(text: str) -> None:
@@ -75,6 +85,7 @@ class AgentContext:
     report_progress: Callable[[str], None] = field(default=_ignore, repr=False)
     # Masks a value in everything that the run stores from now on.
     add_secret: Callable[[str], None] = field(default=_ignore, repr=False)
+    fact_store: FactStore | None = field(default=None, repr=False)  # for the built-in tools
 
     sources = _shared_property("sources")
     searches = _shared_property("searches")

@@ -44,7 +44,14 @@ class Finish:
     failed: bool = False
 
 
-Outcome = Result | Failure | Question | Finish
+@dataclass(frozen=True)
+class Handoff:
+    """Return it from a tool to hand the conversation to `agent`, which must be in the agent's `handoffs`."""
+
+    agent: str
+
+
+Outcome = Result | Failure | Question | Finish | Handoff
 
 
 def outcome_of(value: Any, context: AgentContext, may_finish: bool) -> Outcome:

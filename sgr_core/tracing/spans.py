@@ -71,8 +71,14 @@ class _RunSoFar:
         """Return the key of the span for the run segment that contains the event at `seq`."""
         return self.started.run_id, next(self.latest("run_started", "run_resumed", before=seq)).seq
 
+    @property
+    def current(self) -> ev.RunStarted:
+        """The first event, with the name and definition of the agent that has the run by now."""
+        handoff = next(self.latest("handed_off"), None) if self.started.team else None
+        return ev.as_agent(self.started, handoff.agent if handoff else None)
+
     def attributes(self, operation: str) -> Json:
-        started = self.started
+        started = self.started if operation.startswith("invoke_") else self.current
         return {
             "gen_ai.operation.name": operation,
             f"gen_ai.{started.kind}.name": started.name,
@@ -84,8 +90,9 @@ class _RunSoFar:
 
     def model_attributes(self) -> Json:
         """Return the attributes of the model in use. For a fallback model, only the name is known."""
-        llm, switch = self.started.definition.get("llm", {}), next(self.latest("model_switched"), None)
-        if switch and switch.index:
+        llm = self.current.definition.get("llm", {}) | self.started.options.get("llm", {})
+        switch = next(self.latest("model_switched", "handed_off"), None)
+        if isinstance(switch, ev.ModelSwitched) and switch.index:
             return {"gen_ai.provider.name": "openai", "gen_ai.request.model": switch.model}
         model = llm["model"][0] if isinstance(llm.get("model"), list) else llm.get("model")
         is_local, url = str(model).startswith("local:"), llm.get("base_url")
@@ -167,7 +174,7 @@ def _chat_span(run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.Mod
         "gen_ai.input.messages": _new_messages(run),
         "gen_ai.output.messages": [{"role": "assistant", "parts": [*parts, *calls], "finish_reason": finish}],
     }
-    if isinstance(prompt := run.started.definition.get("prompts", {}).get("system_prompt_str"), str):
+    if isinstance(prompt := run.current.definition.get("prompts", {}).get("system_prompt_str"), str):
         span.content["gen_ai.system_instructions"] = _message("system", prompt)["parts"]
     span.error = ("unusable_reply", event.problem) if event.problem else None
     return span

@@ -73,12 +73,16 @@ class PromptsConfig(Section):
 
 
 class MemoryConfig(Section):
-    """The conversation history that is kept for a `thread_id`."""
+    """What is remembered of a `thread_id`, and about a `resource_id`."""
 
     window: NonNegativeInt = 40
     """How many of the thread's latest messages a run is given."""
     tool_result_chars: NonNegativeInt = 4000
     """How many characters of the thread's latest tool results go with those messages. 0 leaves them out."""
+    facts: bool = False
+    """Add the tools `remember` and `forget`, for facts about a run's owner that last across threads."""
+    fact_chars: NonNegativeInt = 2000
+    """How many characters of those facts the model is shown."""
     base_class: Code | None = None
     """The dotted path of a class that replaces the journal as the store of threads."""
 
@@ -117,6 +121,8 @@ class AgentConfig(Inherited):
     """Its tools: `name`, `{name: x, kwarg: 1}` or `{x: {kwarg: 1}}`."""
     agents: list[Name] = []
     """Agents that it can call, each as the tool `agent_NAME`."""
+    handoffs: list[Name] = []
+    """Agents that it can hand the conversation to, each with the tool `handoff_NAME`."""
     output: Name | dict[str, Any] | Object | None = None
     """The type of the answer: a pydantic class by dotted path, or a JSON schema."""
     permissions: list[PermissionRule] = []

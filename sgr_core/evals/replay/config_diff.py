@@ -95,7 +95,7 @@ def was_and_is(old: Any, new: Any) -> str:
     start = max(len(os.path.commonprefix(texts)) - 20, 0) if max(map(len, texts)) > 80 else 0  # noqa: RUF071
 
     def shown(value: Any, text: str) -> str:
-        part = "…" * bool(start) + one_line(text[start:].replace("\n", "\\n"), 80)
+        part = ("…" if start else "") + one_line(text[start:].replace("\n", "\\n"), 80)
         return "not set" if value is None else f'"{part}"' if isinstance(value, str) else part
 
     return f"was {shown(old, texts[0])}, and is now {shown(new, texts[1])}"

@@ -11,7 +11,9 @@ from sgr_core.state import State
 
 _CUT = re.compile(r"\n\[(\d{1,8}) more characters were cut\]\Z")
 ForCall = ev.ToolStarted | ev.ToolAsked | ev.ToolFinished
-ForModel = ev.ToolsOffered | ev.ModelSwitched | ev.Compacted | ev.ModelReplied | ev.RunFailed
+ForModel = (
+    ev.FactsRecalled | ev.ToolsOffered | ev.ModelSwitched | ev.Compacted | ev.ModelReplied | ev.RunFailed
+)
 
 
 class Cursor:

@@ -10,10 +10,11 @@ from sgr_core.agents import Strategy
 from sgr_core.builder import specs
 from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
+from sgr_core.builder.handoffs import handed_spec
 from sgr_core.builder.tool_specs import POLICY_ONLY
 from sgr_core.builder.toolsets import BuiltToolset, Listing
 from sgr_core.config.snapshot import Restorer
-from sgr_core.config.tree import merge
+from sgr_core.config.tree import Node, merge
 from sgr_core.errors import ConfigError, SgrError, describe
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding
@@ -37,6 +38,7 @@ class ReplayEngine:
 
     closed = runs_code = False
     owner_id = ""
+    facts = None
 
     def __init__(self, builder: AgentBuilder, recording: Recording, ignored: Collection[str]) -> None:
         self.builder, self.recording, self.findings = builder, recording, Findings(ignored)
@@ -60,6 +62,12 @@ class ReplayEngine:
                 tools[name] = _unseen_tool(name)
         return Listing(tuple(tools.values()), is_partial=True)
 
+    async def hand_off(self, run: Run, agent: str) -> None:
+        assert isinstance(run, ReplayRun)
+        run.go_on_as(*await self._current(run.cursor.started, agent))
+        run.take(ev.HandedOff(agent=agent))
+        await load_tools(run)
+
     async def call_model(self, run: Run, strategy: Strategy) -> ev.ModelReplied:
         return await cast(ReplayRun, run).reply()
 
@@ -82,7 +90,7 @@ class ReplayEngine:
     async def replay(self, run_id: str, parent: ReplayRun | None = None) -> ReplayRun:
         """Take a run to the end of its record, through its waits and failures. Raises `Differs`."""
         cursor = Cursor(self.recording.runs[run_id])
-        built, changes = await self._current(cursor.started)
+        built, changes = await self._current(cursor.started, State.of(cursor.given).agent)
         run = self._runs[run_id] = ReplayRun(self, built, changes, cursor, self.findings, parent)
         if parent:
             parent.children[run_id.rpartition(ev.CHILD_MARK)[2]] = run
@@ -109,13 +117,18 @@ class ReplayEngine:
             raise Differs
         return outcome
 
-    async def _current(self, started: ev.RunStarted) -> tuple[Runnable, ConfigDiff]:
-        """Build what the current config makes of the same request. No key is needed."""
+    async def _current(self, started: ev.RunStarted, agent: str | None) -> tuple[Runnable, ConfigDiff]:
+        """Build what the current config makes of the same request, or of its handoff to `agent`. It needs no key."""
         root, config = self.recording.started, self.builder.config
         restore = Restorer(started.run_id, config.config_dir)
-        given = merge(restore(root.overrides, []), restore(started.options, []))
+        overrides = restore(root.overrides, [])
+        given = merge(overrides, restore(started.options, []))
         try:
             spec = self.builder.spec(started.kind, started.name, None, given)
+            if agent and agent != started.name:
+                spec = handed_spec(self.builder.spec("agent", agent, None, overrides), spec, started.options)
+                then = handed_spec(Node.of(started.team[agent]), Node.of(started.definition), started.options)
+                started = started.model_copy(update={"definition": then.plain()})
             built = self.builder.build(await specs.resolved(config, spec, context_of(started)))
             self.builder.reachable_agents(built, {})
         except ConfigError as error:

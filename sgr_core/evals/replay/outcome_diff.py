@@ -21,7 +21,7 @@ def goes_on(run: ReplayRun, ending: ev.RunOutcome | None) -> bool:
         _completes(run, ending)
         return False
     track = run.cursor.model
-    while track and isinstance(track[0], ev.ToolsOffered):
+    while track and isinstance(track[0], ev.ToolsOffered | ev.FactsRecalled):
         run.take(track.popleft())
     # A workflow's earlier failures are not played, only its last try.
     old = run.cursor.failure if run.built.is_workflow else next(iter(track), None)

@@ -25,6 +25,7 @@ from sgr_core.tools.toolbox import BuiltTool, remote_source
 _NOT_SETTINGS = (
     "tools",
     "agents",
+    "handoffs",
     "mcp",
     "output",
     "base_class",

@@ -22,7 +22,7 @@ from sgr_core.loop.decisions import pending_id
 from sgr_core.loop.model_call import processed
 from sgr_core.loop.run import Run, Services
 from sgr_core.tools import AgentContext
-from sgr_core.tools.outcomes import Failure, Finish, Outcome, Question, Result
+from sgr_core.tools.outcomes import Failure, Finish, Handoff, Outcome, Question, Result
 from sgr_core.tools.serialize import value_of
 
 
@@ -55,18 +55,25 @@ class ReplayRun(Run):
         findings: Findings,
         parent: "ReplayRun | None",
     ) -> None:
-        super().__init__(services, copy.copy(built), [*cursor.given], parent)
-        self.cursor, self.changes, self._findings = cursor, changes, findings
+        super().__init__(services, built, [*cursor.given], parent)
+        self.cursor, self._findings = cursor, findings
+        self._above = parent.explainer if parent else None
         self.state.attempts.update(cursor.earlier_tries)
+        self._fed: set[str] = set()
+        self.go_on_as(built, changes)
+
+    def go_on_as(self, built: Runnable, changes: ConfigDiff) -> None:
+        """Take today's definition of the agent that has the run, and how it has changed."""
+        self.switch_to(copy.copy(built))
+        self.changes = changes
         named = list(zip(changes.now["processors"], built.processors, strict=True))
         self._old = [hook for name, hook in named if name in changes.then["processors"]]
         self._new = [hook for name, hook in named if name not in changes.then["processors"]]
         self.built.processors = [self._old_processors, *self._new] if self._old else self._new
         if not built.is_workflow:
             self.agent.scorers = []
-        self.explainer: Explainer = Explainer(self, changes, parent.explainer if parent else None, self._new)
+        self.explainer: Explainer = Explainer(self, changes, self._above, self._new)
         self._requests: RequestDiff | None = None
-        self._fed: set[str] = set()
 
     def stop_at(self, findings: Iterable[Finding], call_id: str | None = None) -> None:
         """Report the findings that are not ignored, and then go no further."""
@@ -163,6 +170,8 @@ class ReplayRun(Run):
         self._fed.add(text := uncut(old.content, (limits["max_result_chars"], limits["mcp_context_limit"])))
         if not isinstance(old, ev.ToolFinished):
             return Question(text, old.state if isinstance(old, ev.ToolAsked) else None)
+        if old.handoff:
+            return Handoff(old.handoff)
         if old.ends_run:
             return Finish(value_of(old), failed=old.ends_run == "failed")
         return Result(text) if old.outcome == "ok" else Failure(text, old.outcome)
@@ -182,7 +191,7 @@ class ReplayRun(Run):
         self._requests = requests = self._requests or RequestDiff(self, self.changes)
         track = self.cursor.model
         while True:
-            while track and isinstance(track[0], ev.ToolsOffered):
+            while track and isinstance(track[0], ev.ToolsOffered | ev.FactsRecalled):
                 self.take(track.popleft())
             if not track and self.cursor.end.status in ("running", "cancelled"):
                 raise RecordEnds

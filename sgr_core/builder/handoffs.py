@@ -1,0 +1,30 @@
+"""The definition on which an agent goes on with a run that was handed to it."""
+
+from dataclasses import replace
+
+from sgr_core._text import Json
+from sgr_core.config.tree import Node, merge
+
+# These belong to the run, so they stay those of the agent that it started with.
+_OF_THE_RUN = (
+    ("execution", "max_iterations"),
+    ("execution", "max_total_tokens"),
+    ("execution", "max_cost"),
+    ("execution", "max_seconds"),
+    ("execution", "logs_dir"),
+    ("memory", "base_class"),
+)
+
+
+def handed_spec(own: Node, first: Node, options: Json) -> Node:
+    """Combine an agent's `own` spec with that of the run's `first` agent, and with the run's options."""
+    spec = merge(own, Node.of({"llm": options.get("llm", {})}))
+    for path in _OF_THE_RUN:
+        spec = spec.with_value(path, first.get(*path))
+    if own.get("output").value is None:
+        spec = spec.with_fields(output=first.get("output"))
+    processors = first.get("processors").items
+    added = [
+        node for node in own.get("processors").items if node.plain() not in first.get("processors").plain()
+    ]
+    return spec.with_fields(processors=replace(own.get("processors"), value=[*processors, *added]))
