@@ -47,7 +47,7 @@ def offered(request):
 
 async def test_the_other_agent_answers_with_its_own_prompt_and_tools(runtime, model, team):
     model.script = [call("clock"), TO_BILLING, call("refund", amount=5), say("Refunded.")]
-    picture = Image(b"\x89PNG\r\n\x1a\n" + b"0" * 20, "image/png")
+    picture = Image("data:image/png;base64,iVBORw0KGgoAAAANSUhEUg==")
     result = await runtime.run("support", "Refund this", files=[picture])
     assert (result.answer, result.agent, refunds) == ("Refunded.", "billing", [5])
     assert speakers(model) == ["support", "support", "billing", "billing"]
