@@ -22,7 +22,7 @@ _SUBMODULES = [
     *(f"tools.{name}_tool" for name in (*_TOOLS.split(), "extract_page_content", "run_command", "skill")),
 ]
 _NOT_OFFERED = {
-    "Skill": "put a skill's text into the system prompt, or return it from a tool",
+    "Skill": "name the skills' folders in the config's `skills` key",
     "ACP": "serve agents with `sgr serve` or `sgr mcp`",
     "MCP": "list servers under `mcp.mcpServers`",
     "Brave": "give web_search the setting `engine: brave`",

@@ -9,6 +9,7 @@ from typing import Any
 from sgr_core._text import Json, suggest
 from sgr_core.agents.prompts import as_text
 from sgr_core.builder.importer import import_named, load, peek
+from sgr_core.builder.skills import with_skills
 from sgr_core.builder.tool_specs import ToolReference, look_up, tool_table
 from sgr_core.config import AgentDefinition, Config, WorkflowDefinition
 from sgr_core.config.layers import agent_defaults, effective, inherited, prompt_texts
@@ -98,7 +99,7 @@ def agent_spec(config: Config, definition: AgentDefinition, options: Node = EMPT
 
 
 def _agent_tools(config: Config, tree: Node, tools: Node) -> tuple[ToolReference, ...]:
-    return look_up(config, [*tools.items, *implied_tools(config, tree)], tree)
+    return look_up(config, [*with_skills(config, tree, tools.items), *implied_tools(config, tree)], tree)
 
 
 def workflow_spec(config: Config, definition: WorkflowDefinition) -> Node:

@@ -1,5 +1,6 @@
 """From an agent's tool entries to its toolsets."""
 
+import functools
 import hashlib
 import inspect
 from collections.abc import Iterable
@@ -34,10 +35,6 @@ from sgr_core.tools.toolbox import BuiltTool
 from sgr_core.tools.toolset import SingleTool, Toolset
 
 M = TypeVar("M", bound=BaseModel)
-_NOT_OFFERED = {
-    "skill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
-    "useskill": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
-}
 
 
 def build_toolsets(
@@ -135,9 +132,7 @@ def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltTool
         if "project_files" in toolset_class.model_fields:
             settings.setdefault("project_files", ProjectFiles(config))
         toolset = _validated(toolset_class, replace(given, origin=code.origin), settings, name)
-        return BuiltToolset(
-            toolset, entry, lambda tool: [name if tool == name else f"{name}_{tool}"], settings, policy
-        )
+        return BuiltToolset(toolset, entry, functools.partial(_names_in_set, toolset), settings, policy)
     cls = _as_class(code if code.value else entry.get("name"), frozenset(given.fields), config)
     kwargs = _checked_kwargs(cls, given, cls.with_defaults(given.plain(), agent, config.variable), name)
     options = {"kwargs": kwargs, "quota": None if unset_values(given) else cls.call_limit(kwargs, agent)}
@@ -155,6 +150,11 @@ def _implied_tool(entry: Node, agent: AgentConfig) -> type[BaseTool] | None:
     if name.startswith(handoff.PREFIX) and (target := name.removeprefix(handoff.PREFIX)) in agent.handoffs:
         return handoff.handoff_tool(target, str(entry.get("description").value or ""))
     return FACT_TOOLS.get(name) if agent.memory.facts else None
+
+
+def _names_in_set(toolset: Toolset, tool: str) -> list[str]:
+    prefixed = tool if tool == toolset.name else f"{toolset.name}_{tool}"
+    return [prefixed] if toolset.prefixes_names else [tool, prefixed]
 
 
 def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:
@@ -178,7 +178,7 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
         advice = suggest(name, set(known) - {name})
         if not advice.endswith("?"):
             advice = f"for your own code write a dotted path, such as tools.{name}, or {advice}"
-        raise mistake(node, _NOT_OFFERED.get(plain_name(name)) or f"unknown tool {name!r}; {advice}", name)
+        raise mistake(node, f"unknown tool {name!r}; {advice}", name)
     code = load(node, config.config_dir, ToolRegistry)
     is_tool = isinstance(code, type) and issubclass(code, BaseTool)
     if not is_tool and (isinstance(code, type) or not callable(code)):

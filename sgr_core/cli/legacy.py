@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from sgr_core._text import one_line
 from sgr_core.cli import run
 from sgr_core.cli import serve as serve_command
 from sgr_core.cli.common import ConfigFile, Local, Project, new_app
@@ -63,20 +64,24 @@ def ask(
     agent: Annotated[
         str | None, typer.Option("-a", "--agent", help="By default dialog_agent, else the first.")
     ] = None,
-    list_skills: Annotated[bool, typer.Option("--list-skills", hidden=True)] = False,
+    list_skills: Annotated[bool, typer.Option("--list-skills", help="List the agent's skills.")] = False,
     local: Local = False,
 ) -> None:
     """Ask an agent, and answer its questions on stdin."""
-    from sgr_core.builder.specs import agents_of
+    from sgr_core.builder.specs import agents_of, find_agent
     from sgr_core.cli.terminal import Terminal
+    from sgr_core.diagnostics.skills import skills_of
 
-    if list_skills:
-        print("No skills: they are not offered. Put a skill's text into the system prompt.")
-        return
     project = Project(config, None, local)
     if not agent:
         names = agents_of(project.load())
         agent = "dialog_agent" if "dialog_agent" in names else next(iter(names))
+    if list_skills:
+        loaded = project.load()
+        skills = skills_of(loaded, find_agent(loaded, agent))
+        lines = [f"{skill.about.name}: {one_line(skill.about.description, 1024)}" for skill in skills]
+        print("\n".join(lines) or f"{agent} has no skills; add `skills: [FOLDER]` to it")
+        return
     if not query:
         run.chat(agent, local=local, config=config)
         return

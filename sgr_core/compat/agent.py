@@ -77,7 +77,9 @@ class BaseAgent(Hooks, register=False):
         **kwargs: Any,
     ) -> None:
         if skills:
-            raise UsageError("skills are not offered; put a skill's text into the system prompt")
+            raise UsageError(
+                "the argument `skills` is not offered; name their folders in the config's `skills` key"
+            )
         if reasoning_tool_cls and not issubclass(reasoning_tool_cls, ReasoningTool):
             raise UsageError("reasoning_tool_cls should be a subclass of ReasoningTool")
         self._name = def_name or getattr(self, "name", type(self).__name__)

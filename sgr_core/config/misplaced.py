@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sgr_core.config.sections.agent import AgentConfig, Inherited
+from sgr_core.config.sections.agent import AgentConfig, Inherited, SkillsConfig
 from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.config.sections.document import LangfuseConfig, StorageConfig
 from sgr_core.config.sections.server import ServerConfig
@@ -45,6 +45,8 @@ def misplaced_setting(key: str, node: Node, at_top: bool = False) -> str | None:
         return advice
     if key in _GLOBAL and _has_key_of(node, _GLOBAL[key]):
         return _TOP
+    if key == "skills":
+        return _TOP_OR_AGENT if node.items or _has_key_of(node, SkillsConfig) else None
     if key in Inherited.model_fields and _has_key_of(node, Inherited.model_fields[key].annotation):
         return _TOP_OR_AGENT
     if key in _DEFINITIONS and any(_has_key_of(child, _DEFINITIONS[key]) for child in node.fields.values()):

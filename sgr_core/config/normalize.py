@@ -22,8 +22,6 @@ from sgr_core.config.tree import KeyPath, Node, dotted, merge
 from sgr_core.errors import Problem
 
 NOT_OFFERED = {
-    "skills": "skills are not offered; put a skill's text into the system prompt, or return it from a tool",
-    "max_skill_desc_chars": "skills are not offered",
     "acp": "the Agent Client Protocol is not offered",
 }
 _FOREIGN_KEYS = {  # an agent's keys as other frameworks spell them
@@ -68,7 +66,7 @@ class Normalizer:
         if node.value is not None and not isinstance(node.value, dict):
             return node
         if issubclass(model, Inherited):
-            node = nest_under_mcp(node, path, self.problems)
+            node = _with_skills_block(nest_under_mcp(node, path, self.problems))
         elif model is MCPServer:
             node = without_foreign_keys(node, path, self.problems)
         known, aliases = _known_keys(model), getattr(model, "aliases", {})
@@ -207,6 +205,17 @@ def tool_entry(item: Node) -> tuple[str, Node]:
         return name if settings.value is None or isinstance(settings.value, dict) else "", settings
     name = item.value if item.text is None else item.text
     return name if isinstance(name, str) else "", Node({}, item.origin)
+
+
+def _with_skills_block(section: Node) -> Node:
+    """Write `skills: [folder]` and `skills: false` as blocks, so that layers merge key by key."""
+    skills = section.get("skills")
+    if isinstance(skills.value, bool):
+        return section.with_fields(skills=Node({"enabled": skills}, skills.origin))
+    if isinstance(skills.value, list | str):
+        paths = skills.items if isinstance(skills.value, list) else [skills]
+        return section.with_fields(skills=Node.of({"enabled": bool(paths), "paths": paths}, skills.origin))
+    return section
 
 
 def _misplaced(key: str, node: Node, model: type[BaseModel]) -> str | None:

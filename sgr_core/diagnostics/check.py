@@ -23,6 +23,7 @@ from sgr_core.errors import ConfigError, Problem, in_order
 from sgr_core.hooks import takes_tool_id
 from sgr_core.journal import open_journal
 from sgr_core.runtime.dispatcher import find_dispatcher
+from sgr_core.tools.project_files import DEFAULT_SKILLS
 
 _GUARD_TRAP = (
     "the guard knows an MCP tool by the name that the model sees, which changes when a server is added "
@@ -107,6 +108,7 @@ def check(config: Config) -> list[Problem]:
             for name in names:
                 problems += _raised(partial(check_spec, kind, name))
         problems += unmatched_policies(config)
+        problems += _unused_skills(config)
         problems += _raised(Lock(config).read)
         used.update(name for name, _ in bare_policies(config))
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
@@ -124,6 +126,14 @@ def check(config: Config) -> list[Problem]:
             problems += [temporal.problem(f"no run can start: {problem}", True) for problem in found]
     problems += unset_values(config.tree().without(*Inherited.model_fields), warning=True)
     return list(_once_for_each_cause(in_order(problems)))
+
+
+def _unused_skills(config: Config) -> Iterator[Problem]:
+    """sgr-agent-core loads its default folder without being asked to, so a moved project may count on that."""
+    folder = (config.config_dir or Path.cwd()) / DEFAULT_SKILLS
+    trees = [agent.tree(config) for agent in specs.agents_of(config).values()]
+    if folder.is_dir() and all(tree.get("skills").value is None for tree in trees):
+        yield Problem(str(folder), "no agent has these skills; to use them, add `skills: true`", warning=True)
 
 
 def _once_for_each_cause(problems: list[Problem]) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.models import request_body
 from sgr_core.loop.context_state import SharedContext
 from sgr_core.state import State
+from sgr_core.tools.attachments import prompt_of
 from sgr_core.tools.context import AgentContext, Shared, context_of
 
 
@@ -45,6 +46,7 @@ class ReadOnlyRun:
         """Make the context that a tool or a hook is given."""
         context, turns = context_of(self.state.started), self.state.turns
         context.shared, context.clarifications_used = self.shared.live, len(self.state.questions)
+        context.prompt = prompt_of(self.state.started.messages)
         if turns:
             context.iteration, context.current_step_reasoning = turns[-1].step, turns[-1].thought or None
         return context

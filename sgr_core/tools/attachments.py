@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sgr_core._text import Json, one_line
+from sgr_core._text import Json, one_line, text_of
 from sgr_core.errors import UsageError
 from sgr_core.messages import File, Image
 from sgr_core.state import State
@@ -82,6 +82,16 @@ def with_attachments(message: Json, parts: list[Json]) -> Json:
     return message | {
         "content": [*([{"type": "text", "text": content}] if isinstance(content, str) else content), *parts]
     }
+
+
+def prompt_of(messages: list[Json]) -> str:
+    """Return what the user typed in their last message, without the text of attached files."""
+    content = next(
+        (message.get("content") for message in reversed(messages) if message["role"] == "user"), ""
+    )
+    if isinstance(content, list):
+        content = [part for part in content if not _LABEL.match(str(part.get("text")))]
+    return text_of(content)
 
 
 def split_attachments(value: Any) -> tuple[Any, list[Json]]:

@@ -87,6 +87,8 @@ class AgentContext:
     add_secret: Callable[[str], None] = field(default=_ignore, repr=False)
     fact_store: FactStore | None = field(default=None, repr=False)  # for the built-in tools
 
+    prompt: str = field(default="", repr=False)  # the text of the last user message that the run started with
+
     sources = _shared_property("sources")
     searches = _shared_property("searches")
     searches_used = _shared_property("searches_used")

@@ -10,7 +10,7 @@ from sgr_core.config.secrets import is_secret
 from sgr_core.config.tree import KeyPath, Node
 
 _LOADED_BY_NAME = ("config.yaml", "config.yml", "agents.yaml", "agents.yml", "sgr.lock")
-_FILE_KEYS = {"spec", "skills"}
+DEFAULT_SKILLS = ".agent/skills"
 
 
 class ProjectFiles:
@@ -73,6 +73,7 @@ class ProjectFiles:
                         paths.update(_modules(text, {folder, self.folder, self._cwd}))
                 if isinstance(node.value, str):
                     paths.update(_named_files(keys, node.value, folder))
+        paths.update(filter(os.path.isdir, (folder / DEFAULT_SKILLS for folder in folders)))
         return paths | {folder / name for folder in folders for name in _LOADED_BY_NAME}
 
     @functools.cached_property
@@ -103,7 +104,8 @@ def _modules(text: str, folders: set[Path]) -> Iterator[Path]:
 def _named_files(keys: KeyPath, value: str, folder: Path) -> Iterator[Path]:
     """Yield the prompt, spec, skills or MCP server's script that a setting names."""
     key = next((key for key in reversed(keys) if isinstance(key, str)), "")
-    if key in _FILE_KEYS or ("prompts" in keys and key.endswith("_file")):
-        yield from filter(os.path.exists, [folder / os.path.expanduser(value)])  # noqa: PTH111 (never raises)
+    if key == "spec" or keys[-3:-1] == ("skills", "paths") or ("prompts" in keys and key.endswith("_file")):
+        name = os.path.expanduser(value)  # noqa: PTH111 (never raises)
+        yield from filter(os.path.exists, [folder / name, Path.cwd() / name])
     elif "mcpServers" in keys and key in ("command", "args"):
         yield from filter(os.path.isfile, [folder / value])

@@ -31,6 +31,8 @@ class Toolset(BaseModel):
 
     # Whether `sgr.lock` covers its tools. By default it does if the class overrides `list_tools`.
     locked: ClassVar[bool | None] = None
+    # Whether the model sees a tool as `NAME_TOOL` even where `TOOL` is free.
+    prefixes_names: ClassVar[bool] = True
 
     name: str = ""  # of the entry; a tool's id is `name.tool`, or `name` alone if the tool has that name too
     base_dir: Path = Path()  # the folder of the YAML file that names the class, for relative paths

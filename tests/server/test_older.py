@@ -64,6 +64,14 @@ async def test_runs_are_listed_cancelled_and_deleted(http, waiting):
     assert (gone.status_code, gone.json()["detail"]) == (404, f"no run {waiting!r}")
 
 
+async def test_skills_are_listed(http, config):
+    Path("skills/tax").mkdir(parents=True)
+    Path("skills/tax/SKILL.md").write_text("---\nname: tax\ndescription: Rates.\n---\nSteps.")
+    config.agents["shop"].skills = ["skills"]
+    listed = [{"model": "shop", "skills": [{"name": "tax", "description": "Rates."}]}]
+    assert (await http.get("/v1/skills?model=shop")).json() == {"object": "list", "data": listed}
+
+
 async def test_the_small_routes(http):
     assert (await http.get("/health")).json()["status"] == "healthy"
     assert (await http.get("/v1/skills?model=shop")).json()["data"] == [{"model": "shop", "skills": []}]

@@ -42,6 +42,8 @@ class ExecutionConfig(Section):
     """When a run's history exceeds this many characters, its older steps are compacted."""
     max_tools: PositiveInt = 64
     """Tools shown to the model at once. With more, it gets `search_tools` and loads what it needs."""
+    max_skill_desc_chars: NonNegativeInt = 0
+    """A skill's description is shown up to this many characters. 0 shows all of it."""
     small_model: bool | None = None
     """Add a worked example and reminders to the prompt. On by default for `local:` models."""
     streaming_generator: Code = "openai"
@@ -87,6 +89,19 @@ class MemoryConfig(Section):
     """The dotted path of a class that replaces the journal as the store of threads."""
 
 
+class SkillsConfig(Closed):
+    """Agent Skills: folders with a `SKILL.md`, which the model loads when it needs them."""
+
+    enabled: bool = True
+    """False turns them off."""
+    paths: list[Name] = []
+    """Skills, or folders of skills. By default `.agent/skills`, in the project and in the home folder."""
+    include: list[Name] | None = None
+    """The names of the only skills to use."""
+    exclude: list[Name] | None = None
+    """The names of skills to leave out."""
+
+
 class Inherited(Section):
     """The sections that an agent takes from the global config, overriding only the keys that it names."""
 
@@ -96,6 +111,8 @@ class Inherited(Section):
     prompts: PromptsConfig = Field(default_factory=PromptsConfig)
     mcp: MCPConfig = Field(default_factory=MCPConfig)
     memory: MemoryConfig = Field(default_factory=MemoryConfig)
+    skills: SkillsConfig | list[Name] | None = None
+    """Agent Skills. A list stands for `paths`."""
 
 
 class PermissionRule(Closed):

@@ -5,8 +5,10 @@ from datetime import datetime
 from fastapi import APIRouter, Response
 
 from sgr_core import events as ev
+from sgr_core._concurrency import in_thread
 from sgr_core._text import Json, plain_name
 from sgr_core.builder.specs import agents_of, find_agent
+from sgr_core.diagnostics.skills import skills_of
 from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
 from sgr_core.server.routes.chat_completions import reply_to
 from sgr_core.server.routes.chat_history import WaitingRun
@@ -24,9 +26,13 @@ def _state_name(status: ev.Status) -> str:
 
 @router.get("/v1/skills")
 async def list_skills(service: ServiceDep, model: str | None = None) -> Json:
-    """Skills are not offered, so every list is empty."""
-    names = [find_agent(service.config, model).name] if model else agents_of(service.config)
-    return {"object": "list", "data": [{"model": name, "skills": []} for name in names]}
+    """List each agent's skills, or those of the agent `model`."""
+    config, data = service.config, []
+    for agent in [find_agent(config, model)] if model else list(agents_of(config).values()):
+        skills = await in_thread(skills_of, config, agent)
+        listed = [skill.about.model_dump(include={"name", "description"}) for skill in skills]
+        data.append({"model": agent.name, "skills": listed})
+    return {"object": "list", "data": data}
 
 
 @router.get("/agents")

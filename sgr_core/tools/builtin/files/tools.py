@@ -65,17 +65,20 @@ class Read(FileTool, register=False):
 
     def __call__(self, context: AgentContext, config: Any) -> str | Image:
         with self.workspace() as workspace:
-            data = workspace.read(workspace.locate(self.path))
-        for media_type, signature in _IMAGE_SIGNATURES.items():
-            if re.match(signature, data):
-                if len(data) > MAX_IMAGE_BYTES:
-                    raise ToolError(
-                        f"the image has {len(data):,} bytes, and the limit is {MAX_IMAGE_BYTES:,}"
-                    )
-                return Image(f"data:{media_type};base64,{base64.b64encode(data).decode()}")
-        if text.is_binary(data):
-            raise ToolError(f"{self.path} is a binary file, or text that is not UTF-8 ({len(data):,} bytes)")
-        return text.page(text.decode(data), self.line, self.column, self.settings.max_chars)
+            return read_page(workspace, self.path, self.line, self.column, self.settings.max_chars)
+
+
+def read_page(workspace: Workspace, path: str, line: int, column: int, max_chars: int) -> str | Image:
+    """Return a page of a text file, or a whole image."""
+    data = workspace.read(workspace.locate(path))
+    for media_type, signature in _IMAGE_SIGNATURES.items():
+        if re.match(signature, data):
+            if len(data) > MAX_IMAGE_BYTES:
+                raise ToolError(f"the image has {len(data):,} bytes, and the limit is {MAX_IMAGE_BYTES:,}")
+            return Image(f"data:{media_type};base64,{base64.b64encode(data).decode()}")
+    if text.is_binary(data):
+        raise ToolError(f"{path} is a binary file, or text that is not UTF-8 ({len(data):,} bytes)")
+    return text.page(text.decode(data), line, column, max_chars)
 
 
 class List(FileTool, register=False):
