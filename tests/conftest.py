@@ -23,8 +23,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in list(os.environ):
         if name.upper().startswith(
-            ("SGR__", "OPENAI_", "TAVILY_", "OTEL_", "LANGFUSE_")
-        ) or name.upper().endswith("_PROXY"):
+            ("SGR__", "OPENAI_", "OLLAMA_", "TAVILY_", "OTEL_", "LANGFUSE_")
+        ) or name.upper().endswith(("_PROXY", "_API_KEY")):
             monkeypatch.delenv(name)
     GlobalConfig.reset()
     yield tmp_path

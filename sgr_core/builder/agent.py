@@ -16,23 +16,28 @@ from sgr_core.builder.tools import build_toolsets, with_output
 from sgr_core.builder.toolsets import BuiltToolset, Listing, toolbox_of
 from sgr_core.config import Config
 from sgr_core.config.provider_keys import PROVIDER_KEYS
+from sgr_core.config.providers import OLLAMA_HOST
 from sgr_core.config.secrets import Scrubber
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.snapshot import snapshot_of
-from sgr_core.config.tree import DEFAULT, Node, unset_values
+from sgr_core.config.tree import Node, unset_values
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.hooks import Hook, hook_name
-from sgr_core.llm.endpoint import is_openai
-from sgr_core.llm.errors import NO_KEY
+from sgr_core.llm.endpoint import is_openai, missing_key
 from sgr_core.llm.local import server as local
+from sgr_core.llm.prices import has_price
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
 from sgr_core.streaming import BaseStreamingGenerator
 from sgr_core.tools import FinalAnswerTool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 URL_VARIABLE = "OPENAI_BASE_URL"
-VARIABLES = (*(provider.variable for provider in PROVIDER_KEYS), URL_VARIABLE)  # those that a build reads
+VARIABLES = (
+    *(provider.variable for provider in PROVIDER_KEYS),
+    URL_VARIABLE,
+    OLLAMA_HOST,
+)  # those that a build reads
 OTHER_URL = (
     f"{URL_VARIABLE} names another server, but is not read, so OPENAI_API_KEY would go to OpenAI. Set "
     "llm.base_url and llm.api_key (or SGR__LLM__BASE_URL and SGR__LLM__API_KEY) to what you mean"
@@ -190,7 +195,7 @@ class BuiltAgent(Runnable):
         if "model" in functions_in(self.spec):
             return
         for endpoint in self.endpoints:
-            if endpoint.model not in endpoint.llm.prices and not endpoint.is_local:
+            if not has_price(endpoint):
                 advice = (
                     f"add `llm.prices: {{{endpoint.model}: {{input: ..., output: ...}}}}`, per million tokens"
                 )
@@ -206,6 +211,7 @@ class BuiltAgent(Runnable):
         if "model" in functions_in(self.spec) or first.llm.api_key or first.llm.client or first.model_class:
             return []
         other_url = self.root_config.variable(URL_VARIABLE)  # the `openai` package would read it
-        if other_url and not is_openai(other_url) and self.spec.get("llm", "base_url").origin == DEFAULT:
+        is_default = not (first.prefix or first.is_set("base_url"))
+        if other_url and not is_openai(other_url) and is_default:
             return [Problem(where, OTHER_URL)]
-        return [Problem(where, NO_KEY)] if first.lacks_key else []
+        return [Problem(where, missing_key(first, self.root_config.variable))] if first.lacks_key else []

@@ -5,7 +5,7 @@ import inspect
 from sgr_core.builder.importer import load
 from sgr_core.config import Config
 from sgr_core.config.sections.llm import LLMConfig
-from sgr_core.config.tree import Node
+from sgr_core.config.tree import DEFAULT, Node
 from sgr_core.errors import ConfigError
 from sgr_core.llm.base import Model
 from sgr_core.llm.endpoint import Endpoint, endpoints
@@ -20,4 +20,8 @@ def endpoints_of(spec: Node, llm: LLMConfig, config: Config) -> list[Endpoint]:
             if not (isinstance(cls, type) and issubclass(cls, Model)) or inspect.isabstract(cls):
                 why = "should be a subclass of Model with a method complete(request, on_delta)"
                 raise ConfigError([node.problem(f"{getattr(cls, '__name__', node.value)} {why}")])
+    llm = llm.model_copy()  # it was built from merged layers, in which every default counts as set
+    llm.model_fields_set.difference_update(
+        key for key, node in spec.get("llm").fields.items() if node.origin == DEFAULT
+    )
     return endpoints(llm, config.variable, classes)

@@ -13,9 +13,10 @@ from sgr_core.builder.skills import with_skills
 from sgr_core.builder.tool_specs import ToolReference, look_up, tool_table
 from sgr_core.config import AgentDefinition, Config, WorkflowDefinition
 from sgr_core.config.layers import agent_defaults, effective, inherited, prompt_texts
+from sgr_core.config.providers import with_own_server
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.sections.llm import LOCAL
-from sgr_core.config.tree import EMPTY, Node, Origin
+from sgr_core.config.tree import EMPTY, Node, Origin, merge
 from sgr_core.config.validate import checked
 from sgr_core.errors import NotFound, Problem, UsageError, describe
 from sgr_core.hooks import call_hook
@@ -221,12 +222,14 @@ async def resolved(config: Config, spec: Node, context: AgentContext) -> Node:
             raise UsageError(f"the function for `{key}` ({node.origin}) returned nothing")
     if isinstance(values.get("system"), str):
         values["system"] = as_text(values["system"])
-    spec = _with_values(spec, options_layer(**values), tuple(functions))
+    layer = options_layer(**values)
+    spec = _with_values(with_own_server((spec, layer), config.variable)[:-1], layer, tuple(functions))
     return _with_tools(spec, _agent_tools(config, spec, spec.get("tools"))) if "tools" in functions else spec
 
 
 @functools.lru_cache(256)
-def _with_values(spec: Node, layer: Node, keys: tuple[str, ...]) -> Node:
+def _with_values(below: tuple[Node, ...], layer: Node, keys: tuple[str, ...]) -> Node:
+    spec = merge(*below)
     for key in keys:
         if is_dynamic(value := layer.get(*_DYNAMIC[key])):
             raise UsageError(f"the function for `{key}` returned another function")

@@ -57,7 +57,7 @@ def _client_for(config: Any) -> Any:
 
     endpoint = endpoints(config.llm, GlobalConfig().variable)[0]
     http = DefaultAsyncHttpxClient(proxy=config.llm.proxy or None, verify=certificates())
-    return AsyncOpenAI(base_url=config.llm.base_url, api_key=endpoint.api_key or "none", http_client=http)
+    return AsyncOpenAI(base_url=endpoint.base_url, api_key=endpoint.api_key or "none", http_client=http)
 
 
 class BaseAgent(Hooks, register=False):

@@ -53,7 +53,7 @@ class Config(Settings, BaseSettings):
 
     Args:
         _env_file: A file to read instead of `.env`.
-        **values: Sections to assign, such as `llm={"model": "gpt-4o"}`.
+        **values: Sections to assign, such as `llm={"model": "gpt-6-sol"}`.
     """
 
     model_config = SettingsConfigDict(

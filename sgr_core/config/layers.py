@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from sgr_core.config.providers import with_own_server
 from sgr_core.config.sections.agent import PROMPTS, AgentConfig, Inherited
 from sgr_core.config.tree import DEFAULT, Node, expand, merge, variables_in
 from sgr_core.config.yaml_file import read_text
@@ -18,7 +19,7 @@ def agent_defaults() -> Node:
 
 def effective(layers: tuple[Node, ...], lookup: Callable[[str], str | None]) -> Node:
     """Merge the layers, lowest first, and expand variables. The same input returns the same object."""
-    merged, names = _merged(layers)
+    merged, names = _merged(with_own_server(layers, lookup))
     return _expanded(merged, tuple((name, lookup(name)) for name in names))
 
 

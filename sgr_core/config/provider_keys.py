@@ -1,12 +1,9 @@
 """Providers' own key variables. Each is sent to its provider's endpoint and to no other."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-from sgr_core.config.sections.llm import OPENAI_URL
+from sgr_core.config.providers import PROVIDERS, Lookup, given_url, prefix_of, provider_url
 from sgr_core.config.tree import Node, Origin
-
-Lookup = Callable[[str], str | None]
 
 
 class ProviderKey(NamedTuple):
@@ -18,7 +15,8 @@ class ProviderKey(NamedTuple):
 
 
 PROVIDER_KEYS = (
-    ProviderKey("OPENAI_API_KEY", OPENAI_URL),
+    *(ProviderKey(each.key_variable, each.url) for each in PROVIDERS.values() if each.key_variable),
+    ProviderKey("GOOGLE_API_KEY", PROVIDERS["gemini"].url),
     ProviderKey(
         "TAVILY_API_KEY", "https://api.tavily.com", "search", "tavily_api_key", "tavily_api_base_url"
     ),
@@ -36,8 +34,11 @@ def provider_key(section: str, url: str, lookup: Lookup) -> Node | None:
 
 def with_provider_keys(settings: Node, lookup: Lookup) -> Node:
     """Fill in each key that the settings lack and a provider's variable has."""
+    llm = settings.get("llm")
+    model_url = given_url(llm) or provider_url(prefix_of(llm.get("model").plain()), lookup)
     for _, _, section, key_setting, url_setting in PROVIDER_KEYS:
-        key = provider_key(section, str(settings.get(section, url_setting).value), lookup)
+        url = model_url if section == "llm" else str(settings.get(section, url_setting).value)
+        key = provider_key(section, url, lookup)
         if key and not settings.get(section, key_setting).value:
             settings = settings.with_value((section, key_setting), key)
     return settings

@@ -8,9 +8,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from sgr_core._text import well_formed
+from sgr_core.config.layers import agent_defaults
+from sgr_core.config.providers import prefix_of
 from sgr_core.config.secrets import BLOCKS, MASK, is_secret, listed, masked, shown
 from sgr_core.config.sections.agent import Inherited
-from sgr_core.config.tree import VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
+from sgr_core.config.tree import DEFAULT, VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
 
 _FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
 _ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
@@ -63,7 +65,7 @@ class Restorer:
             items = [item for node in current for item in node.items]
             return Node([self.item(s, i, current, items, path) for i, s in enumerate(stored)], self.origin)
         if not isinstance(stored, dict):
-            return Node(stored, self.origin)
+            return Node(stored, DEFAULT if _was_default(stored, current, path) else self.origin)
         if "$name" in stored:
             return Node(stored["$name"], Origin(self.origin.label, None, Path(stored["$in"])))
         if "$code" in stored:
@@ -118,6 +120,14 @@ class Restorer:
         return Node(hint, self.origin, unset=message)
 
 
+def _was_default(stored: Any, current: list[Node], path: KeyPath) -> bool:
+    """Tell whether the user left an `llm` setting alone. A snapshot has no origins, so today's config decides."""
+    if len(path) != 2 or path[0] != "llm" or path[1] not in ("base_url", "temperature", "max_tokens"):
+        return False
+    is_set_today = any(node.value == stored and node.origin != DEFAULT for node in current[:1])
+    return stored == agent_defaults().get(*path).value and not is_set_today
+
+
 def _with_fallbacks(llm: Node) -> Iterator[Node]:
     yield llm
     yield from llm.get("fallbacks").items
@@ -133,6 +143,12 @@ def _is_own_block(path: KeyPath, stored: Any) -> bool:
 def _same_endpoint(stored: dict[str, Any], current: Node, path: KeyPath) -> bool:
     if BLOCKS.intersection(path[-1:]) or path[-1:] == ("mcpServers",):
         return True
+    if path[:1] == ("llm",) and prefix_of(_bare(stored.get("model"))) != prefix_of(
+        current.get("model").plain()
+    ):
+        names_server = stored.get("base_url") not in (None, agent_defaults().get("llm", "base_url").value)
+        if not names_server:
+            return False
     keys = [key for key in (*stored, *current.fields) if _ENDPOINT.search(key)]
     if "command" in stored:
         keys.append("args")

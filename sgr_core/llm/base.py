@@ -8,9 +8,8 @@ from typing import Literal
 from sgr_core._text import Json
 from sgr_core.events import Usage
 from sgr_core.llm.endpoint import Endpoint
+from sgr_core.llm.profiles import SAMPLING
 from sgr_core.messages import Message, ToolCall
-
-SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
 
 
 @dataclass(frozen=True, eq=False)  # compared by identity, so that an adapter can cache its form of it
@@ -45,12 +44,18 @@ class ModelRequest:
 
     def token_limit(self) -> int | None:
         """Return the most tokens that the reply may have, or None to leave that to the server."""
-        return self.max_tokens_cap or self.max_tokens or self.endpoint.llm.max_tokens
+        limit = self.max_tokens_cap or self.max_tokens or self.endpoint.llm.max_tokens
+        highest = self.endpoint.quirks.default_max_tokens
+        if not (limit and highest) or self.endpoint.is_set("max_tokens"):
+            return limit
+        return self.max_tokens_cap if highest == "omit" else min(limit, highest)
 
     def parameters(self) -> Json:
         """Return the temperature and the keys that `llm` passes on, such as `top_p`, as far as they are to be sent."""
         llm, quirks = self.endpoint.llm, self.endpoint.quirks
         temperature = llm.temperature if self.temperature is None else self.temperature
+        if not (quirks.default_temperature or self.endpoint.is_set("temperature")):
+            temperature = None
         given = {"temperature": temperature, **(llm.model_extra or {})}
         return {
             name: value

@@ -4,41 +4,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sgr_core._text import Json
-from sgr_core.config.provider_keys import Lookup, provider_key
+from sgr_core.config.provider_keys import provider_key
+from sgr_core.config.providers import PROVIDERS, SERVER_SETTINGS, Lookup, prefix_of, provider_url
 from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, Api, LLMConfig, Quirks
-from sgr_core.events import Usage
-from sgr_core.llm.profiles import host_of, quirks_for
+from sgr_core.llm.profiles import api_for, effort_for, host_of, quirks_for
 
-# The settings that a fallback on another server does not inherit.
-_SERVER_SETTINGS: Json = {
-    "api": None,
-    "api_key": None,
-    "extra_headers": {},
-    "extra_body": {},
-    "quirks": Quirks(),
-    "client": None,
-    "base_class": None,
-}
+_KEY_HEADERS = {"authorization", "x-api-key", "x-goog-api-key"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Endpoint:
-    """A model's name with the `llm` settings, key and quirks that apply to it."""
+    """A model with the server, key, `llm` settings and quirks that apply to it."""
 
-    model: str
-    llm: LLMConfig
+    model: str  # as it is sent, without a provider's prefix
+    base_url: str
+    api: Api
     api_key: str | None
-    quirks: Quirks  # with every key set
+    llm: LLMConfig
+    quirks: Quirks  # the user's, over those that are known for this server and model
+    prefix: str | None = None  # the provider, if the model's name gave it
     model_class: type[Any] | None = None  # the user's own `Model`
-
-    @property
-    def api(self) -> Api:
-        return self.llm.api or "chat"
-
-    @property
-    def base_url(self) -> str:
-        return self.llm.base_url or OPENAI_URL
 
     @property
     def is_local(self) -> bool:
@@ -46,24 +31,47 @@ class Endpoint:
 
     @property
     def lacks_key(self) -> bool:
-        has_header = "authorization" in map(str.lower, self.llm.extra_headers)
-        needs_none = self.is_local or self.llm.client or self.llm.base_class or has_header
-        return is_openai(self.llm.base_url) and not self.api_key and not needs_none
+        """Whether the server is a provider's own, and there is nothing to authenticate with."""
+        if self.api_key or self.is_local or self.llm.client or self.llm.base_class:
+            return False
+        has_header = not _KEY_HEADERS.isdisjoint(map(str.lower, self.llm.extra_headers))
+        return _hosted_by(self.base_url) is not None and not has_header
 
-    def cost(self, usage: Usage) -> float:
-        """By `llm.prices`, and 0 without one. Hidden reasoning counts as output."""
-        if not (price := self.llm.prices.get(self.model)):
-            return 0.0
-        cached = price.input if price.cached_input is None else price.cached_input
-        read = (usage.prompt_tokens - usage.cached_tokens) * price.input + usage.cached_tokens * cached
-        return (read + (usage.total_tokens - usage.prompt_tokens) * price.output) / 1e6
+    def is_set(self, setting: str) -> bool:
+        """Tell whether the user gave an `llm` setting its value."""
+        return _is_set(self.llm, setting)
 
     def __str__(self) -> str:
-        return self.model if self.is_local else f"{self.model} at {host_of(self.llm.base_url)}"
+        return self.model if self.is_local else f"{self.model} at {host_of(self.base_url)}"
 
 
 def is_openai(url: str) -> bool:
     return url.rstrip("/") == OPENAI_URL
+
+
+def _hosted_by(url: str) -> str | None:
+    return next(
+        (name for name, each in PROVIDERS.items() if each.key_variable and each.url == url.rstrip("/")), None
+    )
+
+
+def _is_set(llm: LLMConfig, setting: str) -> bool:
+    return setting in llm.model_fields_set and getattr(llm, setting) is not None
+
+
+def missing_key(endpoint: Endpoint, variable: Lookup = lambda _: None) -> str:
+    """Say what to do about an endpoint that `lacks_key`, given the variables that are set."""
+    name = _hosted_by(endpoint.base_url) or "openai"
+    problem = (
+        f"there is no key for {'OpenAI' if name == 'openai' else name}. Either set {PROVIDERS[name].key_variable} "
+        "(or llm.api_key beside llm.model, and llm.base_url for another server), "
+        "or use a model on this machine with --local (in YAML, `model: local:NAME`)"
+    )
+    for other, provider in PROVIDERS.items():
+        if key := provider_key("llm", provider.url, variable):
+            model = f"{other}:{provider.example}"
+            return f"{problem}. To use {key.origin}, write `llm: {{model: {model}}}` or pass --model {model}"
+    return problem
 
 
 def endpoints(
@@ -71,30 +79,53 @@ def endpoints(
 ) -> list[Endpoint]:
     """List the model and its fallbacks in the order in which they are tried.
 
-    `classes` has the loaded class for each `base_class` in the section.
+    Args:
+        llm: The section. Its `model_fields_set` tells the user's values from defaults.
+        variable: Looks up an environment variable.
+        classes: The loaded class for each `base_class` in the section.
     """
     found = []
-    for block in _blocks(llm):
-        for model in map(str, block.model if isinstance(block.model, list) else [block.model]):
-            settings = block
-            if model.startswith(LOCAL):
-                settings = block.model_copy(
-                    update=_SERVER_SETTINGS | {"proxy": None, "quirks": block.quirks, "api": block.api}
-                )
-            from_variable = provider_key("llm", settings.base_url, variable)
-            key = settings.api_key or (from_variable.value if from_variable else None)
-            model_class = (classes or {}).get(settings.base_class)
-            found.append(Endpoint(model, settings, key, quirks_for(model, settings), model_class))
+    for name, settings in _models(llm, variable):
+        prefix, base_url = _server(name, settings, variable)
+        model = name.partition(":")[2] if prefix else name
+        from_variable = provider_key("llm", base_url, variable)
+        key = settings.api_key or (from_variable.value if from_variable else None)
+        if effort := effort_for(model, settings):
+            settings = settings.model_copy(update={"reasoning_effort": effort})
+        api = settings.api or (PROVIDERS[prefix].api if prefix else api_for(model, base_url, settings))
+        quirks = quirks_for(model, base_url, api, settings, is_ollama=prefix == "ollama")
+        model_class = (classes or {}).get(settings.base_class)
+        found.append(Endpoint(model, base_url, api, key, settings, quirks, prefix, model_class))
     return found
 
 
-def _explicit(block: LLMConfig) -> dict[str, Any]:
-    return {name: value for name, value in block if name in block.model_fields_set}
+def _server(name: str, llm: LLMConfig, variable: Lookup) -> tuple[str | None, str]:
+    """Return a model's provider and base URL. With a `base_url`, a prefix is only a part of the name."""
+    if llm.base_url and _is_set(llm, "base_url"):
+        return None, llm.base_url
+    return prefix_of(name), provider_url(prefix_of(name), variable)
 
 
-def _blocks(llm: LLMConfig) -> Iterator[LLMConfig]:
-    yield llm
-    for fallback in llm.fallbacks:
-        named = {"model": fallback} if isinstance(fallback, str) else _explicit(fallback)
-        same_server = named.get("base_url", llm.base_url).rstrip("/") == llm.base_url.rstrip("/")
-        yield llm.model_copy(update=({} if same_server else _SERVER_SETTINGS) | named)
+def _models(llm: LLMConfig, variable: Lookup) -> Iterator[tuple[str, LLMConfig]]:
+    """Yield each model's name and settings. A model on another server than the first inherits none of that one's."""
+    first_url = _server(_names(llm.model)[0], llm, variable)[1].rstrip("/")
+    defaults = SERVER_SETTINGS | {"quirks": Quirks()}
+    for fallback in (None, *llm.fallbacks):
+        own: dict[str, Any] = {"model": fallback} if isinstance(fallback, str) else {}
+        if isinstance(fallback, LLMConfig):
+            own = {key: value for key, value in fallback if key in fallback.model_fields_set}
+        block = llm.model_copy(update=own)
+        names = _names(block.model)
+        urls = [_server(name, block, variable)[1].rstrip("/") for name in names]
+        for name, url in zip(names, urls, strict=True):
+            update = {} if url == first_url else defaults
+            update = update | {
+                key: value for key, value in own.items() if url == urls[0] or key not in defaults
+            }
+            if name.startswith(LOCAL):
+                update |= defaults | {"proxy": None, "quirks": block.quirks, "api": block.api}
+            yield name, llm.model_copy(update=update)
+
+
+def _names(model: Any) -> list[str]:
+    return [str(name) for name in (model if isinstance(model, list) else [model])]

@@ -19,9 +19,11 @@ _OVERFLOW = re.compile(
     "|exceed_context_size|context size has been exceeded|maximum prompt length|input is too long"
     "|exceeded model token limit|context window exceeds|exceeds? (the )?context (limit|length)"
     "|longer than the (model's context|maximum model) length|`inputs` tokens|context length of only"
+    "|longer than the context length"
 )
 _SPENT = re.compile(
     "insufficient[_ ](quota|balance|credits)|credit balance|billing_hard_limit|exceeded_current_quota"
+    "|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
 )
 _BAD_KEY = re.compile("invalid_api_key|authentication_error|(incorrect|invalid) api key|api key not valid")
 _BAD_OUTPUT = re.compile(
@@ -29,6 +31,7 @@ _BAD_OUTPUT = re.compile(
     "|tool call validation failed|failed to generate (a valid )?tool.call"
 )
 _ADVICE = {
+    "v1/responses|responses api": "set llm.api: responses",
     "tool.choice.*requires --enable-auto": "start vLLM with those flags, or set base_class: SGRAgent",
     "max_completion_tokens.*instead|unsupported parameter: .?max_tokens": (
         "set llm.quirks.token_limit_field: max_completion_tokens"
@@ -36,7 +39,7 @@ _ADVICE = {
     "max_completion_tokens": "lower llm.max_tokens, or set llm.quirks.token_limit_field: max_tokens",
     "max_tokens": "lower llm.max_tokens, or set llm.quirks.token_limit_field: max_completion_tokens",
     "reasoning_effort": "change llm.reasoning_effort (some models need `none` beside tools)",
-    "temperature|top_p|_penalty": "set llm.quirks.sampling: false",
+    "temperature|top_p|_penalty": "remove that setting from llm, or set llm.quirks.sampling: false",
     "tool.?choice": "set llm.quirks.tool_choice to auto or omit",
     "stream_options|include_usage": "set llm.quirks.stream_usage: false",
     "strict|invalid schema": "set llm.quirks.strict: false",
@@ -83,7 +86,7 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
     if status in (401, 403) or _BAD_KEY.search(everything):
         return ModelError(f"{said} (check llm.api_key)", "fatal")
     if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
-        return ModelError(said, "overflow")
+        return _refusal(said, "overflow", words)
     if _BAD_OUTPUT.search(everything):
         return ModelError(words, "bad_output")
     retryable = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
@@ -93,7 +96,13 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
     advice = advice or (
         "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
     )
-    return ModelError(f"{said} ({advice})" if advice else said, "fatal")
+    return _refusal(f"{said} ({advice})" if advice else said, "fatal", words)
+
+
+def _refusal(message: str, kind: Kind, words: str) -> ModelError:
+    error = ModelError(message, kind)
+    error.refusal = words.lower()
+    return error
 
 
 def _words(body: Any) -> str:
@@ -130,9 +139,3 @@ def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
             return float(headers[name]) * unit
     date = email.utils.parsedate_tz(headers.get("retry-after", ""))
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
-
-
-NO_KEY = (
-    "there is no key for OpenAI. Either set OPENAI_API_KEY (or llm.api_key, and llm.base_url for another "
-    "provider), or use a model on this machine with --local (in YAML, `model: local:NAME`)"
-)

@@ -8,9 +8,12 @@ from pydantic_core import to_json
 from sgr_core._text import Json
 from sgr_core.errors import SgrError
 from sgr_core.events import Usage
+from sgr_core.llm import prices
 from sgr_core.llm.base import Model, ModelRequest, ModelResponse, OnDelta
-from sgr_core.llm.endpoint import Endpoint
-from sgr_core.llm.errors import NO_KEY, ModelError
+from sgr_core.llm.endpoint import Endpoint, missing_key
+from sgr_core.llm.errors import ModelError
+from sgr_core.llm.learned_quirks import LearnedQuirks, adapt, apply_quirks
+from sgr_core.llm.ollama import Ollama
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
 
 # The adapter for each value of `llm.api`. It is imported when it is first used.
@@ -38,10 +41,12 @@ def request_body(request: ModelRequest) -> Json:
 
 
 class Models:
-    """The adapters of one event loop. All its runs share them, and so their connections."""
+    """The adapters of one event loop. All its runs share them, their connections and what they have learned."""
 
     def __init__(self) -> None:
         self._models: dict[type[Model], Model] = {}
+        self._learned = LearnedQuirks()
+        self._ollama = Ollama()
 
     def _model(self, endpoint: Endpoint) -> Model:
         if (cls := model_class(endpoint)) not in self._models:
@@ -49,28 +54,54 @@ class Models:
         return self._models[cls]
 
     async def prepare(self, endpoint: Endpoint) -> None:
+        """Do the slow first-time work for an endpoint."""
         await self._model(endpoint).prepare(endpoint)
+        if not (endpoint.is_local or endpoint.quirks.ollama):
+            prices.start_loading()
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta | None = None) -> ModelResponse:
-        """Make one attempt, and give the response a priced usage. Raises `ModelError` if there is no reply."""
+        """Get one response, with a priced usage. Raises `ModelError` if there is none.
+
+        If the server refuses a setting that the user did not choose, `request` is changed and sent again.
+        """
         if (endpoint := request.endpoint).lacks_key:
-            raise ModelError(NO_KEY, "fatal")
-        model = self._model(endpoint)
-        try:
-            response = await model.complete(request, on_delta)
-        except ModelError as error:
-            if error.kind != "bad_output":
-                error.usage = error.usage and _completed(error.usage, endpoint)
-                raise
-            response = ModelResponse(problem=str(error), usage=error.usage)
+            raise ModelError(missing_key(endpoint), "fatal")
+        changes: Json = {}
+        apply_quirks(request, self._learned.of(endpoint))
+        while True:
+            try:
+                response = await self._attempt(request, on_delta)
+                break
+            except ModelError as error:
+                if error.kind == "bad_output":
+                    response = ModelResponse(problem=str(error), usage=error.usage)
+                    break
+                if not (change := adapt(request, error.refusal, changes, request_body)):
+                    error.usage = error.usage and _completed(error.usage, endpoint)
+                    raise
+                changes |= change
+        self._learned.remember(endpoint, changes)
+        response.usage = _completed(response.usage or _estimated(request, response), endpoint)
+        return response
+
+    async def _attempt(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
+        endpoint, model = request.endpoint, self._model(request.endpoint)
+        if (most := endpoint.quirks.max_tools) and len(request.tools) > most:
+            why = f"it takes {most} tools, and this request has {len(request.tools)}"
+            raise ModelError(
+                f"{why} (lower execution.max_tools, so that the model searches for them)", "fatal"
+            )
+        if endpoint.quirks.ollama:
+            await self._ollama.check_fits(request)
+        response = await model.complete(request, on_delta)
         if not isinstance(response, ModelResponse):
             raise SgrError(f"{type(model).__name__}.complete should return a ModelResponse")
-        response.usage = _completed(response.usage or _estimated(request, response), endpoint)
         return response
 
     async def aclose(self) -> None:
         for model in self._models.values():
             await model.close()
+        await self._ollama.close()
 
 
 def _estimated(request: ModelRequest, response: ModelResponse) -> Usage:
@@ -81,8 +112,5 @@ def _estimated(request: ModelRequest, response: ModelResponse) -> Usage:
 
 
 def _completed(usage: Usage, endpoint: Endpoint) -> Usage:
-    usage.model_calls = 1
-    usage.total_tokens = max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)
-    if endpoint.llm.prices:
-        usage.cost = endpoint.cost(usage)
-    return usage
+    total = max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)
+    return prices.priced(usage.model_copy(update={"model_calls": 1, "total_tokens": total}), endpoint)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sgr_core import events as ev
 from sgr_core.builder.specs import options_layer
+from sgr_core.config.providers import with_own_server
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.config.tree import Node, merge
 from sgr_core.errors import Conflict, UsageError
@@ -48,7 +49,8 @@ async def fork(
     else:
         spec, team = await engine.builder.stored_spec(old), old.team
     started.options = snapshot_of(merge(Node.of(started.options), options))
-    agent = await engine.builder.ready(merge(spec, options), context_of(started))
+    spec = merge(*with_own_server((spec, options), engine.builder.config.variable))
+    agent = await engine.builder.ready(spec, context_of(started))
     snapshot_agents(engine.builder, started, agent, team)
     started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from sgr_core._text import Json
-from sgr_core.config.provider_keys import Lookup
+from sgr_core.config.providers import Lookup
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.registry import ToolRegistry
 

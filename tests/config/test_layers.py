@@ -16,7 +16,7 @@ def test_the_global_config_is_one_settings_object():
     GlobalConfig.definitions_from_yaml(write("agents.yaml", "agents: {a: }"))
     assert config is GlobalConfig() and isinstance(config, BaseSettings)
     assert GlobalConfig().agents["a"].llm.model == AgentDefinition("loose").llm.model == "one"
-    assert Config().llm.model == "gpt-4o-mini"
+    assert Config().llm.model == "gpt-6-luna"
 
 
 def test_each_layer_overrides_the_one_below(monkeypatch):
@@ -32,7 +32,7 @@ def test_each_layer_overrides_the_one_below(monkeypatch):
         ("shared", "config.yaml:2"),
         ("exported", "SGR__LLM__MODEL"),
         ("saved", "SGR__LLM__MODEL in .env:1"),
-        ("gpt-4o-mini", "default"),
+        ("gpt-6-luna", "default"),
     ]
     assert [told[f"llm.{key}"]["value"] for key in ("timeout", "max_tokens", "temperature")] == [7, 2, 0]
 
@@ -53,7 +53,7 @@ def test_load_order_does_not_matter(config_first):
 def test_a_second_config_file_replaces_the_first():
     config = load("llm: {model: one, zzz: 1}\nagents: {a: }")
     config.from_yaml(write("other.yaml", "agents: {b: }"))
-    assert (config.llm.model, list(config.agents), config.warnings) == ("gpt-4o-mini", ["b"], [])
+    assert (config.llm.model, list(config.agents), config.warnings) == ("gpt-6-luna", ["b"], [])
 
 
 def test_lists_and_servers_are_replaced_whole():
@@ -205,7 +205,7 @@ def test_an_empty_key_hides_no_variable(monkeypatch):
     [
         ("LLM__MODEL", "4.10", lambda c: c.llm.model, "4.10"),
         ("LLM__MODEL", '["a", "b"]', lambda c: c.llm.model, ["a", "b"]),
-        ("LLM__MODEL", "", lambda c: c.llm.model, "gpt-4o-mini"),
+        ("LLM__MODEL", "", lambda c: c.llm.model, "gpt-6-luna"),
         ("LLM__API_KEY", "007 ", lambda c: c.llm.api_key, "007"),
         ("LLM__MAX_TOKENS", "null", lambda c: c.llm.max_tokens, None),
         ("LLM__TOP_P", "0.5", lambda c: c.llm.top_p, 0.5),

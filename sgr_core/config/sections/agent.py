@@ -31,7 +31,7 @@ class ExecutionConfig(Section):
     max_seconds: PositiveFloat | None = None
     """The time limit of a run and its child runs. Waiting for a person does not count."""
     max_cost: PositiveFloat | None = None
-    """The cost limit of a run and its child runs, calculated from `llm.prices`."""
+    """The cost limit of a run and its child runs, in US dollars or the currency of `llm.prices`."""
     max_depth: NonNegativeInt = 3
     """How deeply sub-agents may nest."""
     max_result_chars: PositiveInt = 20_000
@@ -40,6 +40,8 @@ class ExecutionConfig(Section):
     """An MCP tool's result is truncated to this many characters."""
     max_context_chars: PositiveInt = 400_000
     """When a run's history exceeds this many characters, its older steps are compacted."""
+    summarize: bool = False
+    """Compact by having the model summarize the older steps, instead of cutting them."""
     max_tools: PositiveInt = 64
     """Tools shown to the model at once. With more, it gets `search_tools` and loads what it needs."""
     max_skill_desc_chars: NonNegativeInt = 0

@@ -12,6 +12,7 @@ from sgr_core.config.write_through import Section
 
 OPENAI_URL = "https://api.openai.com/v1"
 LOCAL = "local:"
+DEFAULT_MODEL = "gpt-6-luna"
 
 Api = Literal["chat", "responses", "anthropic", "gemini"]
 
@@ -37,6 +38,20 @@ class Quirks(Closed):
     """False leaves out `stream_options`."""
     cache_control: bool | None = None
     """False leaves out the markers that turn on Anthropic's prompt caching."""
+    default_temperature: bool | None = None
+    """False sends a temperature only if `llm.temperature` is set."""
+    default_max_tokens: PositiveInt | Literal["omit"] | None = None
+    """The highest token limit to send where `llm.max_tokens` is not set; `omit` sends none."""
+    reasoning_with_tools: bool | None = None
+    """False sends `reasoning_effort: none` beside tools on chat completions, unless an effort is set."""
+    max_tools: PositiveInt | None = None
+    """The most tools that the server takes in one request."""
+    images: bool | None = None
+    """False sends a note in place of each image."""
+    pdf: bool | None = None
+    """False sends a PDF's text in place of the file."""
+    ollama: bool | None = None
+    """Whether the server is Ollama, which has to be asked for its context window."""
 
 
 class Price(Closed):
@@ -48,6 +63,8 @@ class Price(Closed):
     """A million generated tokens."""
     cached_input: float | None = Field(None, ge=0)
     """A million prompt tokens that the provider had cached. By default the same as `input`."""
+    cache_write: float | None = Field(None, ge=0)
+    """A million prompt tokens that were written to the cache. By default the same as `input`."""
 
 
 class LLMConfig(Section):
@@ -60,20 +77,22 @@ class LLMConfig(Section):
         *("max_completion_tokens", "prompt_cache_key", "logprobs", "top_logprobs"),
     }
 
-    model: Name | Annotated[list[Name], Field(min_length=1)] | Dynamic | Object = "gpt-4o-mini"
-    """The model's name, `local:` and a GGUF file or Hugging Face repo, or a list to fall back along."""
-    base_url: Url = OPENAI_URL
-    """The server's address, written as for the maker's own SDK."""
+    model: Name | Annotated[list[Name], Field(min_length=1)] | Dynamic | Object = DEFAULT_MODEL
+    """The model's name, perhaps after a provider's prefix such as `anthropic:`, or a list to fall back along."""
+    base_url: Url | None = OPENAI_URL
+    """The server's address, written as for the maker's own SDK. Null undoes an inherited one."""
     api: Api | None = None
     """The API that the server speaks. With a `base_url` the default is `chat`."""
     api_key: HeaderText | None = Field(None, repr=False)
-    """The endpoint's key. For OpenAI's own endpoint, OPENAI_API_KEY serves too."""
+    """The endpoint's key. For a provider's own endpoint, its usual variable serves too."""
     max_tokens: PositiveInt | None = 8000
     """The longest reply. Null leaves it to the server."""
     temperature: float | None = Field(0.4, ge=0, le=2)
     """Null leaves it to the server."""
     reasoning_effort: str | None = None
     """How much the model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."""
+    context_window: PositiveInt | None = None
+    """The tokens that the model can hold, for compaction. It is known for most hosted models and for Ollama."""
     proxy: Annotated[str, url_with("http", "https", "socks5", "socks5h")] | Literal[""] | None = Field(
         None, repr=False
     )
@@ -90,7 +109,7 @@ class LLMConfig(Section):
     """Fields for every request's body."""
     quirks: Quirks = Field(default_factory=Quirks)
     prices: dict[str, Price] = {}
-    """Prices by model name, for `usage.cost` and `execution.max_cost`."""
+    """Prices by model name, in place of the list prices, for `usage.cost` and `execution.max_cost`."""
     fallbacks: "list[Name | LLMConfig]" = []
     """Models to move to when this one fails: names, or `llm` blocks that override this one."""
     base_class: Code | None = None

@@ -17,6 +17,7 @@ from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change,
 from sgr_core.evals.replay.cursor import Cursor, uncut
 from sgr_core.evals.replay.explain import Explainer
 from sgr_core.evals.replay.request_diff import RequestDiff, other_strategy, other_tools
+from sgr_core.llm.prices import priced
 from sgr_core.loop.context_state import SharedContext
 from sgr_core.loop.decisions import pending_id
 from sgr_core.loop.model_call import processed
@@ -205,7 +206,7 @@ class ReplayRun(Run):
                 self.differ(Finding("setting", message, self.changes.where("llm", "fallbacks")))
             self.take(old)
         self._check_time(old)
-        usage = old.usage.model_copy(update={"cost": self.endpoint.cost(old.usage)})
+        usage = priced(old.usage, self.endpoint)
         return await self._processed(old.model_copy(update={"usage": usage}))
 
     async def _compare_request(self, requests: RequestDiff) -> None:

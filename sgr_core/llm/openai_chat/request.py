@@ -1,7 +1,6 @@
 """The body of a chat completions request."""
 
 import functools
-import re
 from dataclasses import replace
 from typing import get_args
 
@@ -25,13 +24,13 @@ def chat_body(request: ModelRequest) -> Json:
     }
     if "tools" not in body:
         body.pop("parallel_tool_calls", None)
-    elif re.search(r"(^|/)gpt-5\.6", endpoint.model):
-        body.setdefault("reasoning_effort", "none")  # it refuses function tools otherwise
+    elif not (endpoint.quirks.reasoning_with_tools or "reasoning" in body):
+        body.setdefault("reasoning_effort", "none")
     if request.max_tokens_cap:
         field = (
             "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
         )
-        body[str(field)] = request.max_tokens_cap
+        body[str(field)] = request.token_limit()
     return body | {"messages": [message.encoded(_message) for message in request.messages]}
 
 

@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Field
 
 from sgr_core._concurrency import in_thread
 from sgr_core._text import Json, one_line
-from sgr_core.config.provider_keys import Lookup, provider_key
+from sgr_core.config.provider_keys import provider_key
+from sgr_core.config.providers import Lookup
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.sections.fields import HeaderText, Url
 from sgr_core.config.sections.tools import SearchConfig
