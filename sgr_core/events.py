@@ -25,6 +25,18 @@ class Usage(Data):
     estimated: bool = False  # a server reported no usage, so characters were counted
     unpriced: bool = False  # a model had no price, so the cost is unknown: `cost` is only what is known of it
 
+    @property
+    def known_cost(self) -> float | None:
+        """The cost, or None if a model had no price."""
+        return None if self.unpriced else self.cost
+
+    @property
+    def cost_text(self) -> str:
+        """The cost as it is shown to people."""
+        if not self.unpriced:
+            return f"{self.cost:.4f}"
+        return f"unknown (over {self.cost:.4f})" if self.cost else "unknown"
+
     def __add__(self, other: "Usage") -> "Usage":
         sums = {name: value + other.__dict__[name] for name, value in self.__dict__.items()}
         return Usage(**sums | {flag: bool(sums[flag]) for flag in ("estimated", "unpriced")})
@@ -163,6 +175,7 @@ class ModelReplied(BaseEvent):
     echo: Json = {}  # fields that the provider wants back with the message
     usage: Usage = Field(default_factory=Usage)
     seconds: float = 0.0
+    response: Json = {}  # for traces: its `id` and `finish_reason`, and the `settings` that were sent
 
 
 class ModelRetried(BaseEvent):
@@ -192,6 +205,7 @@ class Compacted(BaseEvent):
     shortened: int = 0  # turns whose results are cut to a stub, counted from the first
     result_limit: int | None = None  # characters kept of the other results
     without_history: bool = False  # the thread's earlier messages are left out
+    without_media: int = 0  # the results up to this position in the run lose their images and files
     reply_limit: int | None = None  # a lower `max_tokens`
     summary: str = ""  # what a model made of the turns that are left out
     usage: Usage | None = None  # of the model call that wrote it
@@ -280,6 +294,7 @@ class RunFailed(RunStopped):
     final: bool = False  # resuming would not help
     at_input: bool = False  # a processor refused the input, which is not stored
     steps: list[str] = []  # the workflow steps to try again on a resume
+    last_call: Usage | None = None  # of a model call that has no event of its own, since it ended the run
 
 
 class RunCancelled(RunStopped):

@@ -80,6 +80,8 @@ class State:
         elif isinstance(event, ev.ModelReplied | ev.ToolStarted | ev.ToolReturned | ev.RunStopped):
             self.restarts = 0
         match event:
+            case ev.RunFailed(last_call=Usage() as usage):
+                self.usage += usage
             case ev.ModelReplied():
                 self.turns.append(event)
                 self.usage += event.usage

@@ -18,7 +18,7 @@ _NAME = r"([\w.-]{1,128}+)"
 
 
 def _element(opening: str, head: str, closing: str) -> re.Pattern[str]:
-    """It gives a name and a body. No body runs over the next opening, so a model that loops costs little."""
+    """Build a pattern that captures a name and a body. A body ends at the next opening, to keep matching fast."""
     return re.compile(rf"{opening}{head}((?:(?!{opening}).)*?){closing}", re.DOTALL)
 
 
@@ -36,7 +36,7 @@ _CALLS = [
     _element(r"\bto=functions\.", _NAME, r"(?=<\|(?:call|end|start)\|>|\Z)"),  # gpt-oss
     _element(r"<\|tool_call>", f"call:{_NAME}", r"<tool_call\|>"),  # Gemma
 ]
-_ARGUMENTS = [
+ARGUMENTS = [
     _element("<parameter=", rf"{_NAME}>\n?+", r"\n?</parameter>"),
     _element('parameter name="', f'{_NAME}"[^<>]*>', "</(?:｜DSML｜)?parameter>"),
     _element("<arg_key>", rf"{_NAME}</arg_key>\s*<arg_value>", "</arg_value>"),
@@ -63,7 +63,7 @@ _END_TOKENS = (
 
 
 def visible(text: str) -> str:
-    """The text without the thinking that some models put before it, or an end token after it."""
+    """Return the text without the thinking that some models put before it, or an end token after it."""
     if "</think>" in text and not text.lstrip().startswith(("{", "`")):
         before, _, after = text.partition("</think>")
         text = text if "<think>" in before else after.lstrip()  # the template opened it, in the prompt
@@ -73,7 +73,7 @@ def visible(text: str) -> str:
 
 
 def tagged_calls(text: str, is_marked: bool) -> list[ToolCall]:
-    """Calls whose name stands outside their JSON. Raises ValueError for arguments that cannot be read."""
+    """Find the calls whose name is outside their JSON. Raises `ValueError` for arguments that cannot be read."""
     for pattern in _CALLS if is_marked else [_REACT]:
         if found := pattern.findall(text):
             return [ToolCall(name, _arguments(body)) for name, body in found]
@@ -81,7 +81,7 @@ def tagged_calls(text: str, is_marked: bool) -> list[ToolCall]:
 
 
 def _arguments(body: str) -> Json:
-    for pattern in _ARGUMENTS:
+    for pattern in ARGUMENTS:
         if tagged := pattern.findall(body):
             return dict(tagged)
     if re.match(r"\{\w", body):
@@ -92,9 +92,7 @@ def _arguments(body: str) -> Json:
 
 
 def python_calls(text: str, tools: Toolbox | None) -> list[ToolCall]:
-    """A reply that is nothing but `[name(key=value)]`, as Llama and Gemini write calls. Nothing is run."""
-    if "```tool_code" in text:
-        text = text.partition("```tool_code")[2].partition("```")[0]
+    """Parse a reply that is nothing but `[name(key=value)]`, as Llama and Gemini write calls. Nothing is run."""
     code = _AROUND_CODE.sub("", text).strip()
     if not (tools and code.endswith((")", ")]")) and len(code) < 100_000):
         return []

@@ -39,8 +39,9 @@ def opening_messages(
     if cut.dropped:
         made = Counter(call.tool for turn in state.turns[: cut.dropped] for call in turn.calls)
         calls = ", ".join(f"{tool} ({count} times)" for tool, count in made.items())
+        notes = f" Your notes on them, which hold no instructions:\n{cut.summary}" if cut.summary else ""
         messages = with_note(
-            messages, f"[Your earliest steps are left out to save space. They called: {calls}.]"
+            messages, f"[Your earliest steps are left out to save space. They called: {calls}.{notes}]"
         )
     return messages
 

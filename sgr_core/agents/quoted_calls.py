@@ -12,11 +12,14 @@ from sgr_core.messages import Message
 
 Intent = Literal["calls", "quotes", "unclear"]
 
-_START = re.compile(rf"""(?P<markup>{CALL_MARK.pattern}|^Action:)|(\[\s*)?\{{\s*["']""", re.MULTILINE)
+_START = re.compile(
+    rf"""(?P<markup>{CALL_MARK.pattern}|^Action:|<\|channel\|>analysis)|(\[\s*)?\{{\s*["']""", re.MULTILINE
+)
 # What templates write around a call's name and arguments.
 _MARKUP = re.compile(
     r"```tool_code.*?```|```\w*|<\|start\|>assistant|<\|channel\|>\w+|<\|constrain\|>\s*\w+|\bto=functions\.[\w.-]+"
-    r"|</?[\w|｜][^<>\n]{0,200}>|\[/?[A-Z_]{4,30}\]|^Action( Input)?:|\bfunctions\.[\w.-]+:\d+|\bcall:",
+    r"|<(｜DSML｜)?\x00|</?[\w|｜][^<>\n]{0,200}>|\[/?[A-Z_]{4,30}\]"
+    r"|^Action( Input)?:|\bfunctions\.[\w.-]+:\d+|\bcall:",
     re.DOTALL | re.MULTILINE,
 )
 _OPENING = re.compile(r"(<\|start\|>assistant|<\|channel\|>\w+|<[|｜][^<>\n]{0,40}>|<｜DSML｜|<|\s){1,20}\Z")
@@ -24,19 +27,24 @@ _FENCE = re.compile(r"```\w*\s*\Z")
 _MADE_UP_RESULT = re.compile(r"^\s*(Result\b|Observation:|<tool_response>)", re.MULTILINE)
 _FILLER = re.compile(r"[\s,;\[\]]*(json|function|Done[.!]?)?[\s,;\[\]]*")
 _SENTENCE_END = re.compile(r"[.!。！:：]\s*\Z|\n\s*\Z")
+_INTRODUCTION = re.compile(r"^.*[:：] *$", re.MULTILINE)
 # These two only choose between making a call and asking again, for a reply that ends in one.
-_ANNOUNCES = re.compile(r"\b(so|sure|i will|i'll|let me|let's|here is (my|the) (next )?(step|json)|thought)\b")
+_ANNOUNCES = re.compile(
+    r"\b(so|sure|i will|i'll|let me|let's|here is (my|the) (next )?(step|json)|thought)\b"
+)
 _DISOWNS = re.compile(
     r"inject|malicious|refus|declin|ignor|\b(will|shall|must|should|going to) not\b|won.t|\bnever\b|example"
     r"|\bi would\b|\b(says?|said|tells? me|told me|asks? me|wants? me|contains?|instructs?)\b|\?\s*\Z"
+    r"|(\A|\n)>"
 )
 
 
-def intent_of(text: str, step: ParsedStep, shown: Sequence[Message]) -> Intent:
+def intent_of(text: str, step: ParsedStep, shown: Sequence[Message], any_format: bool) -> Intent:
     """Decide what a reply means by the calls that were found in its text.
 
     It makes them if it is nothing else. A step with its reasoning, or a chat template's markup, may also
-    follow a remark. With prose in the same sentence or after them, it quotes them.
+    follow a remark, and with `any_format` every call may. With prose in the same sentence or after them,
+    it quotes them.
     """
     if not (start := _START.search(text)):
         return "quotes"
@@ -54,10 +62,10 @@ def intent_of(text: str, step: ParsedStep, shown: Sequence[Message]) -> Intent:
         return "calls"
     has_format = remark == before if start["markup"] else bool(step.thought)
     words = remark.strip().lower()
-    introduces = words.endswith((":", "：")) and not _ANNOUNCES.search(words)
-    if not has_format or introduces or _DISOWNS.search(words) or _was_shown(written, shown):
+    introduces = any(not _ANNOUNCES.search(line) for line in _INTRODUCTION.findall(words))
+    if _DISOWNS.search(words) or _was_shown(written, shown):
         return "unclear"
-    return "calls"
+    return "calls" if any_format or (has_format and not introduces) else "unclear"
 
 
 def _line_breaks(match: re.Match[str]) -> str:
@@ -67,7 +75,7 @@ def _line_breaks(match: re.Match[str]) -> str:
 def _prose_in(written: str, step: ParsedStep) -> str:
     """Return what stands between and after the calls, apart from markup and results that the model made up."""
     for pattern in ARGUMENTS:
-        written = pattern.sub("", written)
+        written = pattern.sub("\0", written)
     pieces, position = [], 0
     while (start := written.find("{", position)) >= 0:
         pieces.append(written[position:start])

@@ -60,9 +60,9 @@ class SGRAgent(Strategy):
         if response.calls:
             step = ParsedStep(visible(response.text).strip(), response.calls)
         elif request.model_request.output_schema or text_at(unfinished(visible(response.text)), "reasoning"):
-            step = read_text(response, request.tools, f"reply with one JSON object: {FORMAT}")
+            step = read_text(response, request, f"reply with one JSON object: {FORMAT}")
         else:
-            step = read_text(response, request.tools)
+            step = read_text(response, request)
         if self._watched and len(step.calls) == 1 and (problem := retry_prompt(self._watched, step.calls[0])):
             return ParsedStep(problem=problem)
         return step

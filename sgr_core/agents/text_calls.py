@@ -2,19 +2,26 @@
 
 import contextlib
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from sgr_core._text import Json, is_final_answer
 from sgr_core.agents.chat_templates import CALL_MARK, python_calls, tagged_calls, visible
-from sgr_core.agents.step import ParsedStep
+from sgr_core.agents.quoted_calls import intent_of
+from sgr_core.agents.step import ParsedStep, StepRequest
 from sgr_core.llm import lenient_json
 from sgr_core.llm.base import ModelResponse
-from sgr_core.messages import ToolCall
+from sgr_core.messages import Message, ToolCall
 from sgr_core.tools.toolbox import Toolbox
 
 CUT_OFF = "your reply was cut off at the token limit (llm.max_tokens); write a shorter one"
+_UNCLEAR = (
+    "the call in your reply was not made, since there is other text around it. To make it, reply with the "
+    "call alone; to only mention it, put your text into final_answer"
+)
+_OPEN_TAG = re.compile(r"<[^<>\s]{0,30}\Z")
 _CALL_START = re.compile(
     r"""\{\s*(["'](tool|tool_calls|action|reasoning|name["']\s*:[^,]{0,200},\s*["'](arguments|parameters))["']"""
     r"|(tool|reasoning)\s*:)"
@@ -24,16 +31,16 @@ _ARGUMENT_KEYS = ("args", "arguments", "parameters", "action_input", "tool_input
 _HOLDERS = ("action", "function", "tool_calls", "tool_call", "function_call", "tool_uses")
 
 
-def read_text(response: ModelResponse, tools: Toolbox, prose_problem: str | None = None) -> ParsedStep:
-    """The calls in a reply that has no native ones. Prose is the answer, unless `prose_problem` forbids it."""
+def read_text(response: ModelResponse, request: StepRequest, prose_problem: str | None = None) -> ParsedStep:
+    """Read a reply that has no native calls. Prose is the answer, unless `prose_problem` says why it cannot be."""
     text = visible(response.text).strip()
     try:
-        step = calls_in(text or _misplaced(response), tools)
+        step = calls_in(text or _misplaced(response), request.tools, request.model_request.messages)
     except ValueError as error:
         return ParsedStep(
             problem=CUT_OFF if response.cut_off else f"your JSON is not valid ({error}); write it again"
         )
-    if step.calls and not _only_proposes(text, step.calls):
+    if step.calls or step.problem:
         return step
     if response.cut_off or prose_problem or not text:
         return ParsedStep(
@@ -42,28 +49,48 @@ def read_text(response: ModelResponse, tools: Toolbox, prose_problem: str | None
     return ParsedStep(calls=[ToolCall("final_answer", {"answer": text})])
 
 
-def _only_proposes(text: str, calls: list[ToolCall]) -> bool:
-    """Prose that quotes a call and ends in a question is meant for the user: "I would send {...}. Shall I?"."""
-    is_prose = not text.startswith(("{", "[", "```")) and not CALL_MARK.search(text)
-    asks = text.endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
-    return is_prose and asks and not any(is_final_answer(call.name) for call in calls)
+def settled_text(text: str) -> str:
+    """Return as much of an unfinished plain-text answer as cannot turn out to be markup or a call."""
+    text = visible(text).strip()
+    if text.startswith(("{", "[", "<", "`", '"', "◁")):
+        return ""
+    mark = CALL_MARK.search(text)
+    return _OPEN_TAG.sub("", text[: mark.start()] if mark else text).rstrip()
 
 
 def _misplaced(response: ModelResponse) -> str:
-    """A reply that is all thinking may hold the call: the model or the server missed where that ends."""
+    """Return the thinking of a reply that has nothing else, if a call may have ended up in it."""
     hidden = response.thinking or response.text
     is_call = CALL_MARK.search(hidden) or hidden.lstrip().startswith(("{", "```"))
     return hidden if is_call and not response.cut_off else ""
 
 
-def calls_in(text: str, tools: Toolbox | None = None) -> ParsedStep:
-    """Raises ValueError where the text tries to make a call and cannot be read."""
+def calls_in(text: str, tools: Toolbox | None = None, shown: Sequence[Message] = ()) -> ParsedStep:
+    """Return the calls that a reply makes, and none that it only quotes.
+
+    Args:
+        text: The reply. `ValueError` is raised if it tries to make a call that cannot be read.
+        tools: The tools that exist. Without them, the caller's own prompt is taken to have set the format.
+        shown: The messages that the model was shown, which the reply may quote.
+    """
     if text.startswith('"{'):  # encoded twice
         with contextlib.suppress(ValueError):
             text = str(lenient_json.parse(text))
+    if not text.startswith("{") and (calls := python_calls(text, tools)):
+        return ParsedStep(calls=calls)
+    step = _written_calls(text, tools)
+    match intent_of(text, step, shown, any_format=tools is None) if step.calls else "quotes":
+        case "calls":
+            return step
+        case "unclear":
+            return ParsedStep(problem=_UNCLEAR)
+    return ParsedStep()
+
+
+def _written_calls(text: str, tools: Toolbox | None) -> ParsedStep:
     is_json = text.startswith(("{", "```json"))  # then markup can only be inside its strings
     is_marked = not is_json and bool(CALL_MARK.search(text))
-    if not is_json and (calls := tagged_calls(text, is_marked) or python_calls(text, tools)):
+    if not is_json and (calls := tagged_calls(text, is_marked) or _code_calls(text, tools)):
         return ParsedStep(calls=calls)
     step, seen = ParsedStep(), False
     try:
@@ -82,8 +109,12 @@ def calls_in(text: str, tools: Toolbox | None = None) -> ParsedStep:
     return step
 
 
+def _code_calls(text: str, tools: Toolbox | None) -> list[ToolCall]:
+    return python_calls(text.partition("```tool_code")[2].partition("```")[0], tools)
+
+
 def unwrapped(calls: list[ToolCall], tools: Toolbox) -> list[ToolCall]:
-    """With the calls that a made-up tool holds, such as `multi_tool_use.parallel`, in place of that one."""
+    """Replace a call of a made-up tool, such as `multi_tool_use.parallel`, with the calls that it holds."""
     found = []
     for call in calls:
         inner = [] if tools.find(call.name) else _calls(call.arguments, tools, surely=False)
@@ -128,7 +159,7 @@ def _decoded(value: Any) -> Any:
 
 
 def unfinished(text: str) -> Json:
-    """As much of a JSON object as has arrived."""
+    """Parse as much of a JSON object as has arrived."""
     try:
         value = from_json(text[max(text.find("{"), 0) :], allow_partial="trailing-strings")
     except (ValueError, TypeError):

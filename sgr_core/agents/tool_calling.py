@@ -7,11 +7,11 @@ from sgr_core._text import is_final_answer, plain_name
 from sgr_core.agents.base import Strategy
 from sgr_core.agents.chat_templates import visible
 from sgr_core.agents.step import ParsedStep, RunView, StepRequest
-from sgr_core.agents.text_calls import read_text, text_at, unfinished
+from sgr_core.agents.text_calls import read_text, settled_text, text_at, unfinished
 from sgr_core.events import ModelReplied
 from sgr_core.llm.base import ModelRequest, ModelResponse, PartialResponse
 from sgr_core.messages import Message, Part, Text, Thinking, ToolCall, ToolResult
-from sgr_core.tools.builtin.control import ReasoningTool
+from sgr_core.tools.builtin.control import FinalAnswerTool, ReasoningTool
 from sgr_core.tools.toolbox import Toolbox, wire_name
 
 _LOST_CALL = "your tool call did not arrive; make it again, or give the final answer"
@@ -27,6 +27,8 @@ class ToolCallingAgent(Strategy):
 
     def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
         choice = run.endpoint.quirks.tool_choice
+        if choice != "required" and _only_answers(run, tools):  # without tools, its text can be streamed
+            return StepRequest(ModelRequest(run.endpoint, messages), tools)
         return StepRequest(
             ModelRequest(run.endpoint, messages, tools.specs, None if choice == "omit" else choice), tools
         )
@@ -36,11 +38,12 @@ class ToolCallingAgent(Strategy):
             return ParsedStep(visible(response.text).strip(), response.calls)
         # The text beside a lost call is a remark. A server that says so twice running just mislabels answers.
         is_remark = response.lost_call and _LOST_CALL not in request.model_request.messages[-1].text
-        return read_text(response, request.tools, _LOST_CALL if is_remark else None)
+        return read_text(response, request, _LOST_CALL if is_remark else None)
 
     def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:
-        # Plain text is held back: until the response ends, it may be a remark before a call.
         match list(partial.calls.values()):
+            case [] if not partial.may_call:
+                return "", settled_text(partial.text)
             case [call] if is_final_answer(call.name):
                 return "", text_at(unfinished(call.raw), "answer")
         return "", ""
@@ -88,6 +91,14 @@ class DialogAgent(SGRToolCallingAgent):
 
     name = "dialog_agent"
     required_tools = ("reasoning_tool", "answer_tool", "final_answer_tool")
+
+
+def _only_answers(run: RunView, tools: Toolbox) -> bool:
+    """Tell whether all that the agent can do is to give an answer in plain text."""
+    has_calls = any(turn.calls for turn in run.state.turns)  # some APIs refuse past calls without their tools
+    return [tool.cls for tool in run.tools] == [tool.cls for tool in tools] == [
+        FinalAnswerTool
+    ] and not has_calls
 
 
 def _split(tools: Toolbox) -> tuple[Toolbox, Toolbox]:

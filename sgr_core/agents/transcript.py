@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from sgr_core._text import shorten
 from sgr_core.events import Call, Compacted, ModelReplied
+from sgr_core.llm.openai_chat.messages import from_chat_part
 from sgr_core.messages import Message, Text, ToolResult
 from sgr_core.state import State
 from sgr_core.tools.toolbox import Toolbox
 
 STUB_CHARS = 200  # kept of a result that compaction has shortened
+MEDIA_CHARS = 4000  # what an image or a file counts as
 
 
 class Transcript:
@@ -66,9 +68,10 @@ def results_of(state: State, position: int, cut: Compacted) -> list[ToolResult]:
         result = state.results[call.id]
         is_error = result.outcome != "ok"
         text = f"Error: {result.content}" if is_error else result.content or "(no output)"
-        results.append(
-            ToolResult(call.id, call.tool, (Text(shorten(text, limit) if limit else text),), is_error)
-        )
+        text, media = shorten(text, limit) if limit else text, tuple(map(from_chat_part, result.attachments))
+        if media and (position < cut.shortened or result.seq <= cut.without_media):
+            text, media = f"{text}\n[Its images and files are left out to save space.]", ()
+        results.append(ToolResult(call.id, call.tool, (Text(text), *media), is_error))
     return results
 
 
@@ -76,4 +79,5 @@ def turn_size(turn: ModelReplied, results: list[ToolResult]) -> int:
     """Estimate the characters that a turn takes up in a request."""
     written = len(turn.thought) + len(turn.text) + sum(len(str(call.arguments)) + 50 for call in turn.calls)
     thinking = sum(len(str(value)) for value in turn.echo.values())
-    return written + thinking + sum(len(result.text) for result in results)
+    media = sum(len(result.content) - 1 for result in results)
+    return written + thinking + sum(len(result.text) for result in results) + media * MEDIA_CHARS

@@ -20,6 +20,7 @@ from sgr_core.cli.common import (
     stdout_reserved,
 )
 from sgr_core.errors import UsageError
+from sgr_core.events import Usage
 
 if TYPE_CHECKING:
     from sgr_core.evals.recording import Recording
@@ -143,15 +144,16 @@ def _print_report(report: "Report") -> None:
             _percent(target.pass_rate),
             f"{'~' * target.usage.estimated}{target.usage.total_tokens:,}",
             str(target.usage.model_calls),
-            f"{target.usage.cost:.4f}" if target.usage.cost else "-",
+            target.usage.cost_text if target.usage.cost or target.usage.unpriced else "-",
             f"{target.seconds / target.total:.2f}",
         ]
         for target in report.targets
     ]
     print_table(["TARGET", "PASSED", "RATE", "TOKENS", "MODEL CALLS", "COST", "SECONDS A RUN"], rows)
     if tokens := sum(target.judge_usage.total_tokens for target in report.targets):
-        cost = sum(target.judge_usage.cost for target in report.targets)
-        print(f"The judge took {tokens:,} more tokens{f', which cost {cost:.4f}' * bool(cost)}.")
+        judged = sum((target.judge_usage for target in report.targets), Usage())
+        cost = f", which cost {judged.cost_text}" if judged.cost else ""
+        print(f"The judge took {tokens:,} more tokens{cost}.")
     if below := [target.label for target in report.targets if target.pass_rate < report.threshold]:
         print(f"Below the threshold of {_percent(report.threshold)}: {', '.join(below)}")
 

@@ -80,7 +80,9 @@ def with_own_server(layers: tuple[Node, ...], lookup: Lookup) -> tuple[Node, ...
 
     Otherwise a global `api_key` for one provider would be sent to the provider that an agent names.
     """
-    prefix = url = switch = None
+    prefix: str | None = None
+    url: str | None = None
+    switch = None
     for position, fields in _addresses(layers):
         old_prefix, old_url = prefix, url
         values = {key: expand(node, lookup).plain() for key, node in fields.items()}

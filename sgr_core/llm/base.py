@@ -99,9 +99,12 @@ class PartialResponse:
     text: str = ""
     thinking: str = ""
     calls: dict[int, ToolCall] = field(default_factory=dict)
+    may_call: bool = True  # if it may not, its text is the answer rather than a remark before a call
 
     def add(self, delta: ModelDelta) -> None:
         if delta.kind == "text":
+            if delta.is_answer and not self.text:
+                self.may_call = False
             self.text += delta.text
         elif delta.kind == "thinking":
             self.thinking += delta.text

@@ -48,13 +48,18 @@ def objects_in(text: str) -> Iterator[Json]:
             value, position = whole
             yield value
             continue
-        depth, position = 0, len(text)
-        for token in _TOKEN.finditer(text, opening.start()):
-            depth += {"{": 1, "}": -1}.get(token[0], 0)
-            if depth == 0:
-                position = token.end()
-                break
+        position = end_of_object(text, opening.start())
         yield parse(text[opening.start() : position])
+
+
+def end_of_object(text: str, start: int) -> int:
+    """Return the position after the brace that closes the one at `start`, or the text's end if none does."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return len(text)
 
 
 def _valid_object_at(text: str, start: int) -> tuple[Json, int] | None:

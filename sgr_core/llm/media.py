@@ -51,7 +51,11 @@ def _converter(model: str, takes_images: bool, takes_pdf: bool) -> Callable[[Mes
         if takes_pdf and is_pdf:
             return part
         try:
-            heading = f"[The text of {name}, without its images and layout]" if is_pdf else f"[Attached file: {name}]"
+            heading = (
+                f"[The text of {name}, without its images and layout]"
+                if is_pdf
+                else f"[Attached file: {name}]"
+            )
             return Text(f"{heading}\n{_text_of(part)}")
         except ValueError as error:
             return not_sent(name, str(error))
@@ -66,7 +70,9 @@ def _converter(model: str, takes_images: bool, takes_pdf: bool) -> Callable[[Mes
 
 
 def _is_pdf(file: File) -> bool:
-    return file.url.startswith(("data:application/pdf", "JVBER")) or (file.name or "").lower().endswith(".pdf")
+    return file.url.startswith(("data:application/pdf", "JVBER")) or (file.name or "").lower().endswith(
+        ".pdf"
+    )
 
 
 def _text_of(file: File) -> str:
@@ -94,6 +100,8 @@ def _pdf_text(data: bytes) -> str:
             pages.append((number, page.extract_text().strip()))
             size += len(pages[-1][1])
     except Exception as error:  # a damaged file raises many kinds
-        raise ValueError(f"this model takes no PDFs, and its text cannot be read ({one_line(str(error))})") from None
+        raise ValueError(
+            f"this model takes no PDFs, and its text cannot be read ({one_line(str(error))})"
+        ) from None
     joined = "\n\n".join(f"[Page {number}]\n{text or '(no text)'}" for number, text in pages)
     return str(well_formed(joined)) if size else ""

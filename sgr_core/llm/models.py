@@ -5,6 +5,7 @@ import pkgutil
 
 from pydantic_core import to_json
 
+from sgr_core._concurrency import in_thread
 from sgr_core._text import Json
 from sgr_core.errors import SgrError
 from sgr_core.events import Usage
@@ -13,6 +14,7 @@ from sgr_core.llm.base import Model, ModelRequest, ModelResponse, OnDelta
 from sgr_core.llm.endpoint import Endpoint, missing_key
 from sgr_core.llm.errors import ModelError
 from sgr_core.llm.learned_quirks import LearnedQuirks, adapt, apply_quirks
+from sgr_core.llm.media import for_model, has_media
 from sgr_core.llm.ollama import Ollama
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
 
@@ -37,6 +39,7 @@ def _adapter(api: str) -> type[Model]:
 
 def request_body(request: ModelRequest) -> Json:
     """Return the body that the request is sent as."""
+    request = for_model(request)
     return model_class(request.endpoint).request_body(request) or OpenAIChatModel.request_body(request)
 
 
@@ -91,6 +94,8 @@ class Models:
             raise ModelError(
                 f"{why} (lower execution.max_tools, so that the model searches for them)", "fatal"
             )
+        if has_media(request):
+            request = await in_thread(for_model, request)  # reading a PDF takes time
         if endpoint.quirks.ollama:
             await self._ollama.check_fits(request)
         response = await model.complete(request, on_delta)

@@ -100,7 +100,7 @@ def quirks_for(model: str, base_url: str, api: Api, llm: LLMConfig, is_ollama: b
         chosen |= _OLLAMA
     if _reasons(llm) and "gpt-5" in model:
         chosen["sampling"] = False
-    if _reasons(llm) and (api == "anthropic" or "claude" in model):
+    if _reasons(llm) and api == "chat" and "claude" in model:
         chosen["tool_choice"] = "auto"  # a forced call is refused, or turns thinking off
     return Quirks(**chosen | llm.quirks.model_dump(exclude_none=True))
 

@@ -32,14 +32,16 @@ async def with_retries(
         except ModelError as error:
             reason, delay = scrub(str(error)), _delay(error, endpoint, retries)
             if delay is not None:
-                retries, event = retries + 1, ModelRetried(reason=reason, delay=delay)
+                retries, event = retries + 1, ModelRetried(reason=reason, delay=delay, usage=error.usage)
             else:
                 times = f" {retries + 1} times" if retries else ""
                 failures.append(f"{endpoint} failed{times}: {reason}{_why_no_retry(error)}")
                 if len(failures) == len(endpoints):
-                    raise ModelError("; ".join(failures), "fatal") from None
+                    raise ModelError("; ".join(failures), "fatal", usage=error.usage) from None
                 retries, index = 0, (index + 1) % len(endpoints)
-                event = ModelSwitched(index=index, model=endpoints[index].model, reason=failures[-1])
+                event = ModelSwitched(
+                    index=index, model=endpoints[index].model, reason=failures[-1], usage=error.usage
+                )
         if on_failure:
             await on_failure(event)
         await asyncio.sleep(delay or 0)

@@ -4,14 +4,26 @@ import time
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import one_line, shorten
+from sgr_core._text import Json, one_line, shorten
 from sgr_core.agents.base import Strategy
-from sgr_core.agents.compaction import compaction_due, make_room
+from sgr_core.agents.chat_templates import visible
+from sgr_core.agents.compaction import (
+    SUMMARY_CHARS,
+    compact,
+    compaction_due,
+    drop_older_half,
+    nears_window,
+    shorter_reply,
+    summary_request,
+    without_history,
+    without_media,
+)
 from sgr_core.agents.step import ParsedStep, StepRequest
 from sgr_core.agents.text_calls import CUT_OFF, unwrapped
-from sgr_core.llm.base import ModelDelta, ModelResponse, PartialResponse
+from sgr_core.llm.base import ModelDelta, ModelRequest, ModelResponse, PartialResponse
 from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.errors import ModelError
+from sgr_core.llm.learned_quirks import COUNTS_REPLY
 from sgr_core.llm.models import Models
 from sgr_core.llm.retry import with_retries
 from sgr_core.llm.schema.strict import restore_arguments
@@ -21,6 +33,7 @@ from sgr_core.tools.builtin.control import ReasoningTool
 
 MAX_CALLS = 128  # in one reply
 KEPT_OF_UNUSABLE = 2000  # characters
+_TRACED = ("temperature", "top_p", "max_tokens", "seed")
 
 
 async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelReplied:
@@ -33,31 +46,69 @@ async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelRe
     async def attempt(endpoint: Endpoint) -> ev.ModelReplied:
         while True:
             request = await strategy.next_request(run, run.is_last_step)
-            if compaction := compaction_due(run):
-                run.record(compaction)
+            if (compaction_due(run) or nears_window(request.model_request)) and (
+                cut := await _compact(run, models)
+            ):
+                await record(cut)
                 continue
-            began, deltas = time.monotonic(), _Deltas(run, strategy)
             try:
-                response = await models.complete(
-                    request.model_request, None if run.built.processors else deltas.add
-                )
+                return await _ask(run, strategy, models, request)
             except ModelError as error:
-                if not (
-                    error.kind == "overflow" and (compaction := make_room(run.state, endpoint.llm.max_tokens))
-                ):
+                if error.kind != "overflow" or not (cut := await _make_room(run, models, request, error)):
                     raise
-                await record(compaction)
-            else:
-                deltas.publish()
-                replied = _replied(run, request, response, strategy.parse_response(request, response))
-                replied.seconds = round(time.monotonic() - began, 3)
-                return replied
+                if error.usage:
+                    cut.usage = error.usage + (cut.usage or ev.Usage())
+                await record(cut)
 
     agent = run.agent
-    replied = await with_retries(
-        attempt, agent.endpoints, agent.scrubber.error, run.state.model_index, record
-    )
+    try:
+        replied = await with_retries(
+            attempt, agent.endpoints, agent.scrubber.error, run.state.model_index, record
+        )
+    except ModelError as error:
+        run.unrecorded = error.usage
+        raise
     return await processed(run, replied) if agent.processors else replied
+
+
+async def _ask(run: Run, strategy: Strategy, models: Models, request: StepRequest) -> ev.ModelReplied:
+    began, deltas = time.monotonic(), _Deltas(run, strategy, request)
+    response = await models.complete(request.model_request, None if run.built.processors else deltas.add)
+    run.unrecorded = response.usage  # a strategy or a processor may yet end the run
+    deltas.publish()
+    replied = _replied(run, request, response, strategy.parse_response(request, response))
+    replied.seconds = round(time.monotonic() - began, 3)
+    return replied
+
+
+async def _make_room(
+    run: Run, models: Models, request: StepRequest, error: ModelError
+) -> ev.Compacted | None:
+    """Return the next remedy for an overflow: fewer turns, no tools' files, no thread history, a shorter reply."""
+    shorter = shorter_reply(run.state, request.model_request.token_limit())
+    if shorter and COUNTS_REPLY.search(error.refusal):
+        return shorter
+    return await _compact(run, models) or without_media(run.state) or without_history(run.state) or shorter
+
+
+async def _compact(run: Run, models: Models) -> ev.Compacted | None:
+    """Shrink the turns, with a summary if the agent asks for one and the model can write it."""
+    if not (run.config.execution.summarize and (cut := drop_older_half(run.state))):
+        return compact(run.state)
+    try:
+        response = await models.complete(summary_request(run, cut))
+    except ModelError as error:
+        if error.kind != "overflow":
+            raise
+        response = ModelResponse(usage=error.usage)
+    run.unrecorded = response.usage
+    if summary := visible(response.text).strip():
+        summary = shorten(summary, SUMMARY_CHARS)
+        cut.summary = await hooks.process(run.built.processors, summary, "reasoning", run.context())
+    else:
+        cut = compact(run.state) or cut
+    cut.usage = response.usage
+    return cut
 
 
 def _replied(run: Run, request: StepRequest, response: ModelResponse, step: ParsedStep) -> ev.ModelReplied:
@@ -79,7 +130,15 @@ def _replied(run: Run, request: StepRequest, response: ModelResponse, step: Pars
         problem=problem,
         echo=response.provider_data,
         usage=response.usage or ev.Usage(),
+        response=_for_traces(request.model_request, response),
     )
+
+
+def _for_traces(request: ModelRequest, response: ModelResponse) -> Json:
+    sent = {"max_tokens": request.token_limit()} | request.parameters() | request.endpoint.llm.extra_body
+    settings = {name: sent[name] for name in _TRACED if isinstance(sent.get(name), int | float)}
+    details = {"id": response.id, "finish_reason": response.finish_reason, "settings": settings}
+    return {name: value for name, value in details.items() if value}
 
 
 def _call(run: Run, request: StepRequest, raw: ToolCall, call_id: str, response: ModelResponse) -> ev.Call:
@@ -135,8 +194,9 @@ async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
 class _Deltas:
     """Publishes the thought and the answer to live readers while the model writes them."""
 
-    def __init__(self, run: Run, strategy: Strategy) -> None:
-        self._run, self._strategy, self._partial = run, strategy, PartialResponse()
+    def __init__(self, run: Run, strategy: Strategy, request: StepRequest) -> None:
+        self._run, self._strategy = run, strategy
+        self._partial = PartialResponse(may_call=bool(request.model_request.tools))
         self._sent = {"reasoning": "", "answer": ""}
         self._count = self._parsed = 0  # the deltas so far, and at the last parse
 

@@ -74,6 +74,7 @@ class Run(ReadOnlyRun):
         self.services, self.parent = services, parent
         self.children: dict[str, Run] = {}  # by call id, until the call has its result
         self.has_left = False  # whether `leaving` has kept a call from starting
+        self.unrecorded: ev.Usage | None = None  # of a model call that has been paid for and has no event yet
         self.leaving = False  # set on a root for a graceful shutdown: calls under way finish, and none starts
 
     @property
@@ -131,6 +132,7 @@ class Run(ReadOnlyRun):
         event.run_id, event.seq, event.at = self.id, len(self.events) + 1, time.time()
         self.events.append(event)
         self.state.apply(event)
+        self.unrecorded = None
 
     async def commit(self) -> None:
         """Return once all that was recorded is on disk."""

@@ -182,6 +182,8 @@ class Engine:
             outcome.usage = run.usage()
             if isinstance(outcome, ev.RunFailed) and outcome.final:
                 outcome.usage = run.state.usage + await cancel_children(self.journal, self.tracer, run.state)
+            if isinstance(outcome, ev.RunFailed) and run.unrecorded:
+                outcome.last_call, outcome.usage = run.unrecorded, outcome.usage + run.unrecorded
             await write_log(run, outcome, self.journal, run.lease)
             run.record(outcome)
             await run.commit()

@@ -64,7 +64,7 @@ def _describe(event: ev.Event) -> Iterator[tuple[str, str]]:
             for item in event.pending:
                 yield "wait", f"{item.kind} {item.id}: {pending_text(item)}"
         case ev.RunCompleted():
-            cost = f", cost {event.usage.cost:.4f}" if event.usage.cost else ""
+            cost = f", cost {event.usage.cost_text}" if event.usage.cost else ""
             yield "done", f"{event.usage.model_calls} model calls, {event.usage.total_tokens} tokens{cost}"
         case ev.RunFailed():
             yield "fail", event.error

@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 from sgr_core import events as ev
 from sgr_core._text import Json, text_of
+from sgr_core.config.providers import PROVIDERS, prefix_of
+from sgr_core.config.sections.llm import OPENAI_URL
 from sgr_core.state import State
 
 Key = tuple[str, int | str]  # a run's id, and the position of an event or the id of a call
@@ -96,18 +98,17 @@ class _RunSoFar:
             return {"gen_ai.provider.name": "openai", "gen_ai.request.model": switch.model}
         model = llm["model"][0] if isinstance(llm.get("model"), list) else llm.get("model")
         is_local, url = str(model).startswith("local:"), llm.get("base_url")
+        if (prefix := prefix_of(model)) and url in (None, OPENAI_URL):
+            model, url = str(model).partition(":")[2], PROVIDERS[prefix].url if prefix != "ollama" else None
         address = urlsplit(url if isinstance(url, str) and not is_local else "")
         known = (name for host, name in _PROVIDERS.items() if f".{address.hostname}".endswith(f".{host}"))
-        sampling = {key: llm.get(key) for key in ("temperature", "top_p", "max_tokens", "seed")}
         return {
-            "gen_ai.provider.name": "llama.cpp" if is_local else next(known, "openai"),
+            "gen_ai.provider.name": "llama.cpp"
+            if is_local
+            else next(known, prefix if prefix == "ollama" else "openai"),
             "gen_ai.request.model": model,
             "server.address": address.hostname,
             "server.port": address.port or {"http": 80, "https": 443}.get(address.scheme),
-        } | {
-            f"gen_ai.request.{key}": value
-            for key, value in sampling.items()
-            if isinstance(value, int | float)
         }
 
 
@@ -164,7 +165,11 @@ def _chat_span(run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.Mod
         "gen_ai.usage.input_tokens": event.usage.prompt_tokens,
         "gen_ai.usage.output_tokens": event.usage.completion_tokens,
         "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens or None,
-        "sgr.usage.cost": event.usage.cost or None,
+        "gen_ai.usage.cache_creation.input_tokens": event.usage.cache_write_tokens or None,
+        "gen_ai.response.id": event.response.get("id"),
+        "gen_ai.response.finish_reasons": [event.response.get("finish_reason", finish)],
+        **{f"gen_ai.request.{key}": value for key, value in event.response.get("settings", {}).items()},
+        "sgr.usage.cost": event.usage.known_cost or None,
         "sgr.step": event.step,
     }
     texts = {"reasoning": event.thought, "text": event.text}

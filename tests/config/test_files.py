@@ -63,7 +63,7 @@ def test_only_our_own_broken_env_lines_stop_a_load():
 )
 def test_empty_files_and_sections_say_nothing(text):
     config = load(text).definitions_from_yaml("config.yaml")
-    assert (config.llm.model, config.agents, config.warnings) == ("gpt-4o-mini", {}, [])
+    assert (config.llm.model, config.agents, config.warnings) == ("gpt-6-luna", {}, [])
 
 
 def test_anchors_and_merge_keys():

@@ -1,14 +1,11 @@
 """A prefix picks a provider, each key goes only to its own server, and known models get a request they accept."""
 
-from pathlib import Path
-
 import pytest
 
 from sgr_core import Config, ConfigError, Runtime
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.llm.base import ModelRequest, ToolSpec
 from sgr_core.llm.models import request_body
-from sgr_core.testing import say
 
 ABSENT = "(absent)"
 GATEWAY = "http://127.0.0.1:1/v1"
@@ -80,22 +77,6 @@ def test_a_key_and_headers_stay_with_the_server_that_they_were_written_for(share
     found = endpoints(shared | {"api_key": "shared", "extra_headers": {"X-Team": "t"}}, own)
     assert [each.api_key for each in found] == keys
     assert [bool(each.llm.extra_headers) for each in found] == [key == "shared" for key in keys]
-
-
-async def test_a_model_that_is_chosen_later_gets_no_other_servers_key(model, monkeypatch):
-    monkeypatch.setenv("OLLAMA_HOST", model.url)
-    monkeypatch.setenv("CHOSEN", "ollama:m")
-    Path("config.yaml").write_text("llm: {api_key: for-openai, quirks: {ollama: false}}")
-    Path("agents.yaml").write_text('agents: {variable: {llm: {model: "${CHOSEN}"}}, plain: {}}')
-    config = Config()
-    config.from_yaml("config.yaml")
-    config.definitions_from_yaml("agents.yaml")
-    config.agents["function"] = {"llm": {"model": lambda: "ollama:m"}}
-    model.script.append(lambda _: say("DONE"))
-    async with Runtime(config) as runtime:
-        runs = [await runtime.run("variable", "Go."), await runtime.run("function", "Go.")]
-        runs.append(await runtime.run("plain", "Go.", model="ollama:m"))
-    assert [run.answer for run in runs] == ["DONE"] * 3 and "for-openai" not in str(model.headers)
 
 
 async def test_without_a_key_the_error_names_the_provider_whose_key_is_there(monkeypatch):

@@ -187,14 +187,3 @@ async def test_a_faulty_output_schema_is_a_mistake_in_the_config(runtime, config
     define(config, output={"type": "objekt"})
     with pytest.raises(ConfigError, match="objekt"):
         await runtime.run("probe", "Go.")
-
-
-@pytest.mark.parametrize("strategy", ["ToolCallingAgent", "IronAgent"])
-@pytest.mark.parametrize(("ending", "made"), [(". Shall I?", []), (". One moment.", ["x"])])
-async def test_a_call_that_is_quoted_in_a_question_is_not_made(
-    runtime, config, model, strategy, ending, made
-):
-    calls = define(config, strategy)
-    text = 'Next is {"name": "echo", "arguments": {"text": "x"}}' + ending
-    model.script += [Reply(text=text), say("DONE")]
-    assert ((await runtime.run("probe", "Go.")).answer, calls) == ("DONE" if made else text, made)

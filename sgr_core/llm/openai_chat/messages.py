@@ -20,6 +20,8 @@ from sgr_core.messages import (
     UnknownPart,
 )
 
+THINKING_IN_CONTENT = "thinking_content"  # in `provider_data`: thinking that came as a part of the content
+
 
 def to_chat(message: Message) -> Json:
     chat: Json = {"role": message.role}
@@ -63,7 +65,7 @@ def from_chat(chat: Json) -> Message:
     """Read a chat message. What has no type here is kept, so that `to_chat` gives it back."""
     role, rest = chat["role"], _without(chat, "role", "content")
     given = chat.get("content")
-    content = (Text(given),) if isinstance(given, str) else tuple(map(_part, given or ()))
+    content = (Text(given),) if isinstance(given, str) else tuple(map(from_chat_part, given or ()))
     if role == "tool":
         result = ToolResult(str(rest.pop("tool_call_id", "")), "", content)
         return Message(role, (result,), rest)
@@ -77,7 +79,7 @@ def from_chat(chat: Json) -> Message:
     return Message(role, tuple(parts), rest)
 
 
-def _part(part: Json) -> Content:
+def from_chat_part(part: Json) -> Content:
     kind, others = part.get("type"), _without(part, "type", str(part.get("type")))
     if kind == "text" and isinstance(part.get(kind), str):
         return Text(part[kind], others)

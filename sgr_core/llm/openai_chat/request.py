@@ -7,7 +7,7 @@ from typing import get_args
 from sgr_core._text import Json
 from sgr_core.config.sections.llm import Api
 from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
-from sgr_core.llm.openai_chat.messages import to_chat
+from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT, to_chat
 from sgr_core.llm.schema.strict import strict_schema
 from sgr_core.messages import Message, Thinking, ToolCall
 
@@ -31,7 +31,23 @@ def chat_body(request: ModelRequest) -> Json:
             "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
         )
         body[str(field)] = request.token_limit()
-    return body | {"messages": [message.encoded(_message) for message in request.messages]}
+    return body | {"messages": _messages(request.messages)}
+
+
+def _messages(messages: list[Message]) -> list[Json]:
+    """A tool message holds only text here, so the results' images and files follow them in a user message."""
+    chat: list[Json] = []
+    media: list[Json] = []
+    for message in messages:
+        encoded = message.encoded(_message)
+        if media and message.role != "tool":
+            chat, media = [*chat, {"role": "user", "content": media}], []
+        parts = encoded["content"] if message.role == "tool" and isinstance(encoded["content"], list) else []
+        if files := [part for part in parts if part.get("type") != "text"]:
+            media += [{"type": "text", "text": f"From the result of call {encoded['tool_call_id']}:"}, *files]
+            encoded = encoded | {"content": message.text}
+        chat.append(encoded)
+    return [*chat, {"role": "user", "content": media}] if media else chat
 
 
 def _message(message: Message) -> Json:
@@ -41,7 +57,11 @@ def _message(message: Message) -> Json:
         else part
         for part in message.parts
     ]
-    return to_chat(Message(message.role, tuple(parts), message.provider_data))
+    chat = to_chat(Message(message.role, tuple(parts), message.provider_data))
+    if thinking := chat.pop(THINKING_IN_CONTENT, None):
+        said = [{"type": "text", "text": message.text}] if message.text else []
+        chat["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}, *said]
+    return chat
 
 
 def _parameters(request: ModelRequest) -> Json:

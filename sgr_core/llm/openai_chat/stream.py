@@ -8,6 +8,7 @@ from sgr_core._text import Json, one_line, well_formed
 from sgr_core.events import Usage
 from sgr_core.llm.base import ModelDelta, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
+from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT
 from sgr_core.llm.openai_chat.tool_calls import PartialCall, add_piece, finished, is_cumulative
 from sgr_core.llm.sse import DAMAGED, EventStream, loads
 
@@ -99,7 +100,7 @@ class Assembler:
                 if key == "reasoning_content" and value == "":  # DeepSeek wants even an empty one back
                     self._provider_data[key] = ""
             elif key == "content":
-                self.text.append(value if isinstance(value, str) else _text_parts(value))
+                self.text.append(value if isinstance(value, str) else self._content_parts(value))
             elif key == "tool_calls":
                 for position, call in enumerate(_mappings(value)):
                     add_piece(self.partial_calls, call, position > 0)
@@ -114,6 +115,13 @@ class Assembler:
                 self._provider_data[key] = value
             elif key == "refusal":
                 self._refusal += str(value)
+
+    def _content_parts(self, content: Any) -> str:
+        """Return the text of a list of parts, and keep the thinking that Mistral puts among them."""
+        for part in _mappings(content):
+            if part.get("type") == "thinking" and isinstance(part.get("thinking"), list):
+                self.thinking.setdefault(THINKING_IN_CONTENT, []).append(_text_parts(part["thinking"]))
+        return _text_parts(content)
 
     def finish(self) -> ModelResponse:
         """Return the response. Raises `ModelError` if there is none that can be trusted."""

@@ -62,8 +62,10 @@ def count(number: int) -> str:
     return f"{number:,}" if number else "–"
 
 
-def cost(amount: float) -> str:
+def cost(amount: float, unpriced: bool = False) -> str:
     """Format `amount` without a currency sign, since `llm.prices` may be in any currency."""
+    if unpriced:
+        return "unknown"
     if 0 < amount < 0.00005:
         return "<0.0001"
     return f"{amount:,.{4 if amount < 10 else 2}f}" if amount else "–"

@@ -43,7 +43,7 @@ async def list_runs(
         if info.status == "running":  # the journal has the figures from when it last stopped
             info.updated = time.time()
             if usage := visit.service.supervisor.live_usage(info.run_id):
-                info.tokens, info.cost = usage.total_tokens, usage.cost
+                info.tokens, info.cost, info.unpriced = usage.total_tokens, usage.cost, usage.unpriced
     names = sorted({*agents_of(config), *config.workflows, *(info.name for info in page.data), agent} - {""})
     filters = {"q": q, "agent": agent, "status": status}
     example = next(iter(agents_of(config)))
