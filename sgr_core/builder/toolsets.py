@@ -15,9 +15,10 @@ from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node
 from sgr_core.errors import ToolError
 from sgr_core.tools import AgentContext, BaseTool, Toolset
-from sgr_core.tools.base import name_of
+from sgr_core.tools.base import description_of, name_of
 from sgr_core.tools.builtin.control import ControlTool
 from sgr_core.tools.builtin.mcp.toolset import McpToolset
+from sgr_core.tools.builtin.sub_agent import DelegateTool
 from sgr_core.tools.function import from_function
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, wire_name
 from sgr_core.tools.toolset import SingleTool, Tool, ToolList
@@ -159,6 +160,7 @@ def toolbox_of(listings: Iterable[tuple[BuiltToolset, Listing]]) -> Toolbox:
             tools[name] = BuiltTool(
                 name,
                 cls,
+                about=_with_own_name(cls, built.names(name_of(cls))[0]),
                 policy=Policy.model_validate(policy),
                 id=built.tool_id(cls),
                 toolset=built.name,
@@ -166,6 +168,12 @@ def toolbox_of(listings: Iterable[tuple[BuiltToolset, Listing]]) -> Toolbox:
                 **built.tool_options,
             )
     return Toolbox(tools.values(), "\n\n".join(filter(None, instructions)))
+
+
+def _with_own_name(tool: type[BaseTool], name: str) -> str | None:
+    """Put a name that providers cannot take into the description, so that a prompt can still refer to it."""
+    description, name = description_of(tool), tool.agent if issubclass(tool, DelegateTool) else name
+    return None if name.isascii() or description.startswith(f"{name}:") else f"{name}: {description}".strip()
 
 
 class OpenToolsets:

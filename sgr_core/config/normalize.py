@@ -194,7 +194,8 @@ class Normalizer:
 def tool_entry(item: Node) -> tuple[str, Node]:
     """Return the name and settings of an item in a `tools` list. The name is empty if it is malformed."""
     if callable(code := item.value):
-        code = code.func if isinstance(code, functools.partial) else code
+        if isinstance(code, functools.partial) and not hasattr(code, "__name__"):
+            code = code.func
         name = getattr(code, "tool_name", None) or getattr(code, "__name__", type(code).__name__)
         return name, Node({"base_class": item}, item.origin)
     if "name" in item.fields and not item.get("name").fields:

@@ -124,7 +124,7 @@ class BuiltTool:
 
     @property
     def signature(self) -> str:
-        return f"{self.name}({signature(self.schema)})"
+        return f"{self.name}({signature(self.schema, with_defaults=not self.is_control)})"
 
     def instance(self, arguments: Json) -> BaseTool:
         """Validate a call's arguments. Raises `ToolError` with what the model needs to correct them."""

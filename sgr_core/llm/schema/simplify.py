@@ -76,7 +76,8 @@ class _Inliner:
             is_typed = not schema.get("properties") and simple.get("type", "object") == "object"
             branches = branches if is_typed else []  # else they only narrow what the schema itself says
         if branches:
-            return union([self.inline(branch, seen, depth) for branch in branches]) | notes
+            inlined = [self.inline(branch, seen, depth) for branch in branches]
+            return union(_with_required_tags(inlined)) | notes
         simple |= self._inline_children(schema, seen, depth)
         for part in (self.inline(part, seen, depth) for part in _as_list(schema.get("allOf"))):
             if "properties" in part and "properties" in simple:
@@ -127,6 +128,25 @@ def _is_portable(pattern: str) -> bool:
     except (re.error, OverflowError):
         return False
     return True
+
+
+def tags_of(schema: Json) -> Json:
+    """Return an object's fields that have only one possible value, which is also their default."""
+    fields = schema.get("properties", {}).items()
+    return {
+        name: field["default"]
+        for name, field in fields
+        if "default" in field and choices(field) == [field["default"]]
+    }
+
+
+def _with_required_tags(branches: list[Json]) -> list[Json]:
+    """Make a model write the tag that tells a union's objects apart, even where the tag has a default."""
+    objects = [branch for branch in branches if "properties" in branch]
+    for branch in objects if len(objects) > 1 else ():
+        required = {*branch["required"], *tags_of(branch)}
+        branch["required"] = [name for name in branch["properties"] if name in required]
+    return branches
 
 
 def _is_a(value: Any, kind: Any) -> bool:

@@ -7,19 +7,24 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.llm import lenient_json
-from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, union
+from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, tags_of, union
 
 _MAX_ENUM = 250
 _WRAPPERS = [{key} for key in ("arguments", "args", "parameters", "properties", "input", "kwargs")]
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _OMIT = "(omit)"  # stands for a field that is left out, where null is a value of its own
+_FORMAT_EXAMPLES = {
+    "date": "date, YYYY-MM-DD",
+    "time": "time, HH:MM:SS",
+    "date-time": "date-time, ISO 8601",
+    "duration": "duration, ISO 8601",
+}
 _ANY_NOTE = "Write an object or an array as JSON text."
 
 
 def strict_schema(schema: Json) -> Json:
     """Rewrite a simplified schema to follow OpenAI's strict rules. `restore` converts its values back."""
-    default = f"Default: {json.dumps(schema['default'])}." if schema.get("default") is not None else ""
-    note = " ".join(filter(None, [schema.get("description"), default, _ANY_NOTE if is_any(schema) else ""]))
+    note = _description(schema)
     out: Json = {"description": note} if note else {}
     if is_any(schema):
         return out | {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
@@ -48,6 +53,18 @@ def strict_schema(schema: Json) -> Json:
     if "pattern" in schema and not re.search(r"\(\?<?[=!]|\\[pP1-9]", schema["pattern"]):
         out["pattern"] = schema["pattern"]
     return out
+
+
+def _description(schema: Json) -> str:
+    """Return a field's description, with what strict form has no keyword for."""
+    notes = [schema.get("description")]
+    if schema.get("format") and schema["format"] not in _FORMATS:
+        notes.append(f"Format: {schema['format']}.")
+    if schema.get("default") is not None:
+        notes.append(f"Default: {json.dumps(schema['default'], ensure_ascii=False)}.")
+    if is_any(schema):
+        notes.append(_ANY_NOTE)
+    return " ".join(filter(None, notes))
 
 
 def closed(fields: Json) -> Json:
@@ -85,6 +102,8 @@ def restore(value: Any, schema: Json) -> Any:
         return value
     best = max(objects, key=lambda branch: _match_score(value, branch)) if objects[1:] else objects[0]
     fields, other = best.get("properties", {}), best.get("additionalProperties", {"type": "string"})
+    if objects[1:] and [branch for branch in objects if _fits(value, branch)] == [best]:
+        value = value | {name: tag for name, tag in tags_of(best).items() if value.get(name) is None}
     restored = {
         name: restore(item, fields.get(name, other))
         for name, item in value.items()
@@ -106,13 +125,21 @@ def _is_json_text(text: str, branches: list[Json]) -> bool:
     return text.lstrip()[:1] in ("{", "[", "`") or not any(map(is_any, branches))
 
 
-def signature(schema: Json) -> str:
-    """Describe an object's fields briefly, as in `city: string, days?: integer`."""
-    return ", ".join(
-        f"{name}{'' if name in schema['required'] else '?'}: {_type_name(field)}"
-        + (f" ({field['description']})" if field.get("description") else "")
-        for name, field in schema.get("properties", {}).items()
-    )
+def signature(schema: Json, with_defaults: bool = True) -> str:
+    """Describe an object's fields briefly, as in `city: string, days?: integer = 3`."""
+    fields = []
+    for name, field in schema.get("properties", {}).items():
+        text = f"{name}{'' if name in schema['required'] else '?'}: {_type_name(field)}"
+        if (
+            with_defaults
+            and name not in schema["required"]
+            and field.get("default") not in (None, "", [], {})
+        ):
+            text += f" = {json.dumps(field['default'], ensure_ascii=False)}"
+        if field.get("description"):
+            text += f" ({field['description']})"
+        fields.append(text)
+    return ", ".join(fields)
 
 
 def _type_name(schema: Json) -> str:
@@ -124,7 +151,12 @@ def _type_name(schema: Json) -> str:
         return f"{{[key]: {_type_name(schema['additionalProperties'])}}}"
     if "properties" in schema:
         return f"{{{signature(schema)}}}"
-    return f"[{_type_name(schema['items'])}]" if "items" in schema else str(schema.get("type", "any"))
+    if "items" in schema:
+        return f"[{_type_name(schema['items'])}]"
+    name = str(schema.get("type", "any"))
+    if "format" in schema:
+        return f"{name}<{_FORMAT_EXAMPLES.get(schema['format'], schema['format'])}>"
+    return name
 
 
 def _is_map(schema: Json) -> bool:
@@ -151,6 +183,15 @@ def _nullable(schema: Json) -> Json:
 def _means_null(schema: Json) -> bool:
     """Whether null, for an optional field, is a value rather than "not given"."""
     return {"type": "null"} in schema.get("anyOf", [])
+
+
+def _fits(value: Json, branch: Json) -> bool:
+    """Whether an object has a branch's fields, apart from any tag that it leaves to the default."""
+    given, tags = {name for name in value if value[name] is not None}, tags_of(branch)
+    if any(value[name] != tags[name] for name in given & tags.keys()):
+        return False
+    fields = branch.get("properties", value)
+    return given <= fields.keys() and set(branch.get("required", ())) <= value.keys() | tags.keys()
 
 
 def _match_score(value: Json, branch: Json) -> tuple[int, int]:
