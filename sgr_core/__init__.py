@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from sgr_core.llm import Model, ModelDelta, ModelError, ModelRequest, ModelResponse
-    from sgr_core.messages import Message
+    from sgr_core.messages import File, Image, Message
     from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
     from sgr_core.runtime import Flow, Memory, RunHandle, Runtime
     from sgr_core.server import create_app
@@ -48,10 +48,12 @@ __all__ = [
     "ConfigError",
     "Conflict",
     "DialogAgent",
+    "File",
     "Finish",
     "Flow",
     "GlobalConfig",
     "Handoff",
+    "Image",
     "IronAgent",
     "JournalError",
     "Memory",

@@ -252,6 +252,7 @@ class ToolFinished(ToolReturned):
     type: Literal["tool_finished"] = "tool_finished"
     outcome: Literal["ok", "error", "refused", "unknown"] = "ok"
     is_json: bool = False
+    omitted: str = ""  # the middle of an over-long result, which the model can read in pages
     ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     usage: Usage | None = None  # a child run's
     attachments: list[Json] = []  # images and files, as parts of a chat message

@@ -1,12 +1,34 @@
 """A conversation as a model sees it: messages made of typed parts, in no provider's format."""
 
+import base64
+import mimetypes
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from sgr_core._text import Json
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+    "application/pdf": rb"%PDF-",
+}
+
+
+def media_type_of(data: bytes) -> str | None:
+    """Return the type of an image or a PDF by its first bytes. Piped input has no name, and a name may be wrong."""
+    return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+
+
+def data_url(data: bytes, media_type: str = "") -> str:
+    media_type = media_type_of(data) or media_type or "application/octet-stream"
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 @dataclass(frozen=True)
@@ -20,11 +42,31 @@ class Image:
     url: str  # a `data:` URL that holds the bytes, or a web address
     detail: str | None = None
 
+    @classmethod
+    def from_bytes(cls, data: bytes, media_type: str = "") -> Self:
+        """Make an image of `data`, in PNG, JPEG, GIF or WebP. By default its first bytes tell the `media_type`."""
+        return cls(data_url(data, media_type))
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the image at `path`."""
+        return cls.from_bytes(Path(path).read_bytes(), mimetypes.guess_type(Path(path).name)[0] or "")
+
 
 @dataclass(frozen=True)
 class File:
     url: str  # a `data:` URL that holds the bytes
     name: str | None = None
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str | None = None, media_type: str = "") -> Self:
+        """Make a file called `name` of `data`, which is a PDF, an image or text. `media_type` is optional."""
+        return cls(data_url(data, media_type), name)
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the file at `path`."""
+        return cls.from_bytes(Path(path).read_bytes(), Path(path).name)
 
 
 @dataclass(frozen=True)

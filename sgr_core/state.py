@@ -54,6 +54,7 @@ class State:
     agent: str | None = None  # the one that the run was handed to
     handoff_due: str | None = None  # the one that a call of the latest step has named
     facts: list[str] | None = None  # those about the owner that the model is shown
+    has_cut_results: bool = False
     model_index: int = 0
     seconds: float = 0.0  # spent working; waiting for a person or a restart does not count
     fresh_from: int = 0  # the turns before this one led to a failure, and the run was resumed
@@ -92,6 +93,7 @@ class State:
                 self.called.add(event.tool_id or event.tool)
             case ev.ToolFinished():
                 self.results[event.call_id] = event
+                self.has_cut_results |= bool(event.omitted)
                 self.in_flight.discard(event.call_id)
                 self.sources.update((source.url, source) for source in event.sources)
                 if event.outcome == "unknown":

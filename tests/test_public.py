@@ -23,7 +23,8 @@ PUBLIC = {
         OutcomeUnknown ResearchSGRAgent RunResult Runtime SGRAgent SGRToolCallingAgent SgrError StepFailed Stop
         Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
         WorkflowDefinition create_app
-        Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Handoff Question RunHandle Toolset""",
+        Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Handoff Question RunHandle Toolset
+        File Image""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
     "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy
@@ -37,7 +38,7 @@ OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory A
     NextStepToolsBuilder OpenAIStreamingGenerator OpenWebUIStreamingGenerator PromptLoader PromptsConfig ReasoningTool
     ResearchSGRAgent SGRAgent SGRToolCallingAgent SearchConfig SearchResult SourceData StreamingGeneratorRegistry
     SystemBaseTool ToolCallingAgent ToolDefinition ToolRegistry WebSearchTool"""
-METHODS = """aclose agent attach cancel config delete delete_fact events facts forget fork list_runs list_workflows
+METHODS = """aclose agent attach cancel close config delete delete_fact events facts forget fork list_runs list_workflows
     prune result resume run run_sync run_workflow start start_fork start_resume start_workflow stream"""
 
 

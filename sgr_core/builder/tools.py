@@ -259,6 +259,7 @@ def with_output(tool: BuiltTool, output: Any, node: Node) -> BuiltTool:
         typed.schema  # noqa: B018
     except Exception as error:
         raise mistake(
-            node, f"`output` should be a pydantic class or a JSON schema: {one_line(describe(error))}"
+            node,
+            f"`output` should be a type, such as a pydantic class, or a JSON schema: {one_line(describe(error))}",
         ) from None
     return typed

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from sgr_core import events as ev
 from sgr_core._text import Json, well_formed
 from sgr_core.state import State
-from sgr_core.tools.context import SearchResult, Shared
+from sgr_core.tools.context import AgentContext, SearchResult, Shared
 from sgr_core.tools.serialize import to_data
 
 SOURCE_TEXTS = ("url", "title", "snippet", "full_content")
@@ -23,6 +23,8 @@ class SharedContext:
         stored = Shared(sources={url: source.model_copy() for url, source in state.sources.items()})
         self._custom: Any = None
         self._class: str | None = None
+        self.stored_fields: Json = {}  # those of a context subclass's own fields that tools have changed
+        self._fields: Json = {}
         for event in events:
             if isinstance(event, ev.ToolReturned) and event.changes:
                 self._apply(event.changes, stored)
@@ -37,8 +39,18 @@ class SharedContext:
             shared.searches.append(SearchResult.model_validate(search | {"citations": citations}))
         shared.searches_used = changes.get("searches_used", shared.searches_used)
         self._class = changes.get("class", self._class)
+        self.stored_fields |= changes.get("fields", {})
         if "custom" in changes:
             self._custom = _patched(self._custom, changes["custom"])
+
+    def use_template(self, context: AgentContext) -> None:
+        """Give tools the class and fields of this context. A field is recorded only once it changes."""
+        self.live.template = context
+        self._fields = self._own_fields()
+
+    def _own_fields(self) -> Json:
+        fields = {} if self.live.template is None else vars(self.live.template)
+        return {name: _as_json(value) for name, value in fields.items() if not name.startswith("_")}
 
     def sources(self) -> list[ev.Source]:
         """Return the sources that are new or changed since the last call."""
@@ -56,6 +68,9 @@ class SharedContext:
         changes: Json = {}
         if self.live.searches_used != self._used:
             changes["searches_used"] = self._used = self.live.searches_used
+        before, self._fields = self._fields, self._own_fields()
+        if fields := {name: value for name, value in self._fields.items() if value != before.get(name)}:
+            changes["fields"] = fields
         if self.live.custom_context is None and self._custom is None:
             return changes
         custom, kind = _as_json(self.live.custom_context), type(self.live.custom_context)

@@ -7,6 +7,7 @@ from sgr_core import events as ev
 from sgr_core.loop.run import Run
 from sgr_core.tools.attachments import attachments_of
 from sgr_core.tools.builtin.sub_agent import delegate_tool
+from sgr_core.tools.paging import READ_REST, ReadCutResultTool
 from sgr_core.tools.search import Catalog, catalog_of
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
@@ -55,10 +56,16 @@ class OfferedTools:
         files = tuple(attachments_of(run.state)) if run.config.agents else ()
         self._catalog = catalog = tools.once(catalog_of, limit)
         loaded = catalog.loaded(run.state) if catalog else ()
-        if self._made_from != (made_from := (tools, files, loaded)):
+        if self._made_from != (made_from := (tools, files, loaded, run.state.has_cut_results)):
             self._made_from = made_from
             tools = catalog.toolbox(loaded) if catalog else tools
+            tools = _with_paging(tools, run) if run.state.has_cut_results else tools
             run.tools = _with_files(tools, files) if files else tools
+
+
+def _with_paging(tools: Toolbox, run: Run) -> Toolbox:
+    reader = BuiltTool(READ_REST, ReadCutResultTool, {"state": run.state}, id=READ_REST)
+    return Toolbox([*tools, reader], tools.instructions, tools.all)
 
 
 def _with_files(tools: Toolbox, files: tuple[str, ...]) -> Toolbox:

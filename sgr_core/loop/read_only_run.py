@@ -44,7 +44,7 @@ class ReadOnlyRun:
 
     def context(self) -> AgentContext:
         """Make the context that a tool or a hook is given."""
-        context, turns = context_of(self.state.started), self.state.turns
+        context, turns = context_of(self.state.started, self.shared.live.template), self.state.turns
         context.shared, context.clarifications_used = self.shared.live, len(self.state.questions)
         context.prompt = prompt_of(self.state.started.messages)
         if turns:

@@ -61,6 +61,7 @@ class Run(ReadOnlyRun):
     """Records events in memory. A subclass stores them, and hands them to readers."""
 
     wants_deltas = False
+    validated_output: object = None  # the typed answer as an instance; events hold only its data
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """From what a tool gave back to the event that records it."""
 
+import contextlib
 import json
 import re
 from collections.abc import Awaitable, Callable
@@ -14,9 +15,9 @@ from sgr_core.agents.prompts import fill
 from sgr_core.errors import SgrError, Stop, ToolError, describe
 from sgr_core.loop.context_state import SOURCE_TEXTS
 from sgr_core.loop.run import Run
-from sgr_core.tools import AgentContext
+from sgr_core.tools import AgentContext, paging
 from sgr_core.tools.attachments import split_attachments
-from sgr_core.tools.outcomes import Failure, Finish, Handoff, Outcome, Question, Result
+from sgr_core.tools.outcomes import Failure, Finish, Handoff, Outcome, Question, Result, Validated
 from sgr_core.tools.serialize import as_content, as_data
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -31,6 +32,8 @@ async def record_result(
         outcome = _checked_answer(run, tool, outcome)
     elif isinstance(outcome, Handoff) and outcome.agent not in run.config.handoffs:
         outcome = Failure(f"{outcome.agent} is not one of this agent's `handoffs`")
+    if isinstance(outcome, Finish) and run.agent.output:
+        run.validated_output = outcome.answer
     result, is_output = _draft(run, call, outcome), isinstance(outcome, Finish | Question)
     try:
         if run.built.processors:
@@ -43,14 +46,22 @@ async def record_result(
         result.stop = run.built.scrubber.error(describe(error)) if isinstance(error, Stop) else None
         _record(run, result)
         raise
-    limit = (tool and tool.result_limit) or run.config.execution.max_result_chars
+    limit = result_limit(run, tool)
     if len(result.content) > limit and not (result.ends_run or run.built.is_workflow):
-        result.content, result.is_json = shorten(result.content, limit), False
+        if isinstance(outcome, Question):
+            result.content = shorten(result.content, limit)
+        elif not (tool and tool.cls is paging.ReadCutResultTool):
+            paging.cut(result, limit)
     if isinstance(outcome, Question):
         fields = result.model_dump(include={*ev.ToolReturned.model_fields})
         _record(run, ev.ToolAsked(**fields, state=as_data(outcome.state)))
     else:
         _record(run, result)
+
+
+def result_limit(run: Run, tool: BuiltTool | None) -> int:
+    """Return how many characters of a tool's result the model is shown at once."""
+    return (tool and tool.result_limit) or run.config.execution.max_result_chars
 
 
 def record_answer(run: Run, call: ev.Call, answer: str) -> None:
@@ -72,10 +83,12 @@ def record_stop(run: Run, call: ev.Call, reason: str) -> None:
 def _checked_answer(run: Run, tool: BuiltTool | None, finish: Finish) -> Outcome:
     """Hold any tool that ends the run to the agent's `output` type."""
     final = run.tools.final
-    if finish.failed or not run.agent.output or not final or tool is final:
+    if finish.failed or not run.agent.output or not final or tool is final or isinstance(finish, Validated):
         return finish
+    with contextlib.suppress(Exception):  # this takes an instance of the type as it is
+        return Finish(vars(final.cls.model_validate({"answer": finish.answer}))["answer"])
     try:
-        return Finish(final.instance({"answer": as_data(finish.answer)}).model_dump(by_alias=True)["answer"])
+        return Finish(vars(final.instance({"answer": as_data(finish.answer)}))["answer"])
     except ToolError as error:
         return Failure(str(error))
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-import inspect
 import json
 import logging
 import time
@@ -14,14 +13,15 @@ from typing import Any
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._concurrency import in_thread, invoke
+from sgr_core._concurrency import invoke
 from sgr_core._text import Json, one_line
 from sgr_core.config.tree import code_name
-from sgr_core.errors import OutcomeUnknown, SgrError, Stop, describe
+from sgr_core.errors import OutcomeUnknown, SgrError, Stop, ToolError, describe
 from sgr_core.loop.decisions import recorded_arguments, with_defaults
 from sgr_core.loop.run import Run
-from sgr_core.tools import AgentContext
+from sgr_core.tools import AgentContext, FinalAnswerTool
 from sgr_core.tools.outcomes import Failure, Outcome, outcome_of
+from sgr_core.tools.results import NoDataForm, call_for_data
 from sgr_core.tools.toolbox import BuiltTool
 
 logger = logging.getLogger("sgr_core.run")
@@ -124,11 +124,16 @@ class ValidCall:
             return Failure(describe(error))
 
     async def _value_of(self, method: Callable[..., Any]) -> Any:
-        """A generator does its work only as it is read, so that is a part of the call."""
-        value = await invoke(method, self.instance, self.context, self.run.config, **self.tool.kwargs)
-        if inspect.isasyncgen(value):
-            return [item async for item in value]
-        return await in_thread(list, value) if inspect.isgenerator(value) else value
+        """A generator or a lazy query does its work only as it is read, so that is a part of the call."""
+        bound = functools.partial(method, self.instance, self.context, self.run.config, **self.tool.kwargs)
+        if issubclass(self.tool.cls, FinalAnswerTool):  # a typed answer stays an instance
+            return await invoke(bound)
+        try:
+            return await call_for_data(bound)
+        except NoDataForm as error:
+            what = f"{error}, which has no form as data"
+            logger.warning("the tool %s returned %s; return text, a dict or a model", self.tool.name, what)
+            raise ToolError(f"the tool ran, but it returned {what}; calling it again will not help") from None
 
     def _report_progress(self, loop: asyncio.AbstractEventLoop, text: str) -> None:
         run = self.run

@@ -173,6 +173,12 @@ class Engine:
         if run_id in self.active and self.active[run_id][0].state.status == "running":
             self.active[run_id][1].cancel()
 
+    async def stop(self, run_id: str) -> None:
+        """Interrupt a run, and wait until it can be resumed."""
+        if run_id in self.active:
+            self.interrupt(run_id)
+            await asyncio.wait([self.active[run_id][1]])
+
     async def _execute(self, run: LiveRun) -> None:
         """Execute a run until it ends or waits. If that cannot be recorded, release it, so that it can resume."""
         try:

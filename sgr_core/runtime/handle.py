@@ -1,18 +1,13 @@
 """`RunHandle`: a run that has been started."""
 
-import contextlib
 from collections.abc import AsyncGenerator
 
-from pydantic import TypeAdapter
-
 from sgr_core import events as ev
-from sgr_core.builder.agent import BuiltAgent
-from sgr_core.builder.builder import AgentBuilder
-from sgr_core.errors import SgrError
 from sgr_core.runtime import commands
 from sgr_core.runtime.commands import Position
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.subscribe import subscribe
+from sgr_core.runtime.typed_output import typed_result
 from sgr_core.state import RunResult, State
 
 
@@ -23,6 +18,7 @@ class RunHandle:
         self.run_id = position.run_id
         self.after = position.after  # the `seq` of the last event from before this start or resume
         self._engine, self._revives = engine, revives
+        self._run = engine.active[self.run_id][0] if self.run_id in engine.active else None
 
     def events(self, after: int | None = None, *, deltas: bool = True) -> AsyncGenerator[ev.Event]:
         """Yield the run's events and its children's, until it ends or waits.
@@ -37,7 +33,8 @@ class RunHandle:
     async def result(self) -> RunResult:
         """Wait until the run ends or waits for a person, and return where it stands."""
         events = [event async for event in self.events(0, deltas=False) if event.run_id == self.run_id]
-        return await typed_result(self._engine.builder, State.of(events))
+        validated = self._run.validated_output if self._run else None
+        return await typed_result(self._engine.builder, State.of(events), validated)
 
     async def cancel(self) -> RunResult:
         """End the run and its children for good. A run that has ended stays as it is."""
@@ -45,18 +42,3 @@ class RunHandle:
         return await typed_result(
             self._engine.builder, State.of(await self._engine.journal.read(self.run_id))
         )
-
-
-async def typed_result(builder: AgentBuilder, state: State) -> RunResult:
-    """Return a run's result, with `output` as an instance of its class unless that is gone or has changed."""
-    result = state.result()
-    if result.output is not None and state.started.kind == "agent":
-        with contextlib.suppress(SgrError, ValueError):
-            agent = builder.build(await builder.stored_spec(state.started, agent=state.agent))
-            if (
-                isinstance(agent, BuiltAgent)
-                and agent.output is not None
-                and not isinstance(agent.output, dict)
-            ):
-                result.output = TypeAdapter(agent.output).validate_python(result.output, strict=False)
-    return result

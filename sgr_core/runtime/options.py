@@ -58,7 +58,7 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
     check_options(options, RunOptions)
     if prompt is not None and options.get("messages") is not None:
         raise UsageError("give a prompt or messages, not both")
-    if isinstance(prompt, os.PathLike | bytes):
+    if any(isinstance(text, os.PathLike | bytes) for text in _texts(prompt, options.get("messages"))):
         raise UsageError("the prompt should be text; to attach a file, pass files=[path]")
     layer = specs.options_layer(
         **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
@@ -69,6 +69,12 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
     if definition := options.get("definition"):
         request.in_memory = InMemory(definition)
     return _with_options(request, options)
+
+
+def _texts(prompt: Any, messages: Any) -> list[Any]:
+    """Return the prompt and each message's content, before anything has checked their types."""
+    listed = messages if isinstance(messages, list | tuple) else []
+    return [prompt, *(message.get("content") for message in listed if isinstance(message, Mapping))]
 
 
 def workflow_request(name: str, given: Any, options: WorkflowOptions) -> tuple[RunRequest, Decisions]:

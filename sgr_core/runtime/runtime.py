@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import weakref
 from collections.abc import AsyncGenerator
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from sgr_core import events as ev
-from sgr_core._concurrency import wait_for
+from sgr_core._concurrency import in_thread, wait_for
 from sgr_core.builder import specs
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.config import AgentDefinition, Config, GlobalConfig
@@ -20,7 +21,7 @@ from sgr_core.runtime.commands import Position
 from sgr_core.runtime.dispatcher import find_dispatcher
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.fork import fork
-from sgr_core.runtime.handle import RunHandle, typed_result
+from sgr_core.runtime.handle import RunHandle
 from sgr_core.runtime.options import (
     ForkOptions,
     ResumeOptions,
@@ -32,6 +33,8 @@ from sgr_core.runtime.options import (
     workflow_request,
 )
 from sgr_core.runtime.run_request import check_owner
+from sgr_core.runtime.sync_loop import SyncLoop
+from sgr_core.runtime.typed_output import typed_result
 from sgr_core.state import RunResult, State
 
 
@@ -54,6 +57,8 @@ class Runtime:
         self._dispatcher = find_dispatcher(config, self._journal)
         self._builder = AgentBuilder(config, needs_credentials=not self._dispatcher)
         self._engines: dict[asyncio.AbstractEventLoop, Engine] = {}
+        self._sync_loop = SyncLoop()
+        weakref.finalize(self, self._sync_loop.close_when_safe)
 
     @property
     def config(self) -> Config:
@@ -81,8 +86,23 @@ class Runtime:
         return await (await self.start(agent, prompt, **options)).result()
 
     def run_sync(self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]) -> RunResult:
-        """Do the same as `run`, from code that is not async."""
-        return wait_for(self.run(agent, prompt, **options))
+        """Do the same as `run`, from code that is not async.
+
+        All calls share one event loop, so that async clients and MCP servers live until `close`.
+        """
+        return self._sync_loop.run(self._run_attended(agent, prompt, options))
+
+    async def _run_attended(self, agent: str, prompt: str | None, options: RunOptions) -> RunResult:
+        """Run an agent and leave no work behind, since the loop stands still once the caller has gone."""
+        engine, starting = self._engine(), asyncio.create_task(self.start(agent, prompt, **options))
+        try:
+            return await (await asyncio.shield(starting)).result()
+        except asyncio.CancelledError:
+            await engine.stop((await starting).run_id)
+            raise
+        finally:
+            if engine.tracer:
+                await engine.tracer.flush()
 
     async def stream(
         self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]
@@ -191,8 +211,21 @@ class Runtime:
         """Close connections. Runs that are still going are stopped, and can be resumed."""
         if engine := self._engines.pop(asyncio.get_running_loop(), None):
             await engine.aclose()
+        if self._sync_loop.is_open:
+            await in_thread(self._sync_loop.close)
         if all(other.closed for other in self._engines.values()):
             self._journal.close()
+
+    def close(self) -> None:
+        """Do the same as `aclose`, from code that is not async."""
+        self._sync_loop.close()
+        wait_for(self.aclose())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from typing import Any
 
 from sgr_core._text import Json, one_line, text_of
 from sgr_core.errors import UsageError
-from sgr_core.messages import File, Image
+from sgr_core.messages import File, Image, data_url, media_type_of
 from sgr_core.state import State
 
 Attachment = str | os.PathLike[str] | Image | File
@@ -53,6 +53,7 @@ def _parts(file: Attachment) -> list[Json]:
 
 def parts_of_bytes(name: str | None, data: bytes, media_type: str = "") -> list[Json]:
     """Make the parts for one file. Text becomes a text part, so that processors see it and every model can."""
+    media_type = media_type_of(data) or media_type
     if media_type in ("", "application/octet-stream"):
         media_type = mimetypes.guess_type(name or "")[0] or ""
     name = one_line(name or f"file{mimetypes.guess_extension(media_type) or ''}", 120)
@@ -62,7 +63,7 @@ def parts_of_bytes(name: str | None, data: bytes, media_type: str = "") -> list[
     if media_type in (*IMAGE_TYPES, "application/pdf"):
         if not data:
             raise UsageError(f"{name} is empty")
-        url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+        url = data_url(data, media_type)
         if media_type == "application/pdf":
             return [{"type": "file", "file": {"file_data": url, "filename": name}}]
         return [{"type": "text", "text": label}, {"type": "image_url", "image_url": {"url": url}}]
@@ -95,21 +96,33 @@ def prompt_of(messages: list[Json]) -> str:
 
 
 def split_attachments(value: Any) -> tuple[Any, list[Json]]:
-    """Separate the images and files that a tool returned, alone or in a list, from the rest of its result."""
-    items = list(value) if isinstance(value, list | tuple) else [value]
-    if not any(isinstance(item, Image | File) for item in items):
-        return value, []
-    rest: list[Any] = []
+    """Take the images and files out of a tool's result. Each leaves its label, or its text, in its place."""
     media: list[Json] = []
-    for item in items:
+    found = False
+
+    def replaced(item: Any) -> Any:
+        nonlocal found
+        if isinstance(item, dict):
+            return {key: replaced(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [replaced(inner) for inner in item]
+        if not isinstance(item, Image | File):
+            return item
+        found = True
         try:
-            parts = _parts(item) if isinstance(item, Image | File) else [{"text": item}]
+            parts = _parts(item)
         except UsageError as error:
-            parts = [{"text": f"[{error}]"}]
-        rest += [part["text"] for part in parts if "text" in part]
-        rest += [f"[Attached file: {part['file']['filename']}]" for part in parts if "file" in part]
-        media += [part for part in parts if "text" not in part]
-    return "\n".join(rest) if all(isinstance(item, str) for item in rest) else rest, media
+            return f"[{error}]"
+        media.extend(part for part in parts if "text" not in part)
+        if "file" in parts[0]:
+            return f"[Attached file: {parts[0]['file']['filename']}]"
+        return parts[0].get("text", "[Attached image]")
+
+    rest = replaced(value)
+    if not found:
+        return value, []
+    is_text = isinstance(rest, list) and all(isinstance(item, str) for item in rest)
+    return "\n".join(rest) if is_text else rest, media
 
 
 def attachments_of(state: State) -> dict[str, list[Json]]:

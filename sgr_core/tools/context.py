@@ -12,6 +12,13 @@ from sgr_core._text import Json
 from sgr_core.events import Data, Fact, RunStarted, Source
 
 
+class _States(frozenset[str]):
+    @property
+    def value(self) -> "_States":
+        """Programs written for sgr-agent-core read `FINISH_STATES.value`."""
+        return self
+
+
 class AgentStatesEnum(enum.StrEnum):
     INITED = "inited"
     RESEARCHING = "researching"
@@ -20,6 +27,7 @@ class AgentStatesEnum(enum.StrEnum):
     ERROR = "error"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    FINISH_STATES = enum.nonmember(_States({COMPLETED, ERROR, FAILED, CANCELLED}))
 
 
 class SearchResult(Data):
@@ -37,6 +45,9 @@ class Shared:
     searches: list[SearchResult] = field(default_factory=list)
     searches_used: int = 0
     custom_context: Any = None
+    template: "AgentContext | None" = (
+        None  # of a subclass: each call's context gets its class and its own fields
+    )
 
 
 class FactStore(Protocol):
@@ -114,5 +125,10 @@ class AgentContext:
         return {name: getattr(self, name) for name in (*own, "searches_used", "custom_context")}
 
 
-def context_of(started: RunStarted) -> AgentContext:
-    return AgentContext(started.run_id, started.context, started.thread_id, started.resource_id)
+def context_of(started: RunStarted, template: AgentContext | None = None) -> AgentContext:
+    """Make a context for a run. With a `template`, it is of that subclass and shares that object's own fields."""
+    context = object.__new__(AgentContext if template is None else type(template))
+    AgentContext.__init__(context, started.run_id, started.context, started.thread_id, started.resource_id)
+    if template is not None:
+        context.__dict__ = template.__dict__  # type: ignore[misc]
+    return context

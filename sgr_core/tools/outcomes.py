@@ -44,6 +44,10 @@ class Finish:
     failed: bool = False
 
 
+class Validated(Finish):
+    """A `Finish` whose answer has been through the agent's `output` type already, as a recorded one has."""
+
+
 @dataclass(frozen=True)
 class Handoff:
     """Return it from a tool to hand the conversation to `agent`, which must be in the agent's `handoffs`."""

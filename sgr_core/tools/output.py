@@ -8,6 +8,7 @@ from pydantic import AfterValidator, WithJsonSchema, create_model
 from sgr_core.llm.schema.simplify import simplify
 from sgr_core.tools.builtin.control import FinalAnswerTool
 from sgr_core.tools.json_schema import schema_check
+from sgr_core.tools.type_hints import for_pydantic
 
 
 def typed_answer(base: type[FinalAnswerTool], output: Any) -> type[FinalAnswerTool]:
@@ -27,7 +28,7 @@ def typed_answer(base: type[FinalAnswerTool], output: Any) -> type[FinalAnswerTo
         __base__=base,
         __doc__=base.__doc__,
         __cls_kwargs__={"register": False},
-        answer=(output, ...),
+        answer=(for_pydantic(output), ...),
     )
     tool.tool_name = base.tool_name
     return tool

@@ -8,6 +8,7 @@ from pydantic_core import to_json, to_jsonable_python
 
 from sgr_core._text import MAX_DEPTH, nested_too_deep, well_formed
 from sgr_core.events import ToolFinished
+from sgr_core.tools.results import NoDataForm, plain_data
 
 
 def to_data(
@@ -24,15 +25,22 @@ def to_data(
 
 
 def as_content(value: Any) -> tuple[str, bool]:
-    """Return a value as text, and whether that text is JSON. What JSON cannot hold is written as by `str`."""
+    """Return a value as text, and whether that text is JSON. What has no data form is written as by `str`."""
     if isinstance(value, str):
         return well_formed(value), False
     try:
-        text = to_json(well_formed(value), inf_nan_mode="strings", fallback=str).decode()
+        text = to_json(well_formed(value), inf_nan_mode="strings", fallback=_data_or_text).decode()
         is_shallow = text.count("[") + text.count("{") <= MAX_DEPTH  # which spares parsing it
         return text, is_shallow or not nested_too_deep(json.loads(text))
     except (ValueError, TypeError, RecursionError):
         return well_formed(repr(value)), False
+
+
+def _data_or_text(value: Any) -> Any:
+    try:
+        return plain_data(value)
+    except NoDataForm:
+        return str(value)
 
 
 def as_data(value: Any) -> Any:

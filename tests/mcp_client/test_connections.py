@@ -39,7 +39,7 @@ async def test_a_server_through_its_whole_life(runtime, config, model, told, kin
             "rounded": False,
         }
         assert "wrong arguments" in await told(call("total", prices=3))
-        assert await told(call("catalogue")) == "x" * 100 + "\n[4900 more characters were cut]"
+        assert (await told(call("catalogue"))).startswith("x" * 75 + "\n[4900 characters were cut here;")
         assert "out of stock" in await told(call("refuse"))
 
         # Dying while idle costs no call.

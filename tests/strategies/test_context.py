@@ -48,7 +48,7 @@ async def test_a_result_is_capped(runtime, model, reader):
     reader(5000, max_result_chars=100)
     model.script += [call("read", page=1), say("DONE")]
     await runtime.run("a", "Go.")
-    assert last_message(model).endswith("w\n[4908 more characters were cut]")
+    assert "w\n[4908 characters were cut here;" in last_message(model)
 
 
 @pytest.mark.parametrize("strategy", ["ToolCallingAgent", "SGRAgent", "SGRToolCallingAgent"])

@@ -15,17 +15,6 @@ from sgr_core.testing import call, say
 from tests.support import last_message
 
 
-@pytest.fixture
-def told(runtime, config, model):
-    async def result_of(entry, name, /, **arguments):
-        config.agents["a"] = {"base_class": "ToolCallingAgent", "tools": [entry]}
-        model.script += [call(name, **arguments), say("DONE")]
-        assert (await runtime.run("a", "Go.", context={"org": "acme"})).answer == "DONE"
-        return last_message(model)
-
-    return result_of
-
-
 class Place(BaseModel):
     city: str
 
@@ -92,7 +81,7 @@ async def test_sync_code_runs_off_the_event_loop(told):
         ("", "(no output)"),
         (None, "null"),
         ("half \ud83d", "half \ufffd"),
-        (b"\xff", "b'\\xff'"),
+        (b"\xff", "[1 bytes of binary data]"),
     ],
 )
 async def test_a_result_may_be_anything(told, value, text):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
-from sgr_core.config.sections.fields import Closed, Code, Dynamic, Name, Object
+from sgr_core.config.sections.fields import Closed, Code, Dynamic, Name, Object, UnionOfTypes
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.sections.tools import MCPConfig, SearchConfig
 from sgr_core.config.write_through import Section
@@ -142,8 +142,8 @@ class AgentConfig(Inherited):
     """Agents that it can call, each as the tool `agent_NAME`."""
     handoffs: list[Name] = []
     """Agents that it can hand the conversation to, each with the tool `handoff_NAME`."""
-    output: Name | dict[str, Any] | Object | None = None
-    """The type of the answer: a pydantic class by dotted path, or a JSON schema."""
+    output: Name | dict[str, Any] | Object | UnionOfTypes | None = None
+    """The type of the answer: a class or other type by dotted path, or a JSON schema."""
     permissions: list[PermissionRule] = []
     """Ordered rules that allow, deny or ask about tool calls."""
     guard: Code | None = None

@@ -1,10 +1,11 @@
 """Types that several sections of the settings use."""
 
+import types
 from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.write_through import Section
@@ -34,6 +35,9 @@ Url = Annotated[str, url_with("http", "https")]
 HeaderText = Annotated[str, AfterValidator(_check_header_text)]
 Name = Annotated[str, Field(min_length=1)]
 Object = SkipJsonSchema[Callable[..., Any]]  # a class or function, given from Python
+UnionOfTypes = SkipJsonSchema[
+    InstanceOf[types.UnionType]
+]  # `A | B`, which is not callable as other types are
 Code = Name | Object
 
 

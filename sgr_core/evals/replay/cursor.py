@@ -8,6 +8,7 @@ from typing import Any
 from sgr_core import events as ev
 from sgr_core.evals.replay.explain import limit_in
 from sgr_core.state import State
+from sgr_core.tools import paging
 
 _CUT = re.compile(r"\n\[(\d{1,8}) more characters were cut\]\Z")
 ForCall = ev.ToolStarted | ev.ToolAsked | ev.ToolFinished
@@ -65,8 +66,11 @@ class Cursor:
         return {call.tool: turn.step for turn in reversed(self.end.turns) for call in turn.calls}
 
 
-def uncut(content: str, limits: Iterable[Any]) -> str:
+def uncut(result: ev.ToolReturned, limits: Iterable[Any]) -> str:
     """A result that was cut at one of the limits, filled up to its first length, for today's limit to cut."""
+    if isinstance(result, ev.ToolFinished) and result.omitted:
+        return paging.uncut(result)
+    content = result.content  # a question, or a result of an older run, has lost its end
     cut = _CUT.search(content[-60:])
     kept = len(content) - len(cut[0]) if cut else None
     return content[:kept] + " " * int(cut[1]) if cut and kept in limits else content

@@ -116,7 +116,10 @@ class Explainer:
         if new.call_id in self._run.state.questions and self._changes.under(("prompts",)):
             return self._changes.finding("prompt", ("prompts", "clarification_response_str"))
         for name in ("max_result_chars", "mcp_context_limit"):
-            if self._changes.under(path := ("execution", name)) and "were cut]" in old.content + new.content:
+            if (
+                self._changes.under(path := ("execution", name))
+                and "characters were cut" in old.content + new.content
+            ):
                 return self._changes.finding("limit", path, f"the result of {new.tool} is cut otherwise")
         if self._new_processors:
             return self.processor(message)

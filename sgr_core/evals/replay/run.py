@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import text_of
+from sgr_core._text import shorten, text_of
 from sgr_core.agents.compaction import compaction_due
 from sgr_core.builder.agent import Runnable
 from sgr_core.errors import SgrError, ToolError, Unwind
@@ -22,8 +22,9 @@ from sgr_core.loop.context_state import SharedContext
 from sgr_core.loop.decisions import pending_id
 from sgr_core.loop.model_call import processed
 from sgr_core.loop.run import Run, Services
+from sgr_core.loop.tool_result import result_limit
 from sgr_core.tools import AgentContext
-from sgr_core.tools.outcomes import Failure, Finish, Handoff, Outcome, Question, Result
+from sgr_core.tools.outcomes import Failure, Handoff, Outcome, Question, Result, Validated
 from sgr_core.tools.serialize import value_of
 
 
@@ -127,7 +128,9 @@ class ReplayRun(Run):
         if not isinstance(old, ev.ToolAsked | ev.ToolFinished):
             self.differ(self.explainer.now_refused(new), key)
         if not (
-            _alike(old, new) or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
+            _alike(old, new)
+            or self._was_cut_at_its_end(old, new)
+            or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
         ):
             self.stop_at([self.explainer.other_result(old, new, was_run)], key)
         self._check_time(old, key)
@@ -135,6 +138,12 @@ class ReplayRun(Run):
         self.take(old.model_copy(update={"usage": new.usage}) if isinstance(new, ev.ToolFinished) else old)
         if old.changes or old.sources:  # a guard may read them
             vars(self.shared.live).update(vars(SharedContext(self.events, self.state, None).live))
+
+    def _was_cut_at_its_end(self, old: ev.ToolReturned, new: ev.ToolReturned) -> bool:
+        """Older runs kept only the start of an over-long result. At the same limit, that is no difference."""
+        if not (isinstance(new, ev.ToolFinished) and new.omitted):
+            return False
+        return old.content == shorten(uncut(new, ()), result_limit(self, self.tools.find(new.tool)))
 
     def _failed_a_servers_schema(self, event: ev.Event) -> bool:
         """The record has an MCP tool's schema only as the model saw it, so the first verdict stands."""
@@ -168,13 +177,13 @@ class ReplayRun(Run):
         if not isinstance(old, ev.ToolReturned):
             raise RecordEnds
         limits = self.changes.then["execution"]
-        self._fed.add(text := uncut(old.content, (limits["max_result_chars"], limits["mcp_context_limit"])))
+        self._fed.add(text := uncut(old, (limits["max_result_chars"], limits["mcp_context_limit"])))
         if not isinstance(old, ev.ToolFinished):
             return Question(text, old.state if isinstance(old, ev.ToolAsked) else None)
         if old.handoff:
             return Handoff(old.handoff)
         if old.ends_run:
-            return Finish(value_of(old), failed=old.ends_run == "failed")
+            return Validated(value_of(old), failed=old.ends_run == "failed")
         return Result(text) if old.outcome == "ok" else Failure(text, old.outcome)
 
     def recorded_tools(self) -> tuple[list[dict[str, Any]], ev.HiddenTools]:
