@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,17 +23,28 @@ from sgr_core.cli.common import (
     print_json,
     print_table,
 )
+from sgr_core.cli.stdin import PipedInput, text_or_stdin
 from sgr_core.errors import UsageError
+
+if TYPE_CHECKING:
+    from sgr_core.tools.attachments import Attachment
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's name.")]
 Thread = Annotated[str | None, typer.Option("--thread", metavar="ID", help="Continue this conversation.")]
 Stream = Annotated[bool, typer.Option("--stream", help="Print what the streaming generator yields.")]
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--file", metavar="PATH", help="Attach an image, a PDF or a text file, or - for stdin; repeatable."
+    ),
+]
 workflow = new_app("Run and list workflows.")
 
 
 def run(
     agent: Agent,
     prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The task, or - to read it from stdin.")],
+    files: Files = None,
     run_id: NewRunId = None,
     thread: Thread = None,
     resource: Resource = None,
@@ -48,7 +59,11 @@ def run(
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
-    """Run an agent. The answer goes to stdout, the steps to stderr."""
+    """Run an agent. The answer goes to stdout, the steps to stderr. Piped input is attached."""
+    if prompt == "-" and "-" in (files or ()):
+        raise UsageError("stdin can be the prompt or a file, not both")
+    piped = None if prompt == "-" else PipedInput()  # before the imports, whose time then counts as waiting
+
     from sgr_core.cli.terminal import Terminal
     from sgr_core.runtime import RunOptions
 
@@ -58,7 +73,7 @@ def run(
         run_id=run_id, thread_id=thread, resource_id=resource, context=parse_context(context)
     )
     options |= RunOptions(model=model, temperature=temperature, top_p=top_p, system=system)
-    task = _or_stdin(prompt)
+    task, options["files"] = text_or_stdin(prompt), _attachments(files or [], piped)
     with Terminal(Project(config, agents, local), as_json, stream) as terminal:
         terminal.finish(terminal.runtime.start(agent, task, **options))
 
@@ -106,7 +121,7 @@ def run_workflow(
     from sgr_core.cli.terminal import Terminal
     from sgr_core.runtime import WorkflowOptions
 
-    value = _or_stdin(given)
+    value = text_or_stdin(given)
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
     options = WorkflowOptions(run_id=run_id, resource_id=resource, context=parse_context(context))
@@ -126,8 +141,15 @@ def list_workflows(as_json: AsJson = False, config: ConfigFile = None, agents: A
         print("No workflows. Define them under `workflows:` in agents.yaml.", file=sys.stderr)
 
 
-def _or_stdin(argument: str) -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
-    except UnicodeDecodeError as error:
-        raise UsageError(f"stdin is not UTF-8 text (at byte {error.start}); convert it to that") from None
+def _attachments(files: list[str], piped: PipedInput | None) -> list["Attachment"]:
+    """Return the files to attach, with any piped input in place of `-`, or else after them."""
+    from sgr_core.messages import File
+    from sgr_core.tools.attachments import MAX_BYTES
+
+    attachments: list[Attachment] = [file for file in files if file != "-"]
+    data = piped.read(MAX_BYTES, wait_for_end="-" in files) if piped else b""
+    if data.strip():
+        attachments.insert(files.index("-") if "-" in files else len(files), File.from_bytes(data, "stdin"))
+    elif "-" in files:
+        raise UsageError("--file - reads what is piped in, and nothing was")
+    return attachments
