@@ -1,9 +1,11 @@
 """The import paths of sgr-agent-core. Every submodule is an alias of this module, and has all its names."""
 
 import sys
-from typing import Any
+from typing import Any, TypeVar
 
 from sgr_core.compat import *  # noqa: F403
+from sgr_core.compat import context as _context
+from sgr_core.compat.not_offered import advice_for as _advice_for
 from sgr_core.config import AgentDefinition, GlobalConfig, ToolDefinition
 from sgr_core.config.sections.agent import AgentConfig, ExecutionConfig, PromptsConfig
 from sgr_core.config.sections.llm import LLMConfig
@@ -14,29 +16,36 @@ from sgr_core.streaming import *  # noqa: F403
 from sgr_core.tools import *  # noqa: F403
 from sgr_core.tools.context import SearchResult
 
+__version__ = "0.7.1"  # of the API that this module follows
+__author__ = "sgr-core"
+AgentContext = _context.AgentContext  # type: ignore[misc]
+Agent, T = TypeVar("Agent"), TypeVar("T")
+ToolConfig, ReasoningToolStubType = TypeVar("ToolConfig"), TypeVar("ReasoningToolStubType")
+
 _TOOLS = "reasoning final_answer clarification generate_plan adapt_plan create_report answer web_search"
-_SUBMODULES = [
-    *"agent_config agent_definition agent_factory base_agent base_tool models next_step_tool stream".split(),
-    *"agents tools services services.registry services.prompt_loader skills acp".split(),
-    *(f"agents.{name}_agent" for name in ("sgr", "tool_calling", "sgr_tool_calling", "dialog", "iron")),
-    *(f"tools.{name}_tool" for name in (*_TOOLS.split(), "extract_page_content", "run_command", "skill")),
-]
-_NOT_OFFERED = {
-    "Skill": "name the skills' folders in the config's `skills` key",
-    "ACP": "serve agents with `sgr serve` or `sgr mcp`",
-    "MCP": "list servers under `mcp.mcpServers`",
-    "Brave": "give web_search the setting `engine: brave`",
-    "Perplexity": "give web_search the setting `engine: perplexity`",
+_PACKAGES = {
+    "agents": [f"{name}_agent" for name in "sgr tool_calling sgr_tool_calling dialog iron".split()],
+    "tools": [f"{name}_tool" for name in f"{_TOOLS} extract_page_content run_command skill".split()],
+    "services": "registry prompt_loader mcp_service overlayfs_manager tool_instantiator".split(),
+    "skills": "commands config loader models registry rendering".split(),
+    "server": "app endpoints models settings".split(),
+    "cli": ["sgrsh"],
 }
+_SUBMODULES = [
+    *"agent_config agent_definition agent_factory base_agent base_tool models next_step_tool".split(),
+    *"stream utils prompts acp".split(),
+    *_PACKAGES,
+    *(f"{package}.{module}" for package, modules in _PACKAGES.items() for module in modules),
+]
 
 __path__: list[str] = []
 sys.modules.update({f"{__name__}.{path}": sys.modules[__name__] for path in _SUBMODULES})
 
 
 def __getattr__(name: str) -> Any:
-    if any(name in path.split(".") for path in _SUBMODULES):
+    # `app` is also the server's application, for which this module must not stand in.
+    if name != "app" and any(name in path.split(".") for path in _SUBMODULES):
         return sys.modules[__name__]
-    for keyword, advice in _NOT_OFFERED.items():
-        if keyword.lower() in name.lower():
-            raise ImportError(f"{name} is not offered by sgr-core; {advice}")
+    if advice := _advice_for(name):
+        raise ImportError(f"{name} is not offered by sgr-core; {advice}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

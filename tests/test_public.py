@@ -38,8 +38,8 @@ OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory A
     NextStepToolsBuilder OpenAIStreamingGenerator OpenWebUIStreamingGenerator PromptLoader PromptsConfig ReasoningTool
     ResearchSGRAgent SGRAgent SGRToolCallingAgent SearchConfig SearchResult SourceData StreamingGeneratorRegistry
     SystemBaseTool ToolCallingAgent ToolDefinition ToolRegistry WebSearchTool"""
-METHODS = """aclose agent attach cancel close config delete delete_fact events facts forget fork list_runs list_workflows
-    prune result resume run run_sync run_workflow start start_fork start_resume start_workflow stream"""
+METHODS = """aclose agent attach cancel close config delete delete_fact events facts forget fork list_runs
+    list_workflows prune result resume run run_sync run_workflow start start_fork start_resume start_workflow stream"""
 
 
 @pytest.mark.parametrize("name", PUBLIC)

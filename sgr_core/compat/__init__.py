@@ -10,13 +10,25 @@ from sgr_core.compat.agents import (
     SGRToolCallingAgent,
     ToolCallingAgent,
 )
-from sgr_core.compat.helpers import NextStepToolsBuilder, PromptLoader, SystemBaseTool
+from sgr_core.compat.helpers import (
+    AgentStatistics,
+    ExtractPageContentConfig,
+    PromptLoader,
+    SystemBaseTool,
+    WebSearchConfig,
+    config_from_kwargs,
+    is_agent_id,
+)
+from sgr_core.compat.next_step import NextStepToolsBuilder, NextStepToolStub, ToolNameSelectorStub
 
 __all__ = [
     "AgentFactory",
+    "AgentStatistics",
     "BaseAgent",
     "DialogAgent",
+    "ExtractPageContentConfig",
     "IronAgent",
+    "NextStepToolStub",
     "NextStepToolsBuilder",
     "PromptLoader",
     "ResearchSGRAgent",
@@ -24,4 +36,8 @@ __all__ = [
     "SGRToolCallingAgent",
     "SystemBaseTool",
     "ToolCallingAgent",
+    "ToolNameSelectorStub",
+    "WebSearchConfig",
+    "config_from_kwargs",
+    "is_agent_id",
 ]

@@ -16,6 +16,7 @@ from sgr_core import events as ev
 from sgr_core._text import Json, file_name, text_of
 from sgr_core.agents import Strategy
 from sgr_core.agents.step import RunView
+from sgr_core.compat.context import AgentContext, restore_fields
 from sgr_core.compat.hooks import Hooks
 from sgr_core.compat.stream import ReadOnlyList, Stream
 from sgr_core.compat.toolkit import ToolkitItem, apply_toolkit, settings_of, tool_configs_of, toolkit_entries
@@ -35,7 +36,7 @@ from sgr_core.runtime.commands import Position
 from sgr_core.runtime.decisions import Decisions
 from sgr_core.runtime.run_request import InMemory, RunRequest
 from sgr_core.runtime.subscribe import subscribe
-from sgr_core.tools import AgentContext, AgentStatesEnum, ReasoningTool
+from sgr_core.tools import AgentStatesEnum, ReasoningTool
 from sgr_core.tools.toolbox import BuiltTool
 
 _runtimes: dict[tuple[int, str, Path], Runtime] = {}
@@ -87,9 +88,11 @@ class BaseAgent(Hooks, register=False):
         self.task_messages, self.config = task_messages, agent_config
         self.toolkit = [*filter(None, [reasoning_tool_cls]), *(toolkit or [])]
         self.tool_configs = tool_configs or {}
+        self.ReasoningTool = reasoning_tool_cls or ReasoningTool
+        self.available_skills: list[Any] = []
         self.creation_time, self.logger = datetime.now(), logging.getLogger("sgr_core.run")
         self._stream = Stream()
-        self._context = AgentContext(self.id, state=AgentStatesEnum.INITED)
+        self._context = AgentContext(run_id=self.id, state=AgentStatesEnum.INITED)
         self._client, self._stream_format = openai_client, streaming_generator
         self._own_client: Any = None
         self._toolkit_items: list[ToolkitItem] = []  # the definition's tools
@@ -145,6 +148,9 @@ class BaseAgent(Hooks, register=False):
                 "for `sgr` and Runtime, use the agent's YAML or _prepare_context"
             )
         apply_toolkit(run, agent.toolkit, agent.tool_configs)
+        if hasattr(agent._context, "__dict__"):  # only a subclass has one
+            restore_fields(agent._context, run.shared.stored_fields)
+            run.shared.use_template(agent._context)
         own, agent._context, agent.id = agent._context.custom_context, run.context(), run.id
         if agent._context.custom_context is None:
             agent._context.custom_context = own

@@ -8,16 +8,24 @@ from sgr_core._concurrency import invoke
 from sgr_core._text import Json, text_of, well_formed
 from sgr_core.agents import SGRAgent, Strategy
 from sgr_core.agents.step import RunView, StepRequest
-from sgr_core.compat.helpers import NextStepTools
+from sgr_core.compat.next_step import NextStepToolsBuilder, ToolChoice
 from sgr_core.errors import SgrError
 from sgr_core.llm.openai_chat.messages import from_chat, to_chat
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.messages import Message
 from sgr_core.tools import AgentContext, ReasoningTool
 from sgr_core.tools.base import name_of
+from sgr_core.tools.paging import ReadCutResultTool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
-_PHASES = ("_reasoning_phase", "_select_action_phase", "_action_phase", "_execution_step", "_execute")
+_PHASES = (
+    "_reasoning_phase",
+    "_select_action_phase",
+    "_action_phase",
+    "_execution_step",
+    "_execute",
+    "_generate_tool",
+)
 
 
 class Hooks(Strategy, register=False):
@@ -38,6 +46,8 @@ class Hooks(Strategy, register=False):
             self.toolkit = list(dict.fromkeys(tool.cls for tool in run.tools))
             self._all_tools = list(self.toolkit)
         self._run = run
+        if hasattr(self._context, "__dict__"):  # only a subclass has one
+            run.shared.use_template(self._context)
 
     async def next_request(self, run: RunView, is_last: bool) -> StepRequest:
         self._context.iteration = run.state.step
@@ -50,13 +60,14 @@ class Hooks(Strategy, register=False):
             messages = list(map(from_chat, self._with_instructions(await invoke(self._prepare_context))))
         if self._overrides("_prepare_tools") or self.toolkit != self._all_tools:
             given = await invoke(self._prepare_tools)
-            given = given.tools if isinstance(given, NextStepTools) else given
+            if isinstance(given, type) and issubclass(given, ToolChoice):
+                given = given.offered_tools
             chosen = {tool.name: tool for item in given for tool in self._find_tools(item)}
-            needs_reasoning = "reasoning_tool" in self.required_tools
+            kept = (ReadCutResultTool, *([ReasoningTool] if "reasoning_tool" in self.required_tools else []))
             tools = Toolbox(  # in the run's order, as a set's order would defeat providers' caches
                 chosen.get(tool.name, tool)
                 for tool in run.tools
-                if tool.name in chosen or (needs_reasoning and issubclass(tool.cls, ReasoningTool))
+                if tool.name in chosen or issubclass(tool.cls, kept)
             )
         return messages, tools
 
@@ -84,7 +95,7 @@ class Hooks(Strategy, register=False):
     async def _prepare_tools(self) -> Any:
         """Return the tools for the next request. Override it to offer fewer."""
         if isinstance(self, SGRAgent):
-            return NextStepTools(list(self.toolkit))
+            return NextStepToolsBuilder.build_NextStepTools(self.toolkit)
         functions = [
             {"name": tool.name, "description": tool.description, "parameters": copy.deepcopy(tool.schema)}
             for cls in self.toolkit

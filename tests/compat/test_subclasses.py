@@ -4,12 +4,14 @@ import json
 
 import pytest
 from openai import AsyncOpenAI, pydantic_function_tool
+from pydantic import Field
 
 import sgr_agent_core as old
+import sgr_core
 from sgr_agent_core import AgentFactory, NextStepToolsBuilder, PromptLoader
 from sgr_core.testing import call, say
 from tests.compat.test_programs import ASK, TASK, Finish, Note
-from tests.support import last_message
+from tests.support import last_message, stored_bytes
 
 
 @pytest.fixture(params=["AgentFactory", "Runtime"])
@@ -179,3 +181,92 @@ async def test_what_needs_the_factory_says_so_under_a_runtime(
     model.script.append(say("DONE"))
     assert await (await AgentFactory.create(config.agents["probe"], TASK)).execute() == answer
     assert [request["temperature"] for request in model.requests] == [temperature]
+
+
+@pytest.mark.parametrize(
+    ("base", "build", "stub"),
+    [
+        (old.SGRAgent, NextStepToolsBuilder.build_NextStepTools, old.NextStepToolStub),
+        (old.IronAgent, NextStepToolsBuilder.build_NextStepToolSelector, old.ToolNameSelectorStub),
+    ],
+)
+async def test_a_research_agent_that_withdraws_tools_at_its_limits(execute, model, base, build, stub):
+    class Research(base, register=False):
+        async def _prepare_tools(self) -> type[stub]:
+            tools = set(self.toolkit)
+            search = old.WebSearchConfig(**self.tool_configs.get(old.WebSearchTool.tool_name, {}))
+            if self._context.searches_used >= search.max_searches:
+                tools -= {old.WebSearchTool}
+            choice = build(list(tools), base_reasoning_cls=self.ReasoningTool)
+            assert issubclass(choice, stub)
+            return choice
+
+    model.script += [call("web_search", query="tea"), say("DONE")]
+    assert await execute(Research, tools=[{"web_search_tool": {"max_searches": 0}}]) == "DONE"
+    assert "web_search is not available at this step" in last_message(model)
+
+
+def test_the_next_step_models_validate_a_programs_own_requests():
+    step = NextStepToolsBuilder.build_NextStepTools([Note, Finish])
+    action = step.model_validate({"function": {"tool_name_discriminator": "note", "word": "a"}}).function
+    assert isinstance(action, Note) and action.model_dump() == {"word": "a"}
+    selector = NextStepToolsBuilder.build_NextStepToolSelector([Note, Finish])
+    assert selector.model_json_schema()["properties"]["function_name_choice"]["enum"] == ["note", "finish"]
+
+
+class Basket(old.AgentContext):
+    customer: int
+    token: str = ""
+    items: list[Note] = Field(default_factory=list)
+    custom_context: dict = Field(default_factory=lambda: {"shop": "Oslo"})
+
+    def summary(self):
+        return f"{self.customer!r} {[item.word for item in self.items]} {self.custom_context['shop']}"
+
+
+class Shopper(old.ToolCallingAgent, register=False):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self._context = Basket(customer="7", token="never-stored", searches_used=0)
+
+
+def add(word: str, context: Basket):
+    assert isinstance(context, Basket) and context.idempotency_key
+    context.items.append(Note(word=word))
+    return context.summary()
+
+
+async def test_tools_get_a_context_subclass_with_its_fields(execute, model):
+    model.script += [call("add", word="a"), call("add", word="b"), say("DONE")]
+    assert await execute(Shopper, tools=[add]) == "DONE"
+    assert last_message(model) == "7 ['a', 'b'] Oslo"
+
+
+async def test_the_changed_fields_of_a_context_subclass_outlast_a_wait(config, runtime, model):
+    config.agents["probe"] = {"base_class": Shopper, "tools": [add, "clarification"]}
+    model.script += [call("add", word="a"), ASK, call("add", word="b"), say("DONE")]
+    (item,) = (await runtime.run("probe", "Go.", run_id="r")).pending
+    await runtime.resume("r", answers={item.id: "That."})
+    assert last_message(model) == "7 ['a', 'b'] Oslo" and b"never-stored" not in stored_bytes()
+
+
+def test_a_context_subclass_checks_its_keywords():
+    assert isinstance(sgr_core.AgentContext(), old.AgentContext)
+    assert not isinstance(old.AgentContext(), Basket)
+    assert old.AgentStatesEnum.FAILED in old.AgentStatesEnum.FINISH_STATES.value
+    with pytest.raises(ValueError, match="customer"):
+        Basket(costumer=7)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from sgr_agent_core.server.app import app",
+        "from sgr_agent_core.services.tool_instantiator import ToolInstantiator",
+        "from sgr_agent_core.skills.loader import SkillLoader",
+        "from sgr_agent_core.tools.answer_tool import PASS_TURN_TO_USER_KEY",
+    ],
+)
+def test_a_name_without_a_counterpart_says_what_to_use(statement):
+    with pytest.raises(ImportError, match=f"^{statement.split()[-1]} is not offered by sgr-core; "):
+        exec(statement)
