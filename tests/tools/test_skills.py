@@ -37,7 +37,8 @@ async def test_a_skill_is_loaded_in_three_stages(runtime, config, model, strateg
         say("done"),
     ]
     assert (await runtime.run("a", "go")).answer == "done"
-    first, second, third = map(json.dumps, model.requests)
+    per_step = 2 if strategy == "SGRToolCallingAgent" else 1  # it reasons in a call of its own
+    first, second, third = map(json.dumps, model.requests[::per_step])
     assert "refunds: How to refund an order." in first and "The steps" not in first
     assert "The steps of refunds." in second and "references/limits.md" in second
     assert "Up to 100." not in second and "Up to 100." in third
