@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 
 from sgr_core import Config, Runtime
 from sgr_core.testing import call, say, together
+from sgr_core.tools import FileTools
 from sgr_core.tools.builtin.files.text import replace
+from sgr_core.tools.project_files import ProjectFiles
 from tests.support import PATIENCE, last_message, sgr, wait_until
 from tests.tools.using import start_run, told, write
 
@@ -176,6 +178,16 @@ async def test_no_path_leaves_the_root(repo, folder, path):
     await assert_out_of_reach(repo, path.format(folder=folder))
     assert "outside the root" in await repo("list", path="folder-link")
     assert Path("repo2/a").read_text() == SECRET
+
+
+def test_a_link_that_appears_after_the_check_is_not_followed(folder):
+    write({"repo/src/a": "", "other/a": SECRET})
+    workspace = FileTools(root="repo", base_dir=folder, project_files=ProjectFiles(Config())).workspace()
+    path = workspace.locate("src/a")
+    Path("repo/src").rename("repo/old")
+    Path("repo/src").symlink_to("../other")
+    with pytest.raises(NotADirectoryError):
+        workspace.read(path)
 
 
 async def test_a_link_within_the_root_is_followed(repo):
