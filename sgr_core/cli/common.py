@@ -90,6 +90,9 @@ class Project:
             logger.addHandler(handler := logging.StreamHandler())
             handler.setFormatter(logging.Formatter("warning: %(message)s"))
             handler.addFilter(lambda record: record.levelno == logging.WARNING and not logging.root.handlers)
+            (progress := logging.getLogger("sgr_core.progress")).setLevel(logging.INFO)
+            progress.addHandler(handler := logging.StreamHandler())
+            handler.addFilter(lambda record: not logging.root.handlers)
         config = GlobalConfig() if config is None else config
         if self.config_file:
             config.from_yaml(self.config_file)

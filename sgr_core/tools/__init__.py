@@ -11,6 +11,7 @@ from sgr_core.tools.builtin.control import (
     GeneratePlanTool,
     ReasoningTool,
 )
+from sgr_core.tools.builtin.documents.toolset import DocumentSearchTool
 from sgr_core.tools.builtin.files.toolset import FileTools
 from sgr_core.tools.builtin.http.http_tool import HttpTool
 from sgr_core.tools.builtin.http.openapi.toolset import OpenApiTools
@@ -34,6 +35,7 @@ __all__ = [
     "ClarificationTool",
     "ClockTool",
     "CreateReportTool",
+    "DocumentSearchTool",
     "ExtractPageContentTool",
     "FileTools",
     "FinalAnswerTool",

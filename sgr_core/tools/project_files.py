@@ -24,6 +24,7 @@ class ProjectFiles:
         self._cwd = Path.cwd()
         self.folder = config.config_dir or self._cwd
         self.state_folder = self.folder / ".sgr"
+        self.variable = config.variable  # looks a name up in the environment and in `.env`
 
     def __repr__(self) -> str:
         return f"ProjectFiles({self.folder})"

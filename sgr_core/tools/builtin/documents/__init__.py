@@ -1,0 +1,1 @@
+"""`DocumentSearchTool`: searching folders of documents."""
