@@ -2,12 +2,12 @@
 
 import base64
 import functools
-import io
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from sgr_core._pdf import page_texts
 from sgr_core._text import one_line, well_formed
 from sgr_core.llm.base import ModelRequest
 from sgr_core.messages import File, Image, Message, Part, Text, ToolResult
@@ -89,16 +89,14 @@ def _text_of(file: File) -> str:
 
 
 def _pdf_text(data: bytes) -> str:
-    from pypdf import PdfReader
-
     pages, size = [], 0
     try:
-        for number, page in enumerate(PdfReader(io.BytesIO(data)).pages, 1):
+        for number, text in enumerate(page_texts(data), 1):
             if size > MAX_PDF_CHARS:
                 pages.append((number, "[This page and the rest are left out, since the file is too long.]"))
                 break
-            pages.append((number, page.extract_text().strip()))
-            size += len(pages[-1][1])
+            pages.append((number, text))
+            size += len(text)
     except Exception as error:  # a damaged file raises many kinds
         raise ValueError(
             f"this model takes no PDFs, and its text cannot be read ({one_line(str(error))})"

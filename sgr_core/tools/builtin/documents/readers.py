@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from sgr_core._pdf import page_texts
 from sgr_core._text import one_line, well_formed
 
 MAX_FILE_BYTES = 100_000_000
@@ -125,11 +126,8 @@ def _html(data: bytes) -> Iterable[Passage]:
 
 
 def _pdf(data: bytes) -> Iterable[Passage]:
-    from pypdf import PdfReader
-
-    pages = PdfReader(io.BytesIO(data)).pages
-    passages = [Passage(page.extract_text(), page=number) for number, page in enumerate(pages, 1)]
-    if not any(passage.text.strip() for passage in passages):
+    passages = [Passage(text, page=number) for number, text in enumerate(page_texts(data), 1)]
+    if not any(passage.text for passage in passages):
         raise ValueError("it has no text; if it is a scan, run OCR on it first")
     return passages
 
