@@ -60,7 +60,9 @@ def rival(folder, names, language):
     from bm25s import stopwords
 
     stemmer = None if language == "none" else Stemmer.Stemmer(language)
-    ignored = getattr(stopwords, "STOPWORDS_EN" if language == "english" else f"STOPWORDS_{language.upper()}", [])
+    ignored = getattr(
+        stopwords, "STOPWORDS_EN" if language == "english" else f"STOPWORDS_{language.upper()}", []
+    )
 
     def tokenize(texts):
         return bm25s.tokenize(texts, stopwords=list(ignored), stemmer=stemmer, show_progress=False)

@@ -93,7 +93,9 @@ def embedder():
 async def test_each_format_gives_a_source_with_its_page_or_heading(search):
     page = """<meta charset="windows-1251"><title>Shop</title><script>zebra()</script><nav>zebra</nav>
         <h1>Care</h1><p>Dust it.</p><h2>Wood</h2><p>Oil the <a href="/w">walnut</a> &amp; дуб.</p>"""
-    guide = "---\ntitle: Guide\n---\n# Returns\n\nAsk us.\n\n## Late refunds\n```\n# no heading\n```\nVouchers.\n"
+    guide = (
+        "---\ntitle: Guide\n---\n# Returns\n\nAsk us.\n\n## Late refunds\n```\n# no heading\n```\nVouchers.\n"
+    )
     write(OTHERS | {"docs/a/guide.md": guide, "docs/care.HTML": page.encode("cp1251")})
     write_pdf("docs/manual.pdf", "Plug it in.", "Descale it with vinegar.")
     word = docx.Document()
@@ -231,7 +233,9 @@ def start_search(project, model, query, **settings):
     """Start `sgr run` in a process of its own, whose stderr can be read."""
     tool = json.dumps({"paths": ["docs"]} | settings)
     if not Path("agents.yaml").exists():
-        project(agents_yaml=f"agents:\n  a: {{base_class: ToolCallingAgent, tools: [document_search: {tool}]}}\n")
+        project(
+            agents_yaml=f"agents:\n  a: {{base_class: ToolCallingAgent, tools: [document_search: {tool}]}}\n"
+        )
 
     def reply(request):
         last = request["messages"][-1]
@@ -250,7 +254,10 @@ def write_many(count):
 def test_indexing_goes_on_after_a_kill(project, model):
     def stored_files():
         for index in Path(".sgr/documents").glob("*.db"):
-            with contextlib.closing(sqlite3.connect(index)) as db, contextlib.suppress(sqlite3.OperationalError):
+            with (
+                contextlib.closing(sqlite3.connect(index)) as db,
+                contextlib.suppress(sqlite3.OperationalError),
+            ):
                 return db.execute("SELECT count(*) FROM files").fetchone()[0]
         return 0
 

@@ -40,7 +40,9 @@ class Embeddings(BaseModel):
         if self.is_local and (self.base_url or self.api_key):
             raise ValueError("a `local:` model takes no `base_url` or `api_key`")
         if not self.base_url and prefix_of(self.model) in ("anthropic", "gemini"):
-            raise ValueError("needs an OpenAI-compatible endpoint; set `base_url`, and name the model as it does")
+            raise ValueError(
+                "needs an OpenAI-compatible endpoint; set `base_url`, and name the model as it does"
+            )
         return self
 
     @property
@@ -82,7 +84,9 @@ class _RemoteModel:
         except Exception as error:  # the SDK does not check the shape of a reply
             why = str(error).replace(self._key, "***") if self._key else str(error)
             advice = "check `model`, `base_url` and `api_key` under `embeddings`"
-            raise ToolError(f"the embedding model {self._name} failed ({one_line(why, 300)}); {advice}") from None
+            raise ToolError(
+                f"the embedding model {self._name} failed ({one_line(why, 300)}); {advice}"
+            ) from None
 
 
 class _LocalModel:
@@ -105,7 +109,9 @@ class _LocalModel:
     def _encode_one(self, text: str) -> Any:
         import numpy as np
 
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        ids = np.array(
+            [self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64
+        )
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         inputs = {each.name: given[each.name] for each in self._session.get_inputs()}
         return self._session.run(None, inputs)[0][0].mean(axis=0)

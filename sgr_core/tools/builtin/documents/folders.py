@@ -68,6 +68,8 @@ class Listing:
             self.unreadable[name] = str(error.strerror)
             return
         if stat.S_ISREG(status.st_mode):
-            self.documents[name] = Document(path, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+            self.documents[name] = Document(
+                path, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            )
         else:
             self.unreadable[name] = "it is not a regular file"

@@ -68,4 +68,4 @@ class HybridSearch:
 
 def _scaled(scores: NDArray[Any], good: float = 0) -> NDArray[Any]:
     """Scale scores so that the best is 1, or less if it is below `good`."""
-    return scores / max(float(scores.max()), good, 1e-9)
+    return np.asarray(scores / max(float(scores.max()), good, 1e-9))

@@ -22,7 +22,9 @@ Report = Callable[[str], None]  # takes a line about the progress of indexing
 COMMIT_SECONDS = 0.5  # about as much work as a kill can lose
 EMBEDDING_BATCH = 32
 PROGRESS_SECONDS = 2
-INSTALL = 'it needs the `documents` extra: add `--extra documents` to `uv run`, or install "sgr-core[documents]"'
+INSTALL = (
+    'it needs the `documents` extra: add `--extra documents` to `uv run`, or install "sgr-core[documents]"'
+)
 logger = logging.getLogger("sgr_core.documents")
 
 
@@ -34,7 +36,9 @@ class Index:
         self._refreshed_at = -math.inf
         self.unreadable: dict[str, str] = {}  # the reason for each file, as of the last refresh
 
-    def search(self, query: str, limit: int, max_age: float, report: Report) -> list[tuple[str, readers.Passage]]:
+    def search(
+        self, query: str, limit: int, max_age: float, report: Report
+    ) -> list[tuple[str, readers.Passage]]:
         """Return the best passages and their files. First refresh, unless that was within `max_age` seconds."""
         self._file.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(Store(self._file)) as store:

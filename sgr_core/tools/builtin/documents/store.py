@@ -73,7 +73,12 @@ class Store:
             text = _with_heading(passage.heading, passage.text)
             words = " ".join(terms(f"{PurePath(name).stem}\n{text}"))
             # The full-text table keeps no text, and can drop a row only if it is given the same terms again.
-            row = (name, hashlib.sha256(text.encode()).digest()[:16], *passage, zlib.compress(words.encode(), 1))
+            row = (
+                name,
+                hashlib.sha256(text.encode()).digest()[:16],
+                *passage,
+                zlib.compress(words.encode(), 1),
+            )
             added = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
             self._db.execute("INSERT INTO full_text (rowid, terms) VALUES (?, ?)", (added.lastrowid, words))
 

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 NAMED_FILES = 5  # of those that could not be read, in a result
-INSTALL = '`embeddings` needs an extra: add `--extra embeddings` to `uv run`, or install "sgr-core[embeddings]"'
+INSTALL = (
+    '`embeddings` needs an extra: add `--extra embeddings` to `uv run`, or install "sgr-core[embeddings]"'
+)
 progress = logging.getLogger("sgr_core.progress")  # the command line prints it
 
 
@@ -89,7 +91,11 @@ class DocumentSearchTool(Toolset):
 
     @property
     def _index_dir(self) -> Path:
-        return self._absolute(self.index_dir) if self.index_dir else self.project_files.state_folder / "documents"
+        return (
+            self._absolute(self.index_dir)
+            if self.index_dir
+            else self.project_files.state_folder / "documents"
+        )
 
     @functools.cached_property
     def _index(self) -> "Index":
@@ -118,7 +124,8 @@ def _as_sources(found: list[tuple[str, Passage]], context: AgentContext) -> str:
             place = name, PurePath(name).name
         texts.setdefault(place, []).append(text)
     sources = [
-        context.add_source(url, title=title, snippet="\n\n".join(parts)) for (url, title), parts in texts.items()
+        context.add_source(url, title=title, snippet="\n\n".join(parts))
+        for (url, title), parts in texts.items()
     ]
     return "\n\n".join(f"{source}\n{source.snippet}" for source in sources) or "Nothing was found."
 
