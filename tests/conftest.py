@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from sgr_core import Config, GlobalConfig, Runtime, ToolRegistry
 from sgr_core.testing import ScriptedModel
+from tests.wire.sdk_types import assert_accepted
 
 # A background job inherits an ignored SIGINT, and would pass that on to the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,10 +34,21 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def model():
-    """A scripted model on a real socket. A test fills `model.script`."""
-    with ScriptedModel() as scripted:
+def api():
+    """The API that `model` speaks, where a test is not marked with `EVERY_API`."""
+    return
+
+
+@pytest.fixture
+def model(api):
+    """A scripted model on a real socket. A test fills `model.script`.
+
+    In a test that names the API, each request must also pass the types of that API's SDK.
+    """
+    with ScriptedModel(api=api or "chat") as scripted:
         yield scripted
+    for body in scripted.bodies if api else ():
+        assert_accepted(api, body)
 
 
 @pytest.fixture

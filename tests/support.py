@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from sgr_core.runtime import Supervisor
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,6 +20,8 @@ STRATEGIES = [
     "DialogAgent",
     "ResearchSGRAgent",
 ]
+APIS = ["chat", "responses", "anthropic", "gemini"]
+EVERY_API = pytest.mark.parametrize("api", APIS)
 PATIENCE = 120  # seconds; it only bounds a test that hangs
 
 

@@ -1,6 +1,8 @@
 """Asking the model for one step, and turning its response into an event."""
 
 import time
+from collections.abc import Iterator
+from typing import Any
 
 from sgr_core import events as ev
 from sgr_core import hooks
@@ -188,7 +190,23 @@ async def processed(run: Run, replied: ev.ModelReplied) -> ev.ModelReplied:
     hidden = {key: text for key, text in replied.echo.items() if isinstance(text, str)}
     if (changed := await hooks.process(processors, hidden, "reasoning", context)) != hidden:
         replied.echo = changed
+    signed = [text for value in replied.echo.values() for text in _texts_in_blocks(value)]
+    if await hooks.process(processors, signed, "reasoning", context) != signed:
+        replied.echo = changed  # a block that was edited would no longer match its signature
     return replied
+
+
+def _texts_in_blocks(value: Any) -> Iterator[str]:
+    """Yield the readable text in blocks of thinking, and none of their signatures or ids."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts_in_blocks(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(item, str) and key in ("text", "thinking", "summary"):
+                yield item
+            else:
+                yield from _texts_in_blocks(item)
 
 
 class _Deltas:

@@ -4,7 +4,7 @@ import pytest
 
 from sgr_core import Conflict, UsageError
 from sgr_core.testing import call, say
-from tests.support import last_message
+from tests.support import EVERY_API, last_message
 
 effects = []
 
@@ -27,6 +27,7 @@ async def original(runtime, model, config):
 
 
 @pytest.mark.parametrize(("step", "seen"), [(0, "go"), (1, "paid A"), (2, "paid B"), (None, "paid B")])
+@EVERY_API
 async def test_a_fork_keeps_the_first_steps_and_repeats_none(runtime, model, step, seen):
     fork = await runtime.fork("r", step)
     assert (fork.answer, effects) == ("second", []) and last_message(model).endswith(seen)
@@ -34,6 +35,7 @@ async def test_a_fork_keeps_the_first_steps_and_repeats_none(runtime, model, ste
     assert model.requests[-1]["messages"][0]["content"].startswith("OLD")
 
 
+@EVERY_API
 async def test_a_fork_can_take_todays_config_and_another_model(runtime, model):
     assert (await runtime.fork("r", 1, new_run_id="f", model="other", current_config=True)).run_id == "f"
     assert model.requests[-1]["model"] == "other" and model.requests[-1]["messages"][0]["content"].startswith(

@@ -6,7 +6,7 @@ import pytest
 
 from sgr_core import AgentContext, Config, ConfigError, Conflict, NotFound, Runtime, UsageError
 from sgr_core.testing import Reply, call, error, say
-from tests.support import eventually, last_message
+from tests.support import EVERY_API, eventually, last_message
 
 effects = []
 
@@ -22,6 +22,7 @@ def agent(config):
     config.agents["a"] = {"tools": [pay, "clarification"], "prompts": {"system": "OLD PROMPT"}}
 
 
+@EVERY_API
 async def test_a_finished_run_is_returned_without_a_model_call(runtime, model, config):
     model.script = [call("pay", order="A"), say("done")]
     first = await runtime.run("a", "go", run_id="r")
@@ -70,6 +71,7 @@ async def test_a_misspelt_option_is_named(runtime):
         await runtime.run("a", "go", runid="r")
 
 
+@EVERY_API
 async def test_a_failed_run_goes_on_from_where_it_stopped(runtime, model):
     model.script = [call("pay", order="A"), error(401, "Incorrect API key")]
     failed = await runtime.run("a", "go", run_id="r")
@@ -79,6 +81,7 @@ async def test_a_failed_run_goes_on_from_where_it_stopped(runtime, model):
     assert effects == ["A"] and "paid A" in last_message(model)
 
 
+@EVERY_API
 async def test_a_run_of_errors_gets_a_fresh_start_on_resume(runtime, model, config):
     config.execution.max_errors = 2
     model.script = [call("nothing"), call("nothing"), call("nothing"), say("done")]
@@ -97,6 +100,7 @@ async def test_an_agent_that_gives_up_is_no_success(runtime, model):
     assert (await runtime.resume("r")).answer == "found it"
 
 
+@EVERY_API
 async def test_a_run_finishes_on_the_definition_that_it_started_with(runtime, model, config):
     model.script = [call("clarification", questions=["Which?"]), call("pay", order="B"), say("done")]
     waiting = await runtime.run("a", "go", run_id="r")
@@ -142,6 +146,7 @@ async def test_a_run_outlives_its_caller(runtime, model):
     assert (await runtime.resume("r")).answer == "done"
 
 
+@EVERY_API
 async def test_an_attached_caller_takes_over_when_the_owner_leaves(runtime, model, config):
     model.script = [call("pay", order="A"), Reply(text="never", delay=60), say("done")]
     async with Runtime(config) as owner:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sgr_core.testing import call, error, say
-from tests.support import last_message
+from tests.support import EVERY_API, last_message
 from tests.wire.frames import assert_valid
 
 OVERFLOWS = [
@@ -52,6 +52,7 @@ async def test_a_result_is_capped(runtime, model, reader):
 
 
 @pytest.mark.parametrize("strategy", ["ToolCallingAgent", "SGRAgent", "SGRToolCallingAgent"])
+@EVERY_API
 async def test_a_run_outlasts_a_small_window(runtime, model, reader, strategy):
     pages = reader(2000, strategy)
 

@@ -10,13 +10,14 @@ from pydantic import BaseModel, Field
 from sgr_core import ConfigError, ToolCallingAgent
 from sgr_core.testing import Reply, call, say, together
 from sgr_core.tools import ReasoningTool
-from tests.support import PATIENCE, STRATEGIES, last_message
+from tests.support import EVERY_API, PATIENCE, STRATEGIES, last_message
 from tests.wire.frames import assert_valid, define
 
 EVERY = pytest.mark.parametrize("strategy", STRATEGIES)
 
 
 @EVERY
+@EVERY_API
 async def test_call_result_other_call_result_answer(runtime, config, model, strategy):
     calls = define(config, strategy)
     model.script += [call("echo", text="Привет"), call("add", a=2, b=3), say("DONE")]
@@ -35,6 +36,7 @@ async def test_call_result_other_call_result_answer(runtime, config, model, stra
     ("strategy", "field"),
     [("SGRAgent", {"response_format"}), ("ToolCallingAgent", {"tools"}), ("IronAgent", set())],
 )
+@EVERY_API
 async def test_each_asks_in_its_own_way(runtime, config, model, strategy, field):
     define(config, strategy)
     model.script.append(say("DONE"))
@@ -53,6 +55,7 @@ async def test_a_tool_that_raises_is_reported_a_bounded_number_of_times(runtime,
 
 @EVERY
 @pytest.mark.parametrize("obeys", [True, False])
+@EVERY_API
 async def test_the_last_step_asks_for_the_answer(runtime, config, model, strategy, obeys):
     calls = define(config, strategy, execution={"max_iterations": 2})
     model.script += [call("ping"), say("DONE") if obeys else call("echo", text="x")]
@@ -62,6 +65,7 @@ async def test_the_last_step_asks_for_the_answer(runtime, config, model, strateg
     assert result.answer == "DONE" if obeys else "execution.max_iterations (2 steps)" in result.error
 
 
+@EVERY_API
 async def test_parallel_calls_run_at_once(runtime, config, model):
     both = asyncio.Barrier(2)
 
@@ -95,6 +99,7 @@ async def test_reasoning_over_its_limit_costs_nothing(runtime, config, model):
     assert (await runtime.run("a", "Go.")).answer == "DONE" and last_message(model) == "Noted."
 
 
+@EVERY_API
 async def test_a_dialog_hands_over_the_turn(runtime, config, model):
     define(config, "DialogAgent")
     model.script += [call("answer", intermediate_result="Hello. Tea?"), say("DONE")]
@@ -114,6 +119,7 @@ async def test_a_clarification_over_the_limit_is_refused_and_the_tools_stay(runt
 
 
 @pytest.mark.parametrize("strategy", ["SGRAgent", "ToolCallingAgent"])
+@EVERY_API
 async def test_the_answer_arrives_in_pieces(runtime, config, model, strategy):
     define(config, strategy)
     answer = 'A "long" answer,\nwith é and 😀. ' * 3
@@ -124,6 +130,7 @@ async def test_the_answer_arrives_in_pieces(runtime, config, model, strategy):
     assert "".join(pieces) == answer
 
 
+@EVERY_API
 async def test_a_strategy_of_ones_own(runtime, config, model):
     class Forgetful(ToolCallingAgent, register=False):
         async def sees(self, run):
@@ -143,6 +150,7 @@ class Ticket(BaseModel):
 
 
 @EVERY
+@EVERY_API
 async def test_output_is_validated_and_typed(runtime, config, model, strategy):
     define(config, strategy, output=Ticket)
     good = {"title": "Fix", "hours": [{"key": "ann", "value": 2}], "owner": None}
@@ -170,6 +178,7 @@ async def test_output_as_plain_text(runtime, config, model, strategy, text):
         ({"type": "boolean"}, 3, False),
     ],
 )
+@EVERY_API
 async def test_output_by_a_schema(runtime, config, model, schema, bad, good):
     define(config, "SGRAgent", output=schema)
     model.script += [say(bad), say(good)]

@@ -7,9 +7,9 @@ import pytest
 
 import sgr_agent_core
 from sgr_core import AgentDefinition
-from sgr_core.testing import call, error, say, together
+from sgr_core.testing import Reply, call, error, say, together
 from tests.studio.reading import links, page, words
-from tests.support import STRATEGIES
+from tests.support import EVERY_API, STRATEGIES
 
 LOOKUP = call("lookup", order="A1")
 SECRETIVE = """
@@ -160,3 +160,13 @@ async def test_secrets_in_a_request_are_masked(runtime, config, model, http, mon
     shown = await page(http, "/runs/r/requests/3")
     assert "Say ${DOOR_PASSWORD} at the door." in shown
     assert "open-sesame" not in shown + str(body) and "body-secret" not in shown
+
+
+@EVERY_API
+async def test_for_every_api(runtime, config, model, http, desk):
+    config.agents["a"] = AgentDefinition("a", base_class="ToolCallingAgent", tools=desk.tools)
+    model.script += [Reply(LOOKUP.calls, thinking="Look it up."), say("Shipped.")]
+    await runtime.run("a", "Where is A1?", run_id="r")
+    assert await rebuilt(http, "r") == model.bodies
+    shown = (await http.get(links(await page(http, "/runs/r"), "View request")[-1])).text
+    assert all(text in shown for text in ("helpful assistant", "Where is A1?", "A1 has shipped"))

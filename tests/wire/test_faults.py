@@ -9,6 +9,7 @@ import time
 import pytest
 
 from sgr_core.testing import Reply, call, error, say
+from tests.support import EVERY_API
 from tests.wire.frames import END, X, assert_valid, define, event, frame, piece, stream, text
 
 HALF = frame({"content": "The answer is"})
@@ -166,6 +167,7 @@ async def first_retry(runtime):
     raise AssertionError("nothing was retried")
 
 
+@EVERY_API
 async def test_retry_after_sets_the_wait(runtime, config, model):
     define(config)
     date = email.utils.formatdate(time.time() + 100, usegmt=True)
@@ -178,6 +180,7 @@ async def test_retry_after_sets_the_wait(runtime, config, model):
     assert 30 < (await first_retry(runtime)).delay <= 100
 
 
+@EVERY_API
 async def test_the_wait_doubles(runtime, config, model):
     define(config, llm={"retry_delay": 0.02})
     model.script += [error(500, headers={"retry-after": "soon"})] * 3 + [say("DONE")]

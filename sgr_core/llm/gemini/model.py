@@ -11,6 +11,7 @@ from sgr_core.llm.endpoint import Endpoint
 from sgr_core.llm.errors import ModelError
 from sgr_core.llm.gemini.request import gemini_body
 from sgr_core.llm.gemini.stream import GeminiReader
+from sgr_core.llm.http import certificates
 from sgr_core.llm.native.model import NativeModel, import_sdk
 from sgr_core.llm.transport import ConnectionPools
 
@@ -65,8 +66,11 @@ class GeminiModel(NativeModel):
 def _make_client(base_url: str, key: str | None) -> "genai.Client":
     from google import genai
 
+    # Given no certificates, the package loads them again for each of the connection pools that it makes.
+    shared = {"verify": certificates(), "ssl": certificates()}
+    options = genai.types.HttpOptions(base_url=base_url, client_args=shared, async_client_args=shared)
     # Without these two arguments the package would take a key, or choose Vertex AI, from the environment.
-    return genai.Client(api_key=key or "none", vertexai=False, http_options={"base_url": base_url})
+    return genai.Client(api_key=key or "none", vertexai=False, http_options=options)
 
 
 def _path(endpoint: Endpoint) -> str:

@@ -8,6 +8,7 @@ from sgr_core._text import Json
 from sgr_core.config.sections.llm import Api
 from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
 from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT, to_chat
+from sgr_core.llm.schema.simplify import parameters, simplify
 from sgr_core.llm.schema.strict import strict_schema
 from sgr_core.messages import Message, Thinking, ToolCall
 
@@ -100,13 +101,16 @@ def with_step_fields(request: ModelRequest, fields: Json) -> ModelRequest:
     """Do the reverse of `step_fields`, for code that writes these fields itself. They are sent unchanged."""
     functions = [tool["function"] for tool in fields.get("tools", ()) if "function" in tool]
     request.tools = [
-        ToolSpec(f["name"], f.get("description", ""), f.get("parameters", {})) for f in functions
+        ToolSpec(f["name"], f.get("description", ""), parameters(f.get("parameters", {}))) for f in functions
     ]
-    request.tool_choice = choice if (choice := fields.get("tool_choice")) in ("required", "auto") else None
+    choice = fields.get("tool_choice")
+    if isinstance(choice, dict) and (name := choice.get("function", {}).get("name")):
+        request.tools, choice = [tool for tool in request.tools if tool.name == name], "required"
+    request.tool_choice = choice if choice in ("required", "auto") else None
     wanted = fields.get("response_format") or {}
     request.json_output = wanted.get("type") == "json_object"
     if schema := wanted.get("json_schema"):
-        request.output_schema = OutputSchema(schema.get("name", "output"), schema.get("schema", {}))
+        request.output_schema = OutputSchema(schema.get("name", "output"), simplify(schema.get("schema", {})))
     request.chat_fields = fields
     return request
 
