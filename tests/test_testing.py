@@ -56,3 +56,16 @@ def test_any_openai_client_can_use_it():
     with ScriptedModel(say("Hi.")) as model, openai.OpenAI(base_url=model.url, api_key="key") as client:
         reply = client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hello"}])
     assert reply.choices[0].message.content == "Hi." and model.headers[0]["authorization"] == "Bearer key"
+
+
+async def test_an_exact_name_wins_over_a_like_one(runtime, config, model):
+    def search():
+        return "search ran"
+
+    def search_tool():
+        return "search_tool ran"
+
+    config.agents["a"] = {"base_class": "ToolCallingAgent", "tools": [search, search_tool]}
+    model.script += [call("search"), say("Done.")]
+    await runtime.run("a", "Go")
+    assert last_message(model) == "search ran"

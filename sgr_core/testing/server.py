@@ -157,4 +157,8 @@ def _text_and_calls(reply: Reply, request: Json) -> tuple[str, list[tuple[str, J
     if not offered:
         actions = [{"tool": tool, "args": arguments} for tool, arguments in reply.calls]
         return json.dumps({"reasoning": f"Use {tool}.", "action": actions if actions[1:] else actions[0]}), []
-    return "", [(offered.get(plain_name(tool), tool), arguments) for tool, arguments in reply.calls]
+    names = _offered(request)
+    return "", [
+        (tool if tool in names else offered.get(plain_name(tool), tool), arguments)
+        for tool, arguments in reply.calls
+    ]
