@@ -19,7 +19,9 @@ _UNKNOWN = r"unsupported|not supported|unknown|unrecognized|unexpected|not permi
 _WINDOW = re.compile(
     r"(?:maximum context length is|max_model_len=(?:\w+=)?|context length of only) ?([0-9]{3,9})"
 )
-_SCHEMA = r"response_?format|json_?schema|output_config\.format|text\.format|structured output"
+_SCHEMA = (
+    r"response_?(format|schema|mime)|json_?schema|json mode|output_config|text\.format|structured output"
+)
 _TOO_COMPLEX = "too complex|grammar is too large|too many states|too much branching"
 _NEXT_CHOICE = {"required": "auto", "auto": "omit"}
 _NEXT_FORMAT = {"json_schema": "json_object", "json_object": "omit"}

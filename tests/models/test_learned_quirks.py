@@ -1,5 +1,7 @@
 """A server that refuses what the user did not choose is asked again, and only the first run pays for that."""
 
+import json
+
 import pytest
 
 from sgr_core.testing import call, error, say
@@ -120,3 +122,46 @@ async def test_a_limit_that_counts_against_a_rate_goes_before_the_thread(runtime
     refusing(model, "max_tokens", 2000, GROQ, 413)
     assert (await runtime.run("probe", "Go.", thread_id="t")).answer == "DONE"
     assert "Earlier." in str(model.requests[-1]["messages"])
+
+
+@pytest.mark.parametrize(
+    ("api", "strategy", "refused", "message", "line"),
+    [
+        (
+            "responses",
+            "SGRAgent",
+            '"temperature"',
+            "Unsupported parameter: 'temperature'",
+            "temperature: false",
+        ),
+        ("responses", "SGRAgent", "8000", "'max_output_tokens': expected a value <= 4096", "tokens: 4096"),
+        ("responses", "SGRAgent", '"json_schema"', "'text.format' is not supported", "format: json_object"),
+        ("responses", "SGRAgent", '"stream": true', "You must be verified to stream", "stream: false"),
+        ("responses", "ToolCallingAgent", '"strict": true', "Invalid schema for 'add'", "strict: false"),
+        ("responses", "ToolCallingAgent", '"tool_choice": "required"', "Bad tool_choice", "choice: auto"),
+        ("anthropic", "SGRAgent", "8000", "max_tokens: 8000 > 4096, which is the maximum", "tokens: 4096"),
+        ("anthropic", "SGRAgent", '"format"', "The compiled grammar is too large", "format: json_object"),
+        ("anthropic", "SGRAgent", '"format"', "output_config: Extra inputs are not permitted", "json_object"),
+        ("anthropic", "SGRAgent", "cache_control", "cache_control: Extra inputs", "cache_control: false"),
+        ("anthropic", "ToolCallingAgent", '"any"', "tool_choice: any is not supported", "choice: auto"),
+        (
+            "gemini",
+            "SGRAgent",
+            "8000",
+            "maxOutputTokens value of 8000; 1 to 4097 (exclusive)",
+            "tokens: 4096",
+        ),
+        ("gemini", "SGRAgent", "responseJsonSchema", "The schema has too many states", "format: json_object"),
+        ("gemini", "SGRAgent", "responseMimeType", "JSON mode is not enabled for this model", "format: omit"),
+        ("gemini", "ToolCallingAgent", '"ANY"', "The schema has too much branching", "choice: auto"),
+    ],
+)
+async def test_every_api_learns(runtime, config, model, caplog, strategy, refused, message, line):
+    define(config, strategy)
+    model.script.append(
+        lambda _: error(400, message) if refused in json.dumps(model.bodies[-1]) else say("DONE")
+    )
+    assert (await runtime.run("probe", "Go.")).answer == "DONE"
+    asked = len(model.requests)
+    assert (await runtime.run("probe", "Go.")).answer == "DONE" and len(model.requests) == asked + 1
+    assert len(caplog.messages) == 1 and line in caplog.messages[0]
