@@ -12,8 +12,9 @@ tools:
     url: ${CATALOG_DB}
     max_rows: 20
   handbook:
-    base_class: FileTools
-    root: handbook
+    base_class: DocumentSearchTool
+    description: Search the shop's rules for refunds, warranty and delivery.
+    paths: [handbook/]
 
 agents:
   helpdesk:
@@ -22,9 +23,13 @@ agents:
     prompts:
       system_prompt_str: |
         You answer one customer of a shop. Today is {today}.
-        Look orders up in the shop, and products in the catalog. Read the handbook before you refund.
+        Look orders up in the shop, and products in the catalog. Search the handbook before you refund, and cite it.
+        Remember what the customer tells you that will matter next time. Hand refunds over 100 to accounts.
         Say that a refund is done only after the tool has confirmed it.
-    execution: {max_iterations: 12}
+    execution: {max_iterations: 16}
+    memory: {facts: true}                         # about the run's owner, across threads
+    skills: [skills/]
+    handoffs: [accounts]
     tools:
       - shop.get*
       - shop.refund: {policy: {approver: owner}}  # the customer confirms their own refund
@@ -33,3 +38,14 @@ agents:
       - clarification_tool
     permissions:
       - {tool: shop.refund, if: "args.amount > 100", then: deny}
+
+  accounts:
+    description: Decides on refunds over 100.
+    base_class: ToolCallingAgent
+    prompts:
+      system_prompt_str: |
+        You are a shop's accounts team. Check the order and the handbook before you refund.
+        Say that a refund is done only after the tool has confirmed it. Hand other questions to helpdesk.
+    memory: {facts: true}
+    handoffs: [helpdesk]
+    tools: [shop, handbook]                       # here a refund needs an admin's approval

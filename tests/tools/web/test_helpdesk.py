@@ -15,7 +15,7 @@ from fastapi import Body, Depends, FastAPI, Header, HTTPException
 
 from sgr_core import Config, Runtime
 from sgr_core.testing import call, say
-from tests.support import ROOT, SGR, last_message, sgr, stored_bytes, wait_until
+from tests.support import PATIENCE, ROOT, SGR, last_message, sgr, stored_bytes, wait_until
 
 pytest.importorskip("sqlalchemy", reason="the sql extra is not installed")
 FOLDER = ROOT / "configs/helpdesk"
@@ -83,7 +83,7 @@ async def test_a_customer_gets_a_refund_and_nobody_elses(shop, model, spec):
     model.script += [
         call("shop_get_orders"),
         call("catalog_query", sql="SELECT name FROM products WHERE sku = 'K1'"),
-        call("handbook_read", path="refunds.md"),
+        call("handbook", query="refund"),
         call("shop_get_orders", customer="bo"),
         call("shop_refund", order="A17", amount=400),
         call("shop_refund", order="B02", amount=40),
@@ -128,3 +128,64 @@ async def test_a_refund_that_a_crash_cuts_off_is_in_doubt_and_is_paid_once(shop,
         assert item.kind == "in_doubt"
         await runtime.resume("r", approvals={item.id: True})
     assert last_message(model) == '{"refunded":40.0}' and len(shop.refunds) == 1
+
+
+async def test_documents_facts_a_skill_and_a_handoff_outlive_a_kill(shop, model):
+    fact, asked, killed = "Wants answers by email.", threading.Event(), threading.Event()
+
+    def hang(request):
+        asked.set()
+        killed.wait(PATIENCE)
+        return say("Nobody reads this.")
+
+    def last_request():
+        return json.dumps(model.requests[-1])
+
+    model.script += [
+        call("remember", fact=fact),
+        call("use_skill", skill_name="damaged-goods"),
+        call("read_skill_file", skill_name="damaged-goods", path="references/checklist.md"),
+        call("handbook", query="arrives broken"),
+        call("handoff_accounts"),
+        hang,
+    ]
+    command = [
+        "run",
+        "helpdesk",
+        "My boiler came broken.",
+        "--resource",
+        "bo",
+        "--thread",
+        "t",
+        "--run-id",
+        "r",
+    ]
+    with subprocess.Popen([*SGR, *command, *FILES], stdin=subprocess.DEVNULL) as process:
+        wait_until(lambda: asked.is_set() or process.poll() is not None)
+        process.kill()
+    killed.set()
+    assert process.returncode == -9
+    interrupted = model.requests[5]
+
+    model.script[:] = [call("shop_refund", order="B02", amount=650), say("Refunded in full [1].")]
+    async with load() as runtime:
+        (item,) = (await runtime.resume("r")).pending
+        assert model.requests[6:] == [interrupted]
+        for words in ("accounts team. Check", fact, "unplug", "parcel damaged", "is refunded in full"):
+            assert words in last_request()
+        assert item.approver != "owner" and not shop.refunds
+        result = await runtime.resume("r", approvals={item.id: True})
+        assert (result.agent, result.answer) == ("accounts", "Refunded in full [1].")
+        assert result.sources[0].url == "handbook/warranty.md#warranty/damaged-goods"
+        assert list(shop.refunds.values()) == [("bo", "B02", 650)]
+        started = [event.tool for event in await runtime.events("r") if event.type == "tool_started"]
+        assert len(started) == len(set(started)) == 7  # with final_answer
+
+        for owner, thread, agent in [
+            ("bo", "t", "accounts"),
+            ("bo", "new", "helpdesk"),
+            ("ann", "t", "helpdesk"),
+        ]:
+            model.script += [say("Hello.")]
+            result = await runtime.run("helpdesk", "Hello?", resource_id=owner, thread_id=thread)
+            assert result.agent == agent and (fact in last_request()) == (owner == "bo")
