@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Project, print_json
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Project, counted, print_json
 from sgr_core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 def worker(
     concurrency: Annotated[
-        int | None, typer.Option(min=1, help="Runs to drive at once. By default cluster.concurrency.")
+        int | None, typer.Option(min=1, help="Runs to execute at once. By default cluster.concurrency.")
     ] = None,
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
-    """Drive the runs of a cluster. SIGTERM or Ctrl-C hands them to other workers."""
+    """Execute the runs of a cluster. SIGTERM or Ctrl-C hands them to other workers."""
     import asyncio
 
     from sgr_core.runtime import find_dispatcher, journal_of
@@ -95,8 +95,8 @@ def copy(
     if as_json:
         print_json(report._asdict())
     else:
-        count, present = len(report.copied), f" It had {len(report.present)} already." * bool(report.present)
-        print(f"Copied {count} run{'s' * (count != 1)} to {new.database}.{present}")
+        present = f" It had {len(report.present)} already." if report.present else ""
+        print(f"Copied {counted(len(report.copied), 'run')} to {new.database}.{present}")
     for run_id in report.driven:
         print(f"error: run {run_id} is being driven; stop its process, and copy again", file=sys.stderr)
     for run_id in report.conflicts:

@@ -64,6 +64,8 @@ def new_app(about: str) -> typer.Typer:
 
 @dataclass
 class Project:
+    """The config and agent files that a command was given, or that it finds by default."""
+
     config_option: Path | None = None
     agents_option: list[Path] | None = None
     local: bool = False
@@ -82,7 +84,7 @@ class Project:
         return self.agents_option or ([found] if found else [])
 
     def load(self, config: "Config | None" = None) -> "Config":
-        """The global config, since users' own code may read that; or the one that is given."""
+        """Load the project's files into `config`, or else into the global config, which users' code may read."""
         from sgr_core.config import GlobalConfig
         from sgr_core.llm.local.server import DEFAULT_MODEL
 
@@ -111,7 +113,7 @@ class Project:
         return config
 
     def command(self, *words: str) -> str:
-        """A command line that works on the same project."""
+        """Return an `sgr` command line that names the same project files."""
         files = [("-c", self.config_option), *(("-a", file) for file in self.agents_option or ())]
         return shlex.join(["sgr", *words, *(str(word) for pair in files if pair[1] for word in pair)])
 
@@ -125,11 +127,10 @@ def parse_context(items: list[str] | None) -> dict[str, Any]:
     for item in items or ():
         key, sign, text = item.partition("=")
         try:
-            values |= (
-                {key: text}
-                if key and sign and not item.lstrip().startswith("{")
-                else dict(**json.loads(item))
-            )
+            if key and sign and not item.lstrip().startswith("{"):
+                values[key] = text
+            else:
+                values.update(**json.loads(item))
         except (ValueError, TypeError, RecursionError):
             raise UsageError("--context takes KEY=TEXT or a JSON object") from None
     return values
@@ -137,7 +138,7 @@ def parse_context(items: list[str] | None) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def stdout_reserved() -> Iterator[TextIO]:
-    """Meanwhile, what users' code and its child processes print goes to stderr. Gives the true stdout."""
+    """Redirect what users' code and its child processes print to stderr, and yield the real stdout."""
     sys.stdout.flush()
     with os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as stdout:
         os.dup2(2, 1)
@@ -146,6 +147,11 @@ def stdout_reserved() -> Iterator[TextIO]:
                 yield stdout
         finally:
             os.dup2(stdout.fileno(), 1)
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 run" or "2 runs"."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def print_json(value: Any) -> None:

@@ -30,15 +30,15 @@ if TYPE_CHECKING:
 MAX_FAILURES = 20  # that are printed for each target
 
 
-def _names(flag: str, about: str, metavar: str = "NAME") -> Any:
+def _repeatable_option(flag: str, about: str, metavar: str = "NAME") -> Any:
     return typer.Option(flag, metavar=metavar, help=f"{about}; repeatable.")
 
 
 def evaluate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The cases, in YAML or JSON Lines.")],
-    agent: Annotated[list[str] | None, _names("--agent", "Run them on this agent")] = None,
-    workflow: Annotated[list[str] | None, _names("--workflow", "Run them on this workflow")] = None,
-    model: Annotated[list[str] | None, _names("--model", "Run each agent on this model")] = None,
+    agent: Annotated[list[str] | None, _repeatable_option("--agent", "Run them on this agent")] = None,
+    workflow: Annotated[list[str] | None, _repeatable_option("--workflow", "Run them on this workflow")] = None,
+    model: Annotated[list[str] | None, _repeatable_option("--model", "Run each agent on this model")] = None,
     repeats: Annotated[
         int | None, typer.Option(min=1, max=1000, metavar="N", help="Runs of each case. By default 1.")
     ] = None,
@@ -48,7 +48,7 @@ def evaluate(
     ] = None,
     judge_model: Annotated[str | None, typer.Option(metavar="NAME", help="Judge with this model.")] = None,
     concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs at once.")] = 4,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with this file's latest eval.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Resume this file's latest eval.")] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     as_json: AsJson = False,
     local: Local = False,
@@ -98,7 +98,7 @@ def evaluate(
 
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[int, int, "Trial | None"], None]]:
-    """A bar on a terminal; in a pipe, a line for each trial."""
+    """Yield a progress callback, which draws a bar on a terminal and prints a line per trial in a pipe."""
     from rich import progress
     from rich.console import Console
 
@@ -112,7 +112,8 @@ def _progress() -> Iterator[Callable[[int, int, "Trial | None"], None]]:
     task, failed = bar.add_task("", total=None), list["Trial"]()
 
     def show(done: int, total: int, trial: "Trial | None") -> None:
-        failed.extend([trial] if trial and not trial.passed else [])
+        if trial and not trial.passed:
+            failed.append(trial)
         bar.update(task, completed=done, total=total, description=f"{len(failed)} failed")
         if trial and not sys.stderr.isatty():
             print(
@@ -142,7 +143,7 @@ def _print_report(report: "Report") -> None:
             target.label,
             f"{target.passed}/{target.total}",
             _percent(target.pass_rate),
-            f"{'~' * target.usage.estimated}{target.usage.total_tokens:,}",
+            f"{'~' if target.usage.estimated else ''}{target.usage.total_tokens:,}",
             str(target.usage.model_calls),
             target.usage.cost_text if target.usage.cost or target.usage.unpriced else "-",
             f"{target.seconds / target.total:.2f}",
@@ -172,18 +173,18 @@ def replay(
     limit: Annotated[
         int, typer.Option(min=1, max=1_000_000, metavar="N", help="How many of the latest.")
     ] = 20,
-    files: Annotated[list[Path] | None, _names("--from", "Take the runs from this export", "FILE")] = None,
+    files: Annotated[list[Path] | None, _repeatable_option("--from", "Take the runs from this export", "FILE")] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the runs to a file.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, _names("--ignore", "Go on past a changed prompt, schema or setting", "KIND")
+        list[str] | None, _repeatable_option("--ignore", "Go on past a changed prompt, schema or setting", "KIND")
     ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
-    """Check stored runs against today's YAML, with no model or tool called."""
+    """Check stored runs against the current YAML, with no model or tool called."""
     import asyncio
 
     from sgr_core.evals import replay as replaying
@@ -227,11 +228,11 @@ def replay(
 def _from_files(files: list[Path], run_ids: list[str], name: str | None) -> "list[Recording]":
     from sgr_core.evals.recording import read_recordings
 
-    in_memory = [recording for file in files for recording in read_recordings(file)]
+    recordings = [recording for file in files for recording in read_recordings(file)]
     where = ", ".join(map(str, files))
-    for missing in set(run_ids) - {recording.run_id for recording in in_memory}:
+    for missing in set(run_ids) - {recording.run_id for recording in recordings}:
         raise UsageError(f"there is no run {missing!r} in {where}")
-    chosen = [r for r in in_memory if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
+    chosen = [r for r in recordings if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
     if not chosen:
         raise UsageError(f"there is no run of {name!r} in {where}")
     return chosen

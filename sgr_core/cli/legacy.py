@@ -86,7 +86,7 @@ def ask(
         run.chat(agent, local=local, config=config)
         return
     with Terminal(project) as terminal:
-        terminal.asks = True
+        terminal.is_interactive = True
         terminal.finish(terminal.runtime.start(agent, " ".join(query)))
 
 

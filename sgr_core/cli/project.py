@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sgr_core._text import one_line
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, print_json, stdout_reserved
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, counted, print_json, stdout_reserved
 from sgr_core.errors import UsageError
 
 _WIDTH = 62  # of a setting and its value; the origin follows
@@ -66,7 +66,7 @@ def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFile
             }
         )
     elif errors:
-        print(*problems, f"{errors} error{'s' * (errors > 1)}.", sep="\n")
+        print(*problems, f"{counted(errors, 'error')}.", sep="\n")
     else:
         files = ", ".join(str(file) for file in (project.config_file, *project.agents_files) if file)
         counts = f"agents: {len(loaded.agents)}, workflows: {len(loaded.workflows)}"
@@ -93,24 +93,26 @@ def explain(
     if as_json:
         print_json(settings)
         return
-    for key, told in settings.items():
-        if told["value"] not in (None, "", [], {}) or told["origin"] != "default":
-            _print_setting(f"{key}: ", told)
-        for old in told["overrode"]:
-            if old != {"value": told["value"], "origin": "default"}:
+    for key, setting in settings.items():
+        if setting["value"] not in (None, "", [], {}) or setting["origin"] != "default":
+            _print_setting(f"{key}: ", setting)
+        for old in setting["overrode"]:
+            if old != {"value": setting["value"], "origin": "default"}:
                 _print_setting("  overrode ", old)
 
 
-def _print_setting(label: str, told: dict[str, Any]) -> None:
-    value = told["value"]
+def _print_setting(label: str, setting: dict[str, Any]) -> None:
+    value = setting["value"]
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = f"[{', '.join(value)}]"
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-    line = label + one_line(text, 240) + " (not set)" * ("unset" in told)
+    line = label + one_line(text, 240)
+    if "unset" in setting:
+        line += " (not set)"
     first, *rest = textwrap.wrap(
         line, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
     )
-    print(f"{first:{_WIDTH}}  {told['origin']}", *rest, sep="\n")
+    print(f"{first:{_WIDTH}}  {setting['origin']}", *rest, sep="\n")
 
 
 def schema(config: ConfigFile = None, agents: AgentsFiles = None) -> None:

@@ -96,11 +96,11 @@ def chat(
     options = RunOptions(thread_id=thread, resource_id=resource, context=parse_context(context), model=model)
     with Terminal(Project(config, agents, local)) as terminal, contextlib.suppress(EOFError):
         terminal.runtime.agent(agent)
-        terminal.asks = True
+        terminal.is_interactive = True
         print(f"Talking to {agent}. To come back later, add --thread {thread}", file=sys.stderr)
-        while terminal.asks:
+        while terminal.is_interactive:
             if said := ask("\n> "):
-                terminal.report(terminal.carry_out(terminal.runtime.start(agent, said, **options)))
+                terminal.report(terminal.follow_to_end(terminal.runtime.start(agent, said, **options)))
 
 
 @workflow.command("run")

@@ -1,4 +1,4 @@
-"""`sgr runs`: looking at stored runs, and going on with them."""
+"""`sgr runs`: inspecting, resuming and deleting stored runs."""
 
 import re
 import sys
@@ -16,6 +16,7 @@ from sgr_core.cli.common import (
     Local,
     Model,
     Project,
+    counted,
     new_app,
     print_json,
     print_table,
@@ -67,8 +68,8 @@ def list_runs(
             name=agent, status=status, thread_id=thread, resource_id=resource, limit=limit
         )
         found = terminal.wait(listing)
-        stranded = {
-            run.run_id for run in found if not as_json and terminal.is_stranded(run.run_id, run.status)
+        abandoned = {
+            run.run_id for run in found if not as_json and terminal.is_abandoned(run.run_id, run.status)
         }
     if as_json:
         print_json(found)
@@ -77,7 +78,7 @@ def list_runs(
             [
                 run.run_id,
                 run.name,
-                f"{run.status} (no process)" if run.run_id in stranded else run.status,
+                f"{run.status} (no process)" if run.run_id in abandoned else run.status,
                 f"{datetime.fromtimestamp(run.created):%Y-%m-%d %H:%M}",
                 str(run.tokens),
                 one_line(run.title, 50),
@@ -93,7 +94,7 @@ def list_runs(
 def show(
     run_id: RunId, as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None
 ) -> None:
-    """Show a run's steps and where it stands."""
+    """Show a run's steps and status."""
     from sgr_core.cli.view import event_lines
     from sgr_core.state import State
 
@@ -131,11 +132,11 @@ def resume(
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
-    """Go on with a run that was interrupted, failed, or asked a question."""
+    """Resume a run that was interrupted, failed, or asked a question."""
     if pending_id and answer is None:
         raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
     with _terminal(config, agents, as_json, local) as terminal:
-        answers = {} if answer is None else {pending_id or _only(terminal, run_id, "approval"): answer}
+        answers = {} if answer is None else {pending_id or _only_pending_id(terminal, run_id, "approval"): answer}
         terminal.finish(
             terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over, strict=True)
         )
@@ -170,7 +171,7 @@ def _decide(
     terminal: "Terminal", run_id: str, pending_id: str | None, approved: bool, reason: str | None
 ) -> None:
     with terminal:
-        key = pending_id or _only(terminal, run_id, "clarification")
+        key = pending_id or _only_pending_id(terminal, run_id, "clarification")
         terminal.finish(
             terminal.runtime.start_resume(
                 run_id, approvals={key: approved}, answers={key: reason} if reason else {}, strict=True
@@ -178,13 +179,13 @@ def _decide(
         )
 
 
-def _only(terminal: "Terminal", run_id: str, other_kind: str) -> str:
-    """The id of the one thing that the command can be about."""
+def _only_pending_id(terminal: "Terminal", run_id: str, excluded_kind: str) -> str:
+    """Return the id of the run's only pending item that is not of `excluded_kind`."""
     from sgr_core.cli.view import printable
     from sgr_core.streaming.plain_text import pending_text
 
     result = terminal.wait(terminal.runtime.result(run_id))
-    items = [item for item in result.pending if item.kind != other_kind]
+    items = [item for item in result.pending if item.kind != excluded_kind]
     if len(items) == 1:
         return items[0].id
     listed = "".join(f"\n  {item.id}  {item.kind}: {one_line(pending_text(item))}" for item in result.pending)
@@ -222,7 +223,7 @@ def fork(
     ] = None,
     model: Model = None,
     current_config: Annotated[
-        bool, typer.Option("--current-config", help="Use today's YAML, not the run's.")
+        bool, typer.Option("--current-config", help="Use the current YAML, not the run's.")
     ] = False,
     as_json: AsJson = False,
     local: Local = False,
@@ -268,7 +269,7 @@ def forget(
     if as_json:
         print_json({"deleted": deleted})
     else:
-        print(f"Deleted {_count_runs(deleted)} of {resource}.")
+        print(f"Deleted {counted(deleted, 'run')} of {resource}.")
 
 
 def _is_confirmed(question: str) -> bool:
@@ -280,10 +281,6 @@ def _is_confirmed(question: str) -> bool:
         return ask(f"{question} [y/N] ").lower() in ("y", "yes")
     except EOFError:
         return False
-
-
-def _count_runs(count: int) -> str:
-    return "1 run" if count == 1 else f"{count} runs"
 
 
 @app.command()
@@ -301,4 +298,4 @@ def prune(
     if as_json:
         print_json({"deleted": deleted})
     else:
-        print(f"Deleted {_count_runs(deleted)} that ended more than {older_than} ago.")
+        print(f"Deleted {counted(deleted, 'run')} that ended more than {older_than} ago.")

@@ -1,4 +1,4 @@
-"""Taking a run to its end on a terminal: showing it, asking the person, and reporting how it went."""
+"""Running an agent in a terminal: showing its steps, asking the user, and printing the result."""
 
 import asyncio
 import contextlib
@@ -16,11 +16,11 @@ from sgr_core.state import RunResult, State
 from sgr_core.streaming.plain_text import pending_text
 
 T = TypeVar("T")
-_EXIT = {"completed": 0, "waiting": 3}
+_EXIT_CODES = {"completed": 0, "waiting": 3}
 
 
 def ask(prompt: str) -> str:
-    """A line from the person. Raises `EOFError` when there are no more, or they want to leave."""
+    """Read a line from the user. Raises `EOFError` at the end of input, or if they type `exit`."""
     print(prompt, end="", file=sys.stderr, flush=True)
     if (line := input().strip()).lower() in ("exit", "quit", "q"):
         raise EOFError
@@ -28,12 +28,15 @@ def ask(prompt: str) -> str:
 
 
 class Terminal:
-    """The event loop runs only while there is work, so reading a line blocks nothing and Ctrl-C is plain."""
+    """A runtime for one command.
+
+    Its event loop runs only while there is work, so reading a line blocks no task, and Ctrl-C needs no handler.
+    """
 
     def __init__(self, project: Project, as_json: bool = False, stream: bool = False) -> None:
         self.project, self.runtime = project, Runtime(project.load())
         self.as_json, self.stream = as_json, stream
-        self.asks = sys.stdin.isatty() and sys.stderr.isatty() and not (as_json or stream)
+        self.is_interactive = sys.stdin.isatty() and sys.stderr.isatty() and not (as_json or stream)
         self._runner = asyncio.Runner()
         self._run_id: str | None = None  # of the run that has not ended
 
@@ -55,21 +58,20 @@ class Terminal:
         with stdout_reserved() as self._stdout:
             return self._runner.run(work)
 
-    def is_stranded(self, run_id: str, status: str) -> bool:
-        """Whether a run that is stored as running has no process."""
-
+    def is_abandoned(self, run_id: str, status: str) -> bool:
+        """Tell whether a run is stored as running although no process executes it."""
         return status == "running" and self.wait(Supervisor(self.runtime).is_abandoned(run_id))
 
-    def carry_out(self, starting: Awaitable[RunHandle]) -> RunResult:
-        """Follow a run until it ends, or waits for someone who is not here."""
+    def follow_to_end(self, starting: Awaitable[RunHandle]) -> RunResult:
+        """Show a run until it ends, or until it waits for a decision that cannot be asked for here."""
         result = self.wait(self._follow(starting))
         try:
-            while result.status == "waiting" and self.asks:
-                decisions = _decide(result.pending[0])
+            while result.status == "waiting" and self.is_interactive:
+                decisions = _ask_for_decision(result.pending[0])
                 decisions["strict"] = True
                 result = self.wait(self._follow(self.runtime.start_resume(result.run_id, **decisions)))
         except EOFError:
-            self.asks = False
+            self.is_interactive = False
         self._run_id = None
         return result
 
@@ -92,39 +94,39 @@ class Terminal:
             print_json(result)
         elif result.answer is not None and not self.stream:
             print(printable(result.answer) if sys.stdout.isatty() else result.answer)
-        for line in self._advice(result):
+        for line in self._next_steps(result):
             print(printable(line), file=sys.stderr)
 
     def finish(self, starting: Awaitable[RunHandle]) -> NoReturn:
-        self.report(result := self.carry_out(starting))
-        raise typer.Exit(_EXIT.get(result.status, 1))
+        self.report(result := self.follow_to_end(starting))
+        raise typer.Exit(_EXIT_CODES.get(result.status, 1))
 
     def choices(self, run_id: str, item: ev.Pending) -> list[str]:
-        """What waits, and the commands that decide it."""
-        command, told = self.project.command, [f"\n{pending_text(item)}"]
+        """Return lines that describe a pending item, and the commands that decide it."""
+        command, lines = self.project.command, [f"\n{pending_text(item)}"]
         if item.kind != "clarification":
-            told += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
+            lines += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
         if item.kind != "approval":
-            told.append(f"  {command('runs', 'resume', run_id, item.id, '--answer', 'TEXT')}")
-        return told
+            lines.append(f"  {command('runs', 'resume', run_id, item.id, '--answer', 'TEXT')}")
+        return lines
 
-    def _advice(self, result: RunResult) -> list[str]:
+    def _next_steps(self, result: RunResult) -> list[str]:
         command, run_id = self.project.command, result.run_id
-        told = [str(source) for source in result.sources if result.answer and not self.as_json]
+        lines = [str(source) for source in result.sources if result.answer and not self.as_json]
         for item in result.pending:
-            told += self.choices(run_id, item)
-        if self.is_stranded(root := ev.root_id(run_id), result.status):
-            told.append(f"No process is executing it. To go on: {command('runs', 'resume', root)}")
+            lines += self.choices(run_id, item)
+        if self.is_abandoned(root := ev.root_id(run_id), result.status):
+            lines.append(f"No process is executing it. To go on: {command('runs', 'resume', root)}")
         if result.error:
-            told.append(f"error: {result.error}")
+            lines.append(f"error: {result.error}")
             if not (state := State.of(self.wait(self.runtime.events(root)))).over and root == run_id:
                 fork = command("runs", "fork", run_id, "--step", str(step_count(state)), "--current-config")
-                told.append(f"To try again from where it stopped: {command('runs', 'resume', run_id)}")
-                told.append(f"That keeps its settings, except keys. After an edit of the YAML: {fork}")
-        return told
+                lines.append(f"To try again from where it stopped: {command('runs', 'resume', run_id)}")
+                lines.append(f"That keeps its settings, except keys. After an edit of the YAML: {fork}")
+        return lines
 
 
-def _decide(item: ev.Pending) -> ResumeOptions:
+def _ask_for_decision(item: ev.Pending) -> ResumeOptions:
     print(f"\n{printable(pending_text(item))}", file=sys.stderr)
     while True:
         if item.kind == "clarification":

@@ -18,12 +18,12 @@ _COLOUR = {kind: colour for colour, kinds in _COLOURS.items() for kind in kinds}
 
 
 def printable(text: str) -> str:
-    """Text that cannot send commands to a terminal."""
+    """Remove control characters, so that the text cannot send commands to a terminal."""
     return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))
 
 
 def event_lines(event: ev.Event) -> list[tuple[str, str, str]]:
-    """(indent, kind, text). A child's lines are indented under its parent's."""
+    """Return an event's lines as (indent, kind, text). A child run's lines are indented."""
     return [("  " * event.run_id.count(ev.CHILD_MARK), kind, text) for kind, text in lines(event)]
 
 
@@ -42,7 +42,7 @@ class PlainView:
 
 
 class LiveView(PlainView):
-    """The lines, and under them a spinner with the words that the model is writing."""
+    """Prints the steps, and under them a spinner with the text that the model is writing."""
 
     wants_deltas = True
 
@@ -70,9 +70,8 @@ class LiveView(PlainView):
         self._status.update(Text(one_line(doing), "dim"))
         for indent, kind, text in event_lines(event):
             colour = _COLOUR.get(kind, "")
-            self._console.print(
-                Text.assemble(indent, (f"{kind:8}", colour), (text, colour * (colour == "dim")))
-            )
+            text_style = "dim" if colour == "dim" else ""
+            self._console.print(Text.assemble(indent, (f"{kind:8}", colour), (text, text_style)))
 
 
 def new_view() -> PlainView:

@@ -40,9 +40,8 @@ class BaseTool(BaseModel):
     description: ClassVar[str]  # by default the docstring
     config_model: ClassVar[type[BaseModel] | None] = None
     idempotent: ClassVar[bool] = False
-    search_settings: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the keys of the `search` section that are its kwargs too
+    # The keys of the `search` section that are its kwargs too.
+    search_settings: ClassVar[tuple[str, ...]] = ()
     isSystemTool: ClassVar[bool] = False  # has no effect; tools written for sgr-agent-core set it
     recover: ClassVar[Callable[..., Any] | None] = None
 
@@ -74,7 +73,7 @@ class BaseTool(BaseModel):
 
 
 def name_of(tool: type[BaseTool]) -> str:
-    """A tool may have an argument called `tool_name` or `description`, and then lacks the attribute."""
+    """Return a tool's name. A tool with an argument called `tool_name` lacks that class attribute."""
     return str(vars(tool).get("tool_name") or tool.__name__.lower())
 
 

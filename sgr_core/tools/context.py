@@ -45,9 +45,8 @@ class Shared:
     searches: list[SearchResult] = field(default_factory=list)
     searches_used: int = 0
     custom_context: Any = None
-    template: "AgentContext | None" = (
-        None  # of a subclass: each call's context gets its class and its own fields
-    )
+    # An instance of a subclass, whose class and own fields each call's context gets.
+    template: "AgentContext | None" = None
 
 
 class FactStore(Protocol):

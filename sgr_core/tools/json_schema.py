@@ -16,7 +16,7 @@ from sgr_core.tools.base import HINTS, BaseTool
 
 
 def schema_check(schema: Json) -> Callable[[Any], Any]:
-    """A validator for a JSON schema. It never fetches a remote reference."""
+    """Return a validator for a JSON schema. It never fetches a remote reference."""
     import jsonschema
     import referencing
 

@@ -145,7 +145,7 @@ class BuiltTool:
         raise ToolError(f"wrong arguments: {said}. Call it as {self.signature}")
 
     def _may_clip(self, error: Any) -> bool:
-        """Reasoning that runs long is cut. What a tool acts on, or the user reads, never is."""
+        """Tell whether an over-long argument may be cut. Only reasoning may, never what a tool or user needs."""
         if error["type"] not in ("string_too_long", "too_long") or len(error["loc"]) != 1:
             return False
         name = error["loc"][0]

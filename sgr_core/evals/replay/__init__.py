@@ -31,7 +31,7 @@ class Difference(ev.Data):
     where: str
 
     def __str__(self) -> str:
-        return f"{self.where}: " * bool(self.where) + f"{self.kind}: {one_line(self.message, 500)}"
+        return (f"{self.where}: " if self.where else "") + f"{self.kind}: {one_line(self.message, 500)}"
 
 
 class Replayed(ev.Data):
