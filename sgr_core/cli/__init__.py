@@ -73,7 +73,7 @@ def _command_names() -> list[str]:
 
 
 def run_app(commands: typer.Typer, name: str) -> None:
-    """Run a command line. Exit with 0 if the run completed, 1 if it failed, 2 for bad usage or config, and 3 if it waits."""
+    """Run a command. The exit status is 0 for a completed run, 1 for a failed one, 2 for bad usage, 3 for a wait."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # importing makes many objects and no garbage

@@ -37,7 +37,9 @@ def _repeatable_option(flag: str, about: str, metavar: str = "NAME") -> Any:
 def evaluate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The cases, in YAML or JSON Lines.")],
     agent: Annotated[list[str] | None, _repeatable_option("--agent", "Run them on this agent")] = None,
-    workflow: Annotated[list[str] | None, _repeatable_option("--workflow", "Run them on this workflow")] = None,
+    workflow: Annotated[
+        list[str] | None, _repeatable_option("--workflow", "Run them on this workflow")
+    ] = None,
     model: Annotated[list[str] | None, _repeatable_option("--model", "Run each agent on this model")] = None,
     repeats: Annotated[
         int | None, typer.Option(min=1, max=1000, metavar="N", help="Runs of each case. By default 1.")
@@ -173,12 +175,15 @@ def replay(
     limit: Annotated[
         int, typer.Option(min=1, max=1_000_000, metavar="N", help="How many of the latest.")
     ] = 20,
-    files: Annotated[list[Path] | None, _repeatable_option("--from", "Take the runs from this export", "FILE")] = None,
+    files: Annotated[
+        list[Path] | None, _repeatable_option("--from", "Take the runs from this export", "FILE")
+    ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the runs to a file.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, _repeatable_option("--ignore", "Go on past a changed prompt, schema or setting", "KIND")
+        list[str] | None,
+        _repeatable_option("--ignore", "Go on past a changed prompt, schema or setting", "KIND"),
     ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
@@ -232,7 +237,9 @@ def _from_files(files: list[Path], run_ids: list[str], name: str | None) -> "lis
     where = ", ".join(map(str, files))
     for missing in set(run_ids) - {recording.run_id for recording in recordings}:
         raise UsageError(f"there is no run {missing!r} in {where}")
-    chosen = [r for r in recordings if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)]
+    chosen = [
+        r for r in recordings if (not run_ids or r.run_id in run_ids) and name in (None, r.started.name)
+    ]
     if not chosen:
         raise UsageError(f"there is no run of {name!r} in {where}")
     return chosen

@@ -9,7 +9,16 @@ from typing import Annotated, Any
 import typer
 
 from sgr_core._text import one_line
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Local, Project, counted, print_json, stdout_reserved
+from sgr_core.cli.common import (
+    AgentsFiles,
+    AsJson,
+    ConfigFile,
+    Local,
+    Project,
+    counted,
+    print_json,
+    stdout_reserved,
+)
 from sgr_core.errors import UsageError
 
 _WIDTH = 62  # of a setting and its value; the origin follows

@@ -136,7 +136,9 @@ def resume(
     if pending_id and answer is None:
         raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
     with _terminal(config, agents, as_json, local) as terminal:
-        answers = {} if answer is None else {pending_id or _only_pending_id(terminal, run_id, "approval"): answer}
+        answers = (
+            {} if answer is None else {pending_id or _only_pending_id(terminal, run_id, "approval"): answer}
+        )
         terminal.finish(
             terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over, strict=True)
         )

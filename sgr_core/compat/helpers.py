@@ -56,7 +56,9 @@ class PromptLoader:
         available_tools: Iterable[type[BaseTool]], prompts_config: Any, available_skills: Any = ()
     ) -> str:
         if available_skills:
-            raise UsageError("`available_skills` is not offered; name the skills' folders in the config's `skills` key")
+            raise UsageError(
+                "`available_skills` is not offered; name the skills' folders in the config's `skills` key"
+            )
         tools = Toolbox(BuiltTool(name_of(tool), tool) for tool in available_tools)
         template = _prompt(prompts_config, "system_prompt", DEFAULT_SYSTEM)
         return template.replace("{available_tools}", tool_list(tools)).replace("{available_skills}", "")
