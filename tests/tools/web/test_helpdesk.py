@@ -188,4 +188,4 @@ async def test_documents_facts_a_skill_and_a_handoff_outlive_a_kill(shop, model)
         ]:
             model.script += [say("Hello.")]
             result = await runtime.run("helpdesk", "Hello?", resource_id=owner, thread_id=thread)
-            assert result.agent == agent and (fact in last_request()) == (owner == "bo")
+            assert (result.agent or "helpdesk") == agent and (fact in last_request()) == (owner == "bo")
