@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from sgr_core import Config, Runtime
-from sgr_core.testing import call, say
+from sgr_core.testing import ScriptedModel, call, say
 from tests.support import last_message
 
 
@@ -67,6 +67,13 @@ def serving():
         yield server
         server.closed.set()
         server.shutdown()
+
+
+@pytest.fixture
+def model():
+    """The usual fixture would take this folder's `api`, a server, for the name of a model's API."""
+    with ScriptedModel() as scripted:
+        yield scripted
 
 
 @pytest.fixture
