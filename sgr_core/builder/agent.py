@@ -60,6 +60,7 @@ class Runnable:
             spec.get("execution", "streaming_generator"), BaseStreamingGenerator, StreamingGeneratorRegistry
         )
         self.processors = self._functions(spec.get("processors").items)
+        self.memory = self._function(spec.get("memory", "base_class"))
         self.toolsets: list[BuiltToolset] = []
         self.tools = Toolbox([])  # those that are known before a run
         with self._collecting():
@@ -146,7 +147,6 @@ class BuiltAgent(Runnable):
         spec = self.spec
         self.strategy: type[Strategy] = self._class(spec.get("base_class"), Strategy, AgentRegistry)
         self.guard = self._function(spec.get("guard"))
-        self.memory = self._function(spec.get("memory", "base_class"))
         self.scorers = self._functions(spec.get("scorers").items)
         self._functions(list(functions_in(spec).values()))
         names = [hook_name(scorer) for scorer in self.scorers]

@@ -110,6 +110,7 @@ def run_workflow(
         str, typer.Argument(metavar="INPUT", help="Text, a JSON object or list, or - for stdin.")
     ] = "",
     run_id: NewRunId = None,
+    thread: Thread = None,
     resource: Resource = None,
     context: Context = None,
     as_json: AsJson = False,
@@ -124,7 +125,9 @@ def run_workflow(
     value = text_or_stdin(given)
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
-    options = WorkflowOptions(run_id=run_id, resource_id=resource, context=parse_context(context))
+    options = WorkflowOptions(
+        run_id=run_id, thread_id=thread, resource_id=resource, context=parse_context(context)
+    )
     with Terminal(Project(config, agents, local), as_json) as terminal:
         terminal.finish(terminal.runtime.start_workflow(name, value, **options))
 

@@ -87,6 +87,10 @@ def _remove_from_histories(db: Connection, deleted: list[_Run]) -> None:
         rows = db.execute(in_thread, [thread_id, runs[0].num, owner]).fetchall()
         for num, run_id in [*rows, *db.execute(forks, [owner, runs[0].num]).fetchall()]:
             later[num, run_id] += runs
+    steps = "SELECT num, id, root_id FROM runs WHERE root_id IN ({})"  # a workflow's agents have its history
+    by_id = {run_id: runs for (_, run_id), runs in later.items()}
+    for num, run_id, root_id in select_in(db, steps, list(by_id)):
+        later[num, run_id] = by_id[root_id]
     exchange_of = functools.cache(functools.partial(_exchange_of, db))
     for (num, run_id), runs in later.items():
         _remove_from_history(db, num, run_id, runs, exchange_of)

@@ -16,6 +16,15 @@ _MIN_CUT_CHARS = 100  # a shorter start of a result is not worth showing
 MIN_RESULT_CHARS = 50  # about the length of the shortest line for a result
 
 
+def input_messages(started: ev.RunStarted) -> list[Json]:
+    """Return what a run was asked, as chat messages. A workflow's input counts as one message of the user."""
+    if started.kind == "agent":
+        return started.messages
+    given = "(no input)" if started.input in (None, "") else started.input
+    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    return [{"role": "user", "content": text}]
+
+
 def exchange(
     started: ev.RunStarted, steps: Iterable[Event], answer: str, results: Mapping[int, str] | None = None
 ) -> list[Json]:
@@ -24,7 +33,9 @@ def exchange(
     `results` comes from `recent_results`. They go at the start of the assistant's next message. A `tool` message would
     need its call and that tool's definition, and in a `user` message a tool's text would speak for the user.
     """
-    messages = [message for message in started.messages if message["role"] not in ("system", "developer")]
+    messages = [
+        message for message in input_messages(started) if message["role"] not in ("system", "developer")
+    ]
     questions: dict[str, str] = {}
     lines: list[str] = []
 

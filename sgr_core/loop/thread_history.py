@@ -38,7 +38,18 @@ async def load_history(store: Memory | Journal, started: ev.RunStarted, settings
         history = [("", message) for message in loaded]
         if not all(isinstance(message, dict) for _, message in history):
             raise SgrError(f"{type(store).__name__}.load should return chat messages, each a dict")
-    history = history[-settings.window :]
+    _set_history(started, history, settings.window)
+
+
+def inherit_history(workflow: ev.RunStarted, step: ev.RunStarted, settings: MemoryConfig) -> None:
+    """Give an agent that a workflow runs the messages that the workflow loaded from its thread."""
+    if settings.window:
+        run_ids = workflow.history_runs or [""] * len(workflow.history)
+        _set_history(step, list(zip(run_ids, workflow.history, strict=True)), settings.window)
+
+
+def _set_history(started: ev.RunStarted, history: list[tuple[str, Json]], window: int) -> None:
+    history = history[-window:]
     while history and history[0][1].get("role") in ("assistant", "tool"):  # the window cut an exchange in two
         history.pop(0)
     started.history = [message for _, message in history]
@@ -64,7 +75,7 @@ async def _from_journal(
                 steps = await journal.read(started.run_id, after=1)
             except NotFound:  # it has just been deleted
                 continue
-        results = recent_results(steps, budget)
+        results = recent_results(steps, budget) if started.kind == "agent" else {}
         budget -= sum(map(len, results.values()))
         history[:0] = [
             (started.run_id, message) for message in exchange(started, steps, ended.answer, results)

@@ -4,7 +4,6 @@ import contextlib
 import logging
 
 from sgr_core import events as ev
-from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, NotFound, UsageError
 from sgr_core.journal import Journal, RunInfo
@@ -111,7 +110,6 @@ def _configured_stores(engine: Engine) -> dict[int, Memory]:
 
 def _store_of(engine: Engine, spec: Node) -> Memory:
     agent = engine.builder.build(spec)
-    assert isinstance(agent, BuiltAgent)
     store = engine.memory_for(agent)
     assert not isinstance(store, Journal)
     return store

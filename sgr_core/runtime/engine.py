@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.agents import Strategy
-from sgr_core.builder.agent import BuiltAgent, Runnable
+from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.lock import Lock
 from sgr_core.builder.toolsets import BuiltToolset, Listing, OpenToolsets
@@ -69,7 +69,7 @@ class Engine:
     def owner_is_gone(self, owner_id: str) -> bool:
         return self.journal.owner_is_gone(owner_id)
 
-    def memory_for(self, agent: BuiltAgent) -> Memory | Journal:
+    def memory_for(self, agent: Runnable) -> Memory | Journal:
         if agent.memory and agent.memory not in self._memories:
             self._memories[agent.memory] = agent.memory()
         return self._memories[agent.memory]
@@ -96,7 +96,7 @@ class Engine:
         return await code()
 
     async def save_history(self, run: Run, answer: str) -> None:
-        await save_history(self.memory_for(run.agent), run.events, answer)
+        await save_history(self.memory_for(run.built), run.events, answer)
 
     async def run_child(self, parent: Run, call_id: str, agent: str, task: Json) -> State:
         assert isinstance(parent, LiveRun)

@@ -15,6 +15,7 @@ from sgr_core.tools.attachments import Attachment, parts_for
 
 class WorkflowOptions(TypedDict, total=False):
     run_id: str | None  # the same id returns or continues the same run
+    thread_id: str | None  # the conversation to continue
     resource_id: str | None  # the owner of the run and its thread
     context: Mapping[str, Any] | None  # JSON data for prompts, tools and guards
     approvals: Mapping[str, bool] | None  # by pending id, for a `run_id` that waits
@@ -27,7 +28,6 @@ class WorkflowOptions(TypedDict, total=False):
 class RunOptions(WorkflowOptions, total=False):
     messages: Sequence[Mapping[str, Any]] | None  # chat messages, in place of a prompt
     files: Sequence[Attachment] | None  # images, PDFs and text files to attach: paths, or `Image` and `File`
-    thread_id: str | None  # the conversation to continue
     definition: AgentDefinition | None  # run this in place of the config's agent, in this process
     model: str | list[str] | None
     temperature: float | None
@@ -64,7 +64,7 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
         **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
     )
     given = options.get("messages") if prompt is None else prompt
-    request = RunRequest("agent", name, given, thread_id=options.get("thread_id"), options=layer)
+    request = RunRequest("agent", name, given, options=layer)
     request.attachments = parts_for(options.get("files") or ())
     if definition := options.get("definition"):
         request.in_memory = InMemory(definition)
@@ -91,6 +91,7 @@ def _with_options(request: RunRequest, options: WorkflowOptions) -> tuple[RunReq
     if not isinstance(request.name, str):
         raise UsageError(f"give the {request.kind}'s name, not a {type(request.name).__name__}")
     request.run_id, request.resource_id = options.get("run_id"), options.get("resource_id")
+    request.thread_id = options.get("thread_id")
     request.context, request.entry_point = options.get("context"), options.get("entry_point")
     return request, decisions_in(options)
 

@@ -14,7 +14,7 @@ from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core._text import Json
 from sgr_core.agents.prompts import unfilled
-from sgr_core.builder.agent import BuiltAgent, Runnable
+from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.handoffs import handed_spec
 from sgr_core.builder.policies import unmatched_policies
@@ -24,7 +24,7 @@ from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
 from sgr_core.journal import Journal
 from sgr_core.loop.run import Run
-from sgr_core.loop.thread_history import Memory, load_history
+from sgr_core.loop.thread_history import Memory, inherit_history, load_history
 from sgr_core.tools.attachments import with_attachments
 from sgr_core.tools.context import AgentContext, Shared, context_of
 from sgr_core.tools.serialize import to_data
@@ -179,7 +179,7 @@ async def create_run(
     started: ev.RunStarted,
     spec: Node,
     known: Mapping[str, Json],
-    memory_for: Callable[[BuiltAgent], Memory | Journal] | None = None,
+    memory_for: Callable[[Runnable], Memory | Journal] | None = None,
 ) -> tuple[Runnable, list[ev.Event]]:
     """Complete a draft. Whatever would keep the run from starting is raised here, before anything is stored."""
     if started.kind == "agent" and not started.messages:
@@ -195,7 +195,7 @@ async def create_run(
             logger.warning(
                 "the prompts of %s keep %s as typed: the context has no value", started.name, missing
             )
-    if started.thread_id and memory_for and isinstance(agent, BuiltAgent):
+    if started.thread_id and memory_for:
         await load_history(memory_for(agent), started, agent.config.memory)
     reader = agent  # of the input
     if started.handoff in started.team:
@@ -226,10 +226,15 @@ async def create_child(
     started = RunRequest("agent", name, [task], resource_id=above.resource_id, context=above.context).draft()
     started.run_id = child_id
     known = {key: snapshot for run in parent.lineage() for key, snapshot in run.state.started.team.items()}
-    if name not in known:
-        return await create_run(builder, started, builder.spec("agent", name), known)
-    started.definition = known[name]
-    return await create_run(builder, started, await builder.stored_spec(started), known)
+    if name in known:
+        started.definition = known[name]
+        spec = await builder.stored_spec(started)
+    else:
+        spec = builder.spec("agent", name)
+    agent, events = await create_run(builder, started, spec, known)
+    if parent.built.is_workflow:
+        inherit_history(above, started, agent.config.memory)
+    return agent, events
 
 
 def snapshot_agents(

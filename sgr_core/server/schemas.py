@@ -76,6 +76,8 @@ class DecisionsBody(Body):
 class StartBody(DecisionsBody):
     run_id: Id | None = None
     """Names the run, as `Idempotency-Key` does."""
+    thread_id: Id | None = None
+    """The conversation to remember and continue."""
     resource_id: Id | None = None
     """The owner of the run. A client's key sets it."""
     context: Json | None = None
@@ -88,8 +90,6 @@ class AgentBody(StartBody):
     """Chat messages, in place of a prompt."""
     files: Items[FileBody] | None = None
     """Files to attach to the prompt, or to the last message."""
-    thread_id: Id | None = None
-    """The conversation to remember and continue."""
     model: Name | Annotated[Items[Name], Field(max_length=100)] | None = None
     temperature: float | None = None
     top_p: float | None = None

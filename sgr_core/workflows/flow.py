@@ -1,4 +1,4 @@
-"""Workflows in Python. The function runs again from its start on each resume; finished steps give their record."""
+"""Workflows in Python. The function runs again from its start on each resume; finished steps are not repeated."""
 
 import asyncio
 import functools
@@ -75,7 +75,7 @@ class Flow:
 
     async def approval(self, id: str, question: str, /) -> bool:
         """Put a question to a person, and wait for their yes or no."""
-        call = ev.Call(id=_checked(id), tool="approval")
+        call = ev.Call(id=_checked_id(id), tool="approval")
         text = self._run.built.scrubber.error(as_content(question)[0])
 
         async def ask() -> list[ev.Pending]:
@@ -91,7 +91,7 @@ class Flow:
 
     async def parallel(self, *branches: Awaitable[Any]) -> list[Any]:
         """Run branches at once. Each goes as far as it can, even if another waits or fails."""
-        self._check_going()
+        self._check_may_start()
         values = await asyncio.gather(*branches, return_exceptions=True)
         errors = [value for value in values if isinstance(value, BaseException)]
         if other := next((error for error in errors if not isinstance(error, StepFailed | _Paused)), None):
@@ -128,14 +128,14 @@ class Flow:
         raise UsageError(f"a step calls one tool; for a toolset, write {name}.TOOL")
 
     async def _call(self, id: str, tool: BuiltTool, arguments: Json) -> Any:
-        call = ev.Call(id=_checked(id), tool=tool.name, arguments=as_data(arguments))
+        call = ev.Call(id=_checked_id(id), tool=tool.name, arguments=as_data(arguments))
         return await self._once(call, lambda: call_tool(self._run, call, tool))
 
     async def _once(
         self, call: ev.Call, work: Callable[[], Awaitable[list[ev.Pending]]], question: str | None = None
     ) -> Any:
         """Return the step's value: from the journal, or else by doing the work."""
-        self._check_going()
+        self._check_may_start()
         state, id = self._run.state, call.id
         try:
             if id in self._steps:
@@ -153,16 +153,16 @@ class Flow:
             raise StepFailed(f"step {id} failed: {result.content}", [id])
         return value_of(result)
 
-    def _check_going(self) -> None:
-        """No step starts while the function is unwound to go on later, as one in a `finally` would."""
+    def _check_may_start(self) -> None:
+        """Raise if the run is ending or pausing, so that a step in a `finally` block is left for the resume."""
         if self._run.services.closed:
             raise asyncio.CancelledError
-        if self._ended or isinstance(_first(sys.exception()), _Paused):
+        if self._ended or isinstance(_first_error(sys.exception()), _Paused):
             raise _Paused
         if self._error:
             raise self._error
 
-    async def _settled(self) -> list[ev.Pending]:
+    async def _finish_steps(self) -> list[ev.Pending]:
         """Let the steps that are under way finish, so that none is left in doubt. Returns what they wait for."""
         self._ended = True
         outcomes = await asyncio.gather(*self._steps.values(), return_exceptions=True)
@@ -171,7 +171,7 @@ class Flow:
         return [item for outcome in outcomes if isinstance(outcome, list) for item in outcome]
 
 
-def _checked(id: Any) -> str:
+def _checked_id(id: Any) -> str:
     is_short_text = isinstance(id, str) and id.isprintable() and 0 < len(id) <= MAX_STEP_ID
     if not is_short_text or "/" in id or ev.CHILD_MARK in id:
         raise UsageError(f"a step's id should be a short text without / or ~, not {id!r}")
@@ -200,7 +200,7 @@ def _check_unchanged(run: Run, call: ev.Call, question: str | None) -> None:
         )
 
 
-def _first(error: BaseException | None) -> BaseException | None:
+def _first_error(error: BaseException | None) -> BaseException | None:
     """Unwrap the first error of a task group."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -213,13 +213,13 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
     try:
         output = await hooks.contained(_output_of(function, flow, run.state.started.input))
     except (Exception, _Paused, BaseExceptionGroup) as raised:
-        error = _first(raised)
+        error = _first_error(raised)
     except asyncio.CancelledError:
         for step in flow._steps.values():
             step.cancel()
         raise
     finally:
-        pending = await flow._settled()
+        pending = await flow._finish_steps()
     error = flow._error or error
     if isinstance(error, StepFailed):
         return _failure(run, error)
@@ -231,7 +231,11 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
         raise SgrError("the workflow paused with nothing to wait for")
     output = map_texts(as_data(output), run.built.scrubber.result)
     output = await hooks.process(run.built.processors, output, "output", flow.context)
-    return ev.RunCompleted(answer=as_content(output)[0], output=output)
+    answer, _ = as_content(output)
+    if run.state.started.thread_id:
+        await run.commit()  # a custom store's code comes next, and may take long
+        await run.services.save_history(run, answer)
+    return ev.RunCompleted(answer=answer, output=output)
 
 
 async def _output_of(function: Callable[[Flow, Any], Any], flow: Flow, given: Any) -> Any:
@@ -244,7 +248,7 @@ async def _output_of(function: Callable[[Flow, Any], Any], flow: Flow, given: An
 
 
 def _failure(run: Run, error: StepFailed) -> ev.RunFailed:
-    """A step that was denied, or whose outcome is unknown, must not be tried again by a mere resume."""
+    """Make the run's failure. It is final if a step was denied or has an unknown outcome, so no resume repeats it."""
     results = [run.state.results[step] for step in error.steps if step in run.state.results]
     is_retriable = {result.outcome for result in results} == {"error"}
     if any(result.usage for result in results) and over_budget(run):  # an agent could not go on

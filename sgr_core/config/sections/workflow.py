@@ -1,6 +1,6 @@
 """A workflow's settings and steps."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -34,6 +34,10 @@ class Step(Closed):
     """Steps to run if it is false."""
     foreach: str | list[Any] | None = None
     """A list, or an expression that gives one. The step runs for each `item`."""
+    concurrency: int = Field(1, ge=1, le=1000)
+    """How many items of `foreach` run at once."""
+    on_error: Literal["fail", "continue"] = "fail"
+    """With `continue`, `foreach` goes on past a failed item, whose output is `{error: TEXT}`."""
 
     aliases: ClassVar[dict[str, str]] = {"then": "steps", "arguments": "args"}
 
@@ -43,6 +47,8 @@ class Step(Closed):
             raise ValueError("needs exactly one of `agent`, `tool`, `approval`, `parallel` and `steps`")
         if self.else_ is not None and self.if_ is None:
             raise ValueError("has `else` without `if`")
+        if self.foreach is None and (self.concurrency != 1 or self.on_error != "fail"):
+            raise ValueError("has `concurrency` or `on_error` without `foreach`")
         return self
 
 

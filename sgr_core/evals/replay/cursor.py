@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from sgr_core import events as ev
+from sgr_core.builder.specs import step_values
+from sgr_core.config.tree import Node
 from sgr_core.evals.replay.explain import limit_in
 from sgr_core.state import State
 from sgr_core.tools import paging
@@ -53,10 +55,21 @@ class Cursor:
         """Whether something other than its definition stopped the run, so that it may end anywhere."""
         if not (failure := self.failure):
             return self.end.status in ("running", "cancelled")
+        if self.failed_beside_other_items:
+            return True
         is_outage = self.started.kind == "agent" and not (
             failure.final or failure.error.startswith("the guard")
         )
         return limit_in(failure.error) == "max_seconds" or (is_outage and not limit_in(failure.error))
+
+    @property
+    def failed_beside_other_items(self) -> bool:
+        """Whether a `foreach` with a `concurrency` failed. Which items had started by then depends on timing."""
+        if not self.failure:
+            return False
+        limits = step_values(Node.of(self.started.definition).get("workflow"), "concurrency")
+        in_a_loop = all("." in step for step in self.failure.steps)
+        return in_a_loop and any(limit.value != 1 for limit in limits)
 
     def next_for(self, call_id: str) -> ForCall | None:
         return next(iter(self.calls.get(call_id, ())), None)

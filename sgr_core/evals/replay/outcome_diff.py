@@ -36,7 +36,7 @@ def goes_on(run: ReplayRun, ending: ev.RunOutcome | None) -> bool:
         return False
     if not ending and (limit := limit_in(old.error)) and run.explainer.moved(limit):
         run.differ(run.explainer.limit(limit, f"it now goes on; it failed: {one_line(old.error)}"))
-    if ending:
+    if ending and not run.cursor.failed_beside_other_items:
         _other_steps(run)
     _halt(run, old)
     if is_resumed := old is not run.cursor.failure:

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from sgr_core import events as ev
 from sgr_core.errors import NotFound, SgrError, UsageError
 from sgr_core.journal import RunInfo
+from sgr_core.journal.exchanges import input_messages
 from sgr_core.runtime import ForkOptions, ResumeOptions, RunHandle
 from sgr_core.server.auth import Caller
 from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
@@ -208,7 +209,7 @@ async def read_thread(
     page = page_of(await journal.runs(limit + 1, before, thread_id=thread_id, resource_id=owner), limit)
     for info in reversed(page.data):
         state = State.of(await journal.read(info.run_id))
-        turns = [(message["role"], message.get("content")) for message in state.started.messages]
+        turns = [(message["role"], message.get("content")) for message in input_messages(state.started)]
         if isinstance(state.last, ev.RunCompleted):
             turns.append(("assistant", state.last.answer))
         messages += [
