@@ -86,6 +86,7 @@ class Pending(Data):
     question: str | None = None
     preview: str | None = None  # what the tool says the call would do, such as a diff
     approver: Literal["admin", "owner"] = "admin"  # `owner` lets the run's owner decide it too
+    expires_at: float | None = None  # when an approval is denied if nobody has decided, in seconds since 1970
     result_schema: Json | None = None  # the type of the result that a person may give for a call in doubt
 
     @property

@@ -33,12 +33,13 @@ def worker(
         raise UsageError("a worker needs `cluster.temporal: HOST:PORT` and `storage.url: postgresql://...`")
     if concurrency:
         loaded.cluster.concurrency = concurrency
-    logger = logging.getLogger("sgr_core.cluster")
-    logger.addHandler(handler := logging.StreamHandler())
+    handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    asyncio.run(_work(loaded, logger))
+    for logger in map(logging.getLogger, ("sgr_core.cluster", "sgr_core.background")):
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    asyncio.run(_work(loaded, logging.getLogger("sgr_core.cluster")))
 
 
 async def _work(config: "Config", logger: logging.Logger) -> None:

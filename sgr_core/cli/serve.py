@@ -42,7 +42,7 @@ def serve(
     _set_up_logging(logging_file, verbose)
     service = _service(Project(config, agents, local), allow_open_access, "server")
     with listen(service, host, port) as listener:
-        url = url_of(listener)
+        url = service.url = url_of(listener)
         greeting = f"Serving on {url}\n  OpenAI base URL  {url}/v1\n  Studio           {url}/studio"
         Host(full_app(service), greeting).run([listener])
 
@@ -106,6 +106,7 @@ def _set_up_logging(file: Path | None, verbose: bool) -> None:
             raise UsageError(f"{file} is not a usable logging config: {error}{cause}") from None
     else:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("sgr_core.server").setLevel(logging.INFO)
+        for name in ("sgr_core.server", "sgr_core.background"):
+            logging.getLogger(name).setLevel(logging.INFO)
     for name in ("sgr_core", "uvicorn.access") if verbose else ():
         logging.getLogger(name).setLevel(logging.INFO)

@@ -17,6 +17,7 @@ from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.errors import ConfigError, Problem, SgrError
 
 ACTIVITY = "sgr_drive"
+TICK_ACTIVITY = "sgr_tick"
 _RETRY = RetryPolicy(timedelta(seconds=0.5), 1.5, timedelta(seconds=3))  # for ever
 
 
@@ -29,6 +30,20 @@ class RunSegment:
             args=[run_id, halts],
             start_to_close_timeout=timedelta(days=365),
             heartbeat_timeout=timedelta(seconds=heartbeat_timeout),
+            retry_policy=_RETRY,
+        )
+
+
+@workflow.defn(name="sgr_schedule", sandboxed=False)
+class ScheduleTick:
+    """What a Temporal schedule starts. It passes on Temporal's time, since a worker's clock may be behind."""
+
+    @workflow.run
+    async def run(self, name: str) -> None:
+        await workflow.execute_activity(
+            TICK_ACTIVITY,
+            args=[name, workflow.time()],
+            start_to_close_timeout=timedelta(seconds=20),
             retry_policy=_RETRY,
         )
 

@@ -14,18 +14,22 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from sgr_core._concurrency import in_thread
+from sgr_core.background.deadlines import keep_deadlines
+from sgr_core.background.schedules import Scheduler
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.cluster import temporal
 from sgr_core.cluster.activity import SegmentRunner
 from sgr_core.cluster.notify import Notifier
+from sgr_core.cluster.schedules import keep_schedules
 from sgr_core.config import Config
 from sgr_core.errors import NotFound, SgrError, describe
 from sgr_core.loop.thread_history import Memory
-from sgr_core.runtime import journal_of
+from sgr_core.runtime import Runtime, Supervisor, journal_of
 from sgr_core.runtime.engine import Engine
 
 SWEEP_SECONDS = 2
 _BEAT_SECONDS = 0.5
+_UNKNOWN_SCHEDULE_ATTEMPTS = 20  # while workers are being replaced, only the new ones know a new schedule
 # Runs that have been without a living owner for 5 s. Each goes to one worker, and again after a minute.
 _STRAYS = """UPDATE runs SET offered = ? WHERE num IN (
                  SELECT num FROM runs WHERE root_id IS NULL AND status = 'running'
@@ -43,6 +47,8 @@ class Worker:
         self._journal, self._settings = journal_of(config), config.cluster
         self._drivers: set[SegmentRunner] = set()
         self._stopping = False
+        # Runs that a schedule starts or a deadline resumes go through Temporal, like anyone else's.
+        self._front = Runtime(config, memory=memory)
 
     async def serve(self, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None) -> None:
         """Drive runs until `stop` is set, then hand them over."""
@@ -52,6 +58,7 @@ class Worker:
         )
         self._notifier = Notifier(self._journal)
         self._engine.spawn(self._notifier.serve(), is_work=False)
+        deadlines = self._engine.spawn(keep_deadlines(self._journal, self._front), is_work=False)
         polling = asyncio.ensure_future(in_thread(asyncio.run, self._poll(on_ready)))
         stopped = asyncio.ensure_future(stop.wait())
         try:
@@ -59,12 +66,14 @@ class Worker:
         finally:
             self._stopping = True
             stopped.cancel()
+            deadlines.cancel()
             for driver in list(self._drivers):
                 driver.leave()
             if self._drivers:
                 logger.info("stopping; %d runs first finish the calls under way", len(self._drivers))
             await self._engine.aclose(self._settings.drain_seconds)
             await asyncio.wait([polling], timeout=5)  # Temporal may be down
+            await self._front.aclose()
             self._journal.close()
         if polling.done():
             polling.result()
@@ -77,8 +86,8 @@ class Worker:
         worker = temporal_worker.Worker(
             client,
             task_queue=settings.queue,
-            workflows=[temporal.RunSegment],
-            activities=[self._drive],
+            workflows=[temporal.RunSegment, temporal.ScheduleTick],
+            activities=[self._drive, self._tick],
             max_concurrent_activities=settings.concurrency,
             # Each open poll of a frozen worker swallows one task, until that times out.
             workflow_task_poller_behavior=temporal_worker.PollerBehaviorSimpleMaximum(1),
@@ -88,12 +97,14 @@ class Worker:
             graceful_shutdown_timeout=timedelta(days=1),  # `serve` keeps the time
         )
         running, sweeping = asyncio.create_task(worker.run()), asyncio.create_task(self._sweep(client))
+        scheduling = asyncio.create_task(keep_schedules(client, self._journal, self._config))
         await asyncio.wait([running], timeout=_BEAT_SECONDS)
         if not running.done():
             on_ready()
         while not (running.done() or self._stopping):
             await asyncio.wait([running], timeout=0.1)
         sweeping.cancel()
+        scheduling.cancel()
         await worker.shutdown()
         try:
             await running
@@ -134,6 +145,27 @@ class Worker:
             if not self._stopping:
                 logger.warning("run %s will be tried again: %s", driver.run_id, describe(error))
             return False
+
+    @activity.defn(name=temporal.TICK_ACTIVITY)
+    async def _tick(self, name: str, temporal_time: float) -> None:
+        if name in self._config.schedules:
+            ticking = asyncio.run_coroutine_threadsafe(self._start_scheduled(name, temporal_time), self._loop)
+            if await asyncio.wrap_future(ticking):
+                return
+        elif activity.info().attempt > _UNKNOWN_SCHEDULE_ATTEMPTS:
+            logger.warning("Temporal has the schedule %s, which this worker's config lacks", name)
+            return
+        raise ApplicationError("the worker let the tick go", category=ApplicationErrorCategory.BENIGN)
+
+    async def _start_scheduled(self, name: str, temporal_time: float) -> bool:
+        """Handle a schedule's tick, and return False if Temporal should try it again."""
+        try:
+            if (schedule := self._config.schedules[name].resolved()).enabled and not self._stopping:
+                await Scheduler(Supervisor(self._front), schedule).tick(max(temporal_time, time.time()))
+        except Exception as error:
+            logger.warning("schedule %s will be tried again: %s", name, describe(error))
+            return False
+        return not self._stopping
 
     async def _sweep(self, client: Client) -> None:
         """Whoever stored a start or a decision may have died, or missed Temporal, before offering the run."""

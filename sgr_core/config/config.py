@@ -14,6 +14,7 @@ from sgr_core.config.definitions import (
     AgentDefinition,
     Definition,
     Definitions,
+    ScheduleDefinition,
     ToolDefinition,
     WorkflowDefinition,
 )
@@ -32,6 +33,7 @@ KINDS: dict[str, type[Definition]] = {
     "agents": AgentDefinition,
     "tools": ToolDefinition,
     "workflows": WorkflowDefinition,
+    "schedules": ScheduleDefinition,
 }
 
 
@@ -115,6 +117,10 @@ class Config(Settings, BaseSettings):
         return self._definitions["workflows"]
 
     @property
+    def schedules(self) -> dict[str, ScheduleDefinition]:
+        return self._definitions["schedules"]
+
+    @property
     def config_dir(self) -> Path | None:
         """The folder of the file that `from_yaml` read."""
         return self._folder
@@ -169,7 +175,7 @@ class Config(Settings, BaseSettings):
 
     @_ClassOrInstanceMethod
     def definitions_from_yaml(self, path: File) -> Self:
-        """Add the agents, tools and workflows in the file at `path`, replacing those of the same name."""
+        """Add the definitions in the file at `path`, replacing those of the same name."""
         problems: list[Problem] = []
         document = self._read(path, self._environment, problems)
         if Path(path).expanduser().resolve() != self._path:  # one file may serve as both

@@ -1,4 +1,4 @@
-"""Definitions of agents, tools and workflows. Each stores only the settings that its author wrote."""
+"""Definitions of agents, tools, workflows and schedules. Each stores only the settings that its author wrote."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sgr_core._text import plain_name
 from sgr_core.config.layers import agent_defaults, effective, inherited
 from sgr_core.config.sections.agent import AgentConfig
+from sgr_core.config.sections.schedule import ScheduleConfig
 from sgr_core.config.sections.tools import ToolConfig
 from sgr_core.config.sections.workflow import WorkflowConfig
 from sgr_core.config.tree import EMPTY, Node, merge
@@ -87,10 +88,13 @@ class Definition:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        return getattr(self._effective(), name)
+
+    def _effective(self) -> Any:
         tree = self.tree(self._config or Definition.default_config())
         if not self._cached or self._cached[0] is not tree:
             self._cached = tree, watch(build(tree, self._model), self._write, tree)
-        return getattr(self._cached[1], name)
+        return self._cached[1]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
@@ -127,6 +131,16 @@ class WorkflowDefinition(Definition):
     """A workflow called `name`. `settings` holds its keys as in YAML, with either `steps` or `function`."""
 
     _model = WorkflowConfig
+
+
+class ScheduleDefinition(Definition):
+    """A schedule called `name`. `settings` holds its keys as in YAML."""
+
+    _model = ScheduleConfig
+
+    def resolved(self) -> ScheduleConfig:
+        settings: ScheduleConfig = self._effective()
+        return settings
 
 
 D = TypeVar("D", bound=Definition)

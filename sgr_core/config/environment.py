@@ -77,7 +77,7 @@ class Environment:
                     problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
             elif not all(parts):
                 problems.append(Problem(str(origin), "names no setting; write it like SGR__LLM__MODEL"))
-            elif parts[0].lower() in ("agents", "tools", "workflows"):
+            elif parts[0].lower() in ("agents", "tools", "workflows", "schedules"):
                 advice = "definitions come from YAML, where a value can be ${VARIABLE}"
                 problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
             elif text or name.upper().endswith(("_DIR", "PROXY")):

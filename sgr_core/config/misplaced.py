@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from sgr_core.config.sections.agent import AgentConfig, Inherited, SkillsConfig
 from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.config.sections.document import LangfuseConfig, StorageConfig
+from sgr_core.config.sections.schedule import ScheduleConfig
 from sgr_core.config.sections.server import ServerConfig
 from sgr_core.config.sections.tools import Policy, ToolConfig
 from sgr_core.config.sections.workflow import WorkflowConfig
@@ -33,6 +34,7 @@ _DEFINITIONS: dict[str, type[BaseModel]] = {
     "agents": AgentConfig,
     "tools": ToolConfig,
     "workflows": WorkflowConfig,
+    "schedules": ScheduleConfig,
 }
 _HOOKS = {"guard": "move it directly under an agent", "processors": _TOP_OR_AGENT}
 _DOTTED_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
@@ -57,7 +59,7 @@ def misplaced_setting(key: str, node: Node, at_top: bool = False) -> str | None:
         return _POLICY
     if key in ("policy", "approval") and node.value == "required":
         return _POLICY
-    if at_top and key == "api_keys" and node.value is not None:
+    if at_top and key in ("api_keys", "webhooks") and node.value is not None:
         return _UNDER_SERVER
     if at_top and key == "temporal" and isinstance(node.value, str):
         return "indent it under `cluster:`"

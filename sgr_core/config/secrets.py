@@ -38,7 +38,8 @@ _CREDENTIAL = re.compile(
     r"|\b(?:sk-|tvly-|xox[a-z]-|gh[a-z]_|github_pat_|hf_|gsk_)[\w-]{20,}",  # as some providers' keys start
     re.IGNORECASE,
 )
-_USER_NAMED = ("agents", "tools", "workflows", "mcpServers", "prices")  # users choose the keys under these
+# Users choose the keys under these.
+_USER_NAMED = ("agents", "tools", "workflows", "schedules", "mcpServers", "prices")
 _TEMPLATE = re.compile(r"(Bearer )?\{\{[^{}]*\}\}")
 
 

@@ -176,7 +176,9 @@ def _block_advice(path: KeyPath, node: Node) -> str:
     match path:
         case ("agents", key) if key in AgentConfig.model_fields:
             return "; if it is a setting of the agent above, indent it further"
-        case ("agents" | "tools" | "workflows",) | (*_, "mcpServers") if isinstance(node.value, list):
+        case ("agents" | "tools" | "workflows" | "schedules",) | (*_, "mcpServers") if isinstance(
+            node.value, list
+        ):
             return "; make each name a key, in place of `- name: ...`"
         case ("tools", name):
             return f"; write `{name}: {{base_class: ...}}`"

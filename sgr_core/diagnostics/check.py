@@ -109,6 +109,7 @@ def check(config: Config) -> list[Problem]:
                 problems += _raised(partial(check_spec, kind, name))
         problems += unmatched_policies(config)
         problems += _unused_skills(config)
+        problems += _schedule_problems(config)
         problems += _raised(Lock(config).read)
         used.update(name for name, _ in bare_policies(config))
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
@@ -134,6 +135,19 @@ def _unused_skills(config: Config) -> Iterator[Problem]:
     trees = [agent.tree(config) for agent in specs.agents_of(config).values()]
     if folder.is_dir() and all(tree.get("skills").value is None for tree in trees):
         yield Problem(str(folder), "no agent has these skills; to use them, add `skills: true`", warning=True)
+
+
+def _schedule_problems(config: Config) -> Iterator[Problem]:
+    for name, schedule in config.schedules.items():
+        tree = schedule.tree(config)
+        if not re.fullmatch(r"[\w.-]{1,100}", name):
+            why = "goes into run ids, so it can have only letters, digits, `.`, `-` and `_`, up to 100"
+            yield tree.problem(f"the name of the schedule {name!r} {why}")
+        for kind, known in (("agent", specs.agents_of(config)), ("workflow", config.workflows)):
+            if (node := tree.get(kind)).value and node.value not in known and not node.unset:
+                message = f"no {kind} {node.value!r}; {suggest(node.value, known)}"
+                yield from mistake(node, message, node.value).problems
+        yield from unset_values(tree, warning=True)
 
 
 def _once_for_each_cause(problems: list[Problem]) -> Iterator[Problem]:

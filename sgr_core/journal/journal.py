@@ -13,7 +13,7 @@ from sgr_core import events as ev
 from sgr_core._text import Json, one_line, text_of
 from sgr_core.errors import JournalError, Superseded
 from sgr_core.events import Event
-from sgr_core.journal import blobs, deletion, packing, processes
+from sgr_core.journal import blobs, deletion, outbox, packing, processes
 from sgr_core.journal.database import Connection, Database
 from sgr_core.journal.encoding import storable_json
 from sgr_core.journal.facts import Facts
@@ -87,6 +87,7 @@ class Journal(JournalReader):
             if not (num := insert_run(db, row | {"owner": self.database.owner})):
                 return None
             self._insert_events(db, num, forms, packer)
+            outbox.enqueue(db, num, last)
             return Lease(first.run_id, num, 1)
 
         return await self.submit(job, writing=True)
@@ -129,6 +130,7 @@ class Journal(JournalReader):
         changes: dict[str, Any] = {"updated = ?": _finite(last.at)}
         if any(isinstance(event, ev.RunStopped | ev.RunResumed) for event in events):
             changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": count_stops(events)}
+            changes["deadline = ?"] = _deadline(last)
         if isinstance(last, ev.RunStopped):
             tokens = storable(int(_finite(last.usage.total_tokens)))
             changes |= {"owner = ?": None, "tokens = ?": tokens, "cost = ?": _finite(last.usage.cost)}
@@ -139,6 +141,7 @@ class Journal(JournalReader):
             if not db.execute(update, [*changes.values(), lease.num, lease.epoch]).rowcount:
                 raise _superseded(lease)
             self._insert_events(db, lease.num, forms, packer)
+            outbox.enqueue(db, lease.num, last)
 
         return self.submit(job, writing=True)
 
@@ -275,6 +278,13 @@ def _lock_lease(db: Connection, lease: Lease | None) -> None:
     update = f"UPDATE runs SET epoch = epoch WHERE {_LEASE_IS_HELD}"
     if lease and not db.execute(update, [lease.num, lease.epoch]).rowcount:
         raise _superseded(lease)
+
+
+def _deadline(last: Event) -> float | None:
+    """Return when the first of a waiting run's approvals expires. A child's are among its root's."""
+    if not isinstance(last, ev.RunWaiting) or ev.CHILD_MARK in last.run_id:
+        return None
+    return min((item.expires_at for item in last.pending if item.expires_at is not None), default=None)
 
 
 def _superseded(lease: Lease) -> Superseded:

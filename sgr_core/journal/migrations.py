@@ -73,6 +73,25 @@ ADDITIONS: dict[str, list[Step]] = {
             num {serial}, resource_id TEXT NOT NULL, id TEXT NOT NULL, text TEXT NOT NULL,
             created DOUBLE PRECISION NOT NULL, UNIQUE (resource_id, id))"""
     ],
+    # When the first of the approvals that a top-level run waits for expires.
+    "deadlines": [
+        "ALTER TABLE runs ADD COLUMN deadline DOUBLE PRECISION",
+        "CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL",
+    ],
+    "webhooks": [  # see `outbox.py`
+        """CREATE TABLE webhook_endpoints (
+            event TEXT NOT NULL, endpoint TEXT NOT NULL, seen DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (event, endpoint))""",
+        """CREATE TABLE webhook_outbox (
+            num {serial}, endpoint TEXT NOT NULL, run BIGINT NOT NULL, seq BIGINT NOT NULL,
+            attempts BIGINT NOT NULL DEFAULT 0, due DOUBLE PRECISION NOT NULL DEFAULT 0)""",
+        "CREATE INDEX webhooks_by_due ON webhook_outbox (endpoint, due, num)",
+    ],
+    "schedules": [  # see `background/schedules.py`
+        """CREATE TABLE schedules (
+            name TEXT PRIMARY KEY, timing TEXT NOT NULL, tick BIGINT NOT NULL,
+            run_id TEXT, starting BIGINT NOT NULL DEFAULT 0, problem TEXT)"""
+    ],
 }
 
 

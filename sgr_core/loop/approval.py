@@ -3,7 +3,7 @@
 from sgr_core import hooks
 from sgr_core._text import Json, shorten
 from sgr_core.errors import OutcomeUnknown, ToolError
-from sgr_core.loop.decisions import asked, decision, pending_id, with_defaults
+from sgr_core.loop.decisions import approval_deadline, asked, decision, pending_id, with_defaults
 from sgr_core.loop.limits import too_deep
 from sgr_core.loop.valid_call import ValidCall
 from sgr_core.tools.outcomes import Failure, Result
@@ -49,6 +49,7 @@ async def _denial(valid: ValidCall) -> str | None:
             "arguments": valid.shown_arguments,
             "preview": await _preview(valid),
             "approver": "admin" if is_repeat else tool.policy.approver,
+            "expires_at": approval_deadline(run, tool.policy.approval_timeout),
         }
     decided = decision(run, call, "approval", **details)
     return None if decided.approved else f"the call was denied: {decided.text or 'a person said no'}"

@@ -1,5 +1,6 @@
 """What a call asks of a person, and what they decided."""
 
+import time
 from typing import Any, Literal
 
 from sgr_core import events as ev
@@ -32,6 +33,12 @@ def decision(run: Run, call: ev.Call, kind: Kind, attempt: int | None = None, **
     if decided := run.state.decisions.get(key):
         return decided
     raise NeedsDecision([run.state.asked.get(key) or ev.Pending(id=key, kind=kind, run_id=run.id, **details)])
+
+
+def approval_deadline(run: Run, timeout: float | None = None) -> float | None:
+    """Return when an approval that is asked for now expires. A tool's own `timeout` replaces the run's."""
+    seconds = timeout or run.config.execution.approval_timeout
+    return time.time() + seconds if seconds else None
 
 
 def recorded_arguments(run: Run, arguments: Json) -> Json:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,7 +15,7 @@ from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
 from sgr_core.loop.thread_history import handed_to
 from sgr_core.runtime.cancel import cancel_run
-from sgr_core.runtime.decisions import Decisions, contradicts, too_late
+from sgr_core.runtime.decisions import Decisions, contradicts, expired_approvals, too_late
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.run_request import (
     NOTHING_IN_MEMORY,
@@ -54,18 +55,12 @@ def shielded(
 @shielded
 async def start(engine: Engine, request: RunRequest, decisions: Decisions | None = None) -> Position:
     """Start a run, or continue the one that has its id."""
-    draft = request.draft()
-    draft.options = snapshot_of(request.options)
-    draft.overrides = snapshot_of(engine.builder.config.overrides)
+    draft = _draft(engine, request)
     stored = await _first_event(engine, draft.run_id) if request.run_id else None
     if not stored:
         if decisions and decisions.ids:
             raise Conflict(f"{decisions.ids[0]!r} is not pending: run {draft.run_id} has not started")
-        spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
-        if spec.get("handoffs").items:
-            draft.handoff = await handed_to(engine.journal, draft)
-        built, events = await create_run(engine.builder, draft.model_copy(), spec, {}, engine.memory_for)
-        if await launch(engine, built, events, request.in_memory):
+        if await _create(engine, request, draft):
             return Position(draft.run_id)
         stored = await _first_event(engine, draft.run_id)  # another caller was quicker
         assert stored
@@ -74,6 +69,28 @@ async def start(engine: Engine, request: RunRequest, decisions: Decisions | None
         engine, stored.run_id, decisions, in_memory=request.in_memory, entry_point=request.entry_point
     )
     return Position(stored.run_id)
+
+
+@shielded
+async def start_if_new(engine: Engine, request: RunRequest) -> bool:
+    """Start a run, and return True. If its id is taken, leave that run as it is, even if it has failed."""
+    draft = _draft(engine, request)
+    return not await _first_event(engine, draft.run_id) and await _create(engine, request, draft)
+
+
+def _draft(engine: Engine, request: RunRequest) -> ev.RunStarted:
+    draft = request.draft()
+    draft.options = snapshot_of(request.options)
+    draft.overrides = snapshot_of(engine.builder.config.overrides)
+    return draft
+
+
+async def _create(engine: Engine, request: RunRequest, draft: ev.RunStarted) -> bool:
+    spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
+    if spec.get("handoffs").items:
+        draft.handoff = await handed_to(engine.journal, draft)
+    built, events = await create_run(engine.builder, draft.model_copy(), spec, {}, engine.memory_for)
+    return await launch(engine, built, events, request.in_memory)
 
 
 async def _first_event(engine: Engine, run_id: str) -> ev.RunStarted | None:
@@ -111,24 +128,27 @@ async def resume(
 ) -> Position:
     """Record decisions, and see that the run is executed if it can go on. A child goes on through its root."""
     run_id, decisions = ev.root_id(str(run_id)), decisions or Decisions()
+    now = time.time()  # a decision that comes in time stays so while it waits for the run's owner
     while True:
         state = State.of(events := await engine.journal.read(run_id))
         check_owner(state.started, resource_id)
+        expired = expired_approvals(state, decisions, now)
+        state.decisions.update((event.pending_id, event) for event in expired)
         decided = await _new_decisions(engine, state, decisions, in_memory)
         has_stopped = state.status != "running"
-        if state.over or (state.status == "waiting" and not decided):
+        if state.over or (state.status == "waiting" and not (decided or expired)):
             return Position(run_id, len(events) - 1)
         # A running run belongs to a cluster's workers, even between two of them.
         workers = None if has_stopped else engine.dispatcher
         if not take_over and (workers or await engine.journal.is_owned(run_id)):
-            if not (decided or has_stopped):
+            if not (decided or expired or has_stopped):
                 if workers and not await engine.journal.is_owned(run_id):
                     workers.dispatch(events)
                 return Position(run_id, len(events))
             await asyncio.sleep(POLL_SECONDS)  # only the owner writes, so a decision has to wait
             continue
         agent = await engine.builder.restore(state.started, in_memory.definition, state.agent)
-        decided = [await _processed(engine, agent, state, event) for event in decided]
+        decided = expired + [await _processed(engine, agent, state, event) for event in decided]
         if lease := await engine.journal.claim(run_id, force=take_over, door=entry_point):
             try:
                 if not await engine.journal.read(run_id, after=len(events), limit=1):

@@ -54,6 +54,16 @@ class Decisions:
         return events
 
 
+def expired_approvals(state: State, decisions: Decisions, now: float) -> list[ev.Decided]:
+    """Return a denial for each open approval past its deadline that the run waits for or `decisions` names."""
+    keys = {*decisions.ids, *(item.id for item in state.pending)} - state.decisions.keys()
+    return [
+        ev.Decided(pending_id=key, approved=False, text="nobody approved it in time", by="its deadline")
+        for key, item in state.asked.items()
+        if key in keys and item.expires_at is not None and item.expires_at <= now
+    ]
+
+
 def contradicts(late: ev.Decided, state: State) -> bool:
     """Tell whether a decision differs from the first on its item, by more than the reason for it."""
     first, kind = state.decisions[late.pending_id], state.asked[late.pending_id].kind

@@ -12,7 +12,7 @@ from sgr_core.runtime import Runtime
 from sgr_core.server import studio
 from sgr_core.server.middleware import AccessMiddleware, ServiceDep
 from sgr_core.server.responses import error_reply, json_reply
-from sgr_core.server.routes import attachments, chat_completions, facts, legacy, rest
+from sgr_core.server.routes import attachments, chat_completions, facts, legacy, rest, schedules
 from sgr_core.server.schemas import ERRORS
 from sgr_core.server.service import Service
 
@@ -36,6 +36,7 @@ def full_app(service: Service) -> FastAPI:
         rest.router,
         attachments.router,
         facts.router,
+        schedules.router,
         legacy.router,
         studio.router,
     ):

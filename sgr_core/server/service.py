@@ -3,11 +3,15 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any
 
 from sgr_core import events as ev
 from sgr_core._text import Json
+from sgr_core.background.deadlines import keep_deadlines
+from sgr_core.background.schedules import ScheduleInfo, Scheduler, describe_schedule, schedules_of
+from sgr_core.background.tasks import run_for_each
+from sgr_core.background.webhooks import WebhookSender
 from sgr_core.config import Config, GlobalConfig
 from sgr_core.errors import ConfigError, Conflict, NotFound, SgrError
 from sgr_core.runtime import (
@@ -43,6 +47,7 @@ class Service:
         self.allow_open_access, self.entry_point = allow_open_access, entry_point
         self.rate, self.slots = RequestRate(), RunSlots(self.supervisor)
         self.started_at = int(time.time())
+        self.url = ""  # the address that it listens on, if known
         self._access = Access(runtime.config)
         self._started_on: object = None  # the engine whose event loop has the background tasks
         self._background: list[asyncio.Task[None]] = []
@@ -62,13 +67,38 @@ class Service:
         return self.reloader.error if self.reloader else None
 
     def start_background(self) -> None:
-        """Start the tasks that resume abandoned runs and reload the config, unless they are running."""
+        """Start the tasks that need no request, unless they are running."""
         if self._started_on is not self.supervisor.engine and not self.supervisor.is_draining:
-            self._started_on, self._background = self.supervisor.engine, []
-            if self.entry_point:
-                self._background.append(asyncio.create_task(self.supervisor.keep_resuming(self.entry_point)))
-            if self.reloader:
-                self._background.append(asyncio.create_task(self.reloader.watch(self._adopt)))
+            self._started_on = self.supervisor.engine
+            self._background = [asyncio.create_task(work) for work in self._background_work()]
+
+    def _background_work(self) -> Iterator[Coroutine[Any, Any, None]]:
+        if self.entry_point:
+            yield self.supervisor.keep_resuming(self.entry_point)
+            yield keep_deadlines(self.journal, self.runtime, self.entry_point)
+        if self.entry_point == "server":
+            yield run_for_each(
+                lambda: self.config.server.webhooks,
+                lambda webhook: WebhookSender(self.journal, webhook, self._public_url).keep_sending(),
+            )
+            if not self.supervisor.engine.dispatcher:  # in a cluster, Temporal keeps the time
+                yield run_for_each(
+                    lambda: schedules_of(self.config),
+                    lambda schedule: Scheduler(self.supervisor, schedule, self.entry_point).keep_ticking(),
+                )
+        if self.reloader:
+            yield self.reloader.watch(self._adopt)
+
+    def _public_url(self) -> str:
+        return (self.config.server.public_url or self.url).rstrip("/")
+
+    async def schedules(self, caller: Caller) -> list[ScheduleInfo]:
+        """List the schedules. A key for one owner sees only those whose runs are that owner's."""
+        caller.require(caller.sees_definitions, "list schedules")
+        visible = [
+            each for each in schedules_of(self.config) if caller.resource_id in (None, each.resource_id)
+        ]
+        return [await describe_schedule(self.journal, schedule) for schedule in visible]
 
     def _adopt(self, config: Config) -> None:
         if problems := forbidden_changes(self.config, config):

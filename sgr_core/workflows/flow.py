@@ -18,7 +18,14 @@ from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.errors import ConfigError, SgrError, StepFailed, Unwind, UsageError, describe
-from sgr_core.loop.decisions import NeedsDecision, asked, decision, is_same_request, recorded_arguments
+from sgr_core.loop.decisions import (
+    NeedsDecision,
+    approval_deadline,
+    asked,
+    decision,
+    is_same_request,
+    recorded_arguments,
+)
 from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_call import call_tool, most_serious
@@ -80,7 +87,8 @@ class Flow:
 
         async def ask() -> list[ev.Pending]:
             try:
-                decided = decision(self._run, call, "approval", question=text)
+                deadline = approval_deadline(self._run)
+                decided = decision(self._run, call, "approval", question=text, expires_at=deadline)
             except NeedsDecision as needed:
                 return needed.pending
             content, _ = as_content(decided.approved)

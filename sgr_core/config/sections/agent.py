@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
-from sgr_core.config.sections.fields import Closed, Code, Dynamic, Name, Object, UnionOfTypes
+from sgr_core.config.sections.fields import Closed, Code, Deadline, Dynamic, Name, Object, UnionOfTypes
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.sections.tools import MCPConfig, SearchConfig
 from sgr_core.config.write_through import Section
@@ -30,6 +30,8 @@ class ExecutionConfig(Section):
     """The token budget of a run and its child runs."""
     max_seconds: PositiveFloat | None = None
     """The time limit of a run and its child runs. Waiting for a person does not count."""
+    approval_timeout: Deadline | None = None
+    """The seconds after which an approval that nobody has decided is denied. By default it waits for ever."""
     max_cost: PositiveFloat | None = None
     """The cost limit of a run and its child runs, in US dollars or the currency of `llm.prices`."""
     max_depth: NonNegativeInt = 3

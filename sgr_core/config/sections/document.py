@@ -5,6 +5,7 @@ from pydantic import Field
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.config.sections.fields import Closed, Code, HeaderText, Name, Url
+from sgr_core.config.sections.schedule import ScheduleConfig
 from sgr_core.config.sections.server import ServerConfig
 from sgr_core.config.sections.tools import ToolConfig
 from sgr_core.config.sections.workflow import WorkflowConfig
@@ -51,3 +52,5 @@ class Document(Settings):
     """Agents by name."""
     workflows: dict[str, WorkflowConfig] = {}
     """Workflows by name."""
+    schedules: dict[str, ScheduleConfig] = {}
+    """Schedules by name."""

@@ -34,6 +34,7 @@ def _check_header_text(text: str) -> str:
 Url = Annotated[str, url_with("http", "https")]
 HeaderText = Annotated[str, AfterValidator(_check_header_text)]
 Name = Annotated[str, Field(min_length=1)]
+Deadline = Annotated[float, Field(gt=0, allow_inf_nan=False)]  # in seconds from now
 Object = SkipJsonSchema[Callable[..., Any]]  # a class or function, given from Python
 UnionOfTypes = SkipJsonSchema[
     InstanceOf[types.UnionType]

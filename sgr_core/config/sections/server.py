@@ -1,5 +1,7 @@
 """The `server` section."""
 
+import base64
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -68,6 +70,37 @@ def _distinct(keys: list[ApiKey]) -> list[ApiKey]:
     return keys
 
 
+def _check_signing_secret(secret: str) -> str:
+    try:
+        key = base64.b64decode(secret.removeprefix("whsec_").rstrip("=") + "==")
+    except ValueError:
+        key = b""
+    if not (key and re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]+=*", secret)):
+        raise ValueError('must be whsec_ and base64; make one with `echo "whsec_$(openssl rand -base64 32)"`')
+    return secret
+
+
+class Webhook(Closed):
+    """An endpoint that is told when a run stops."""
+
+    url: Url = Field(repr=False)
+    """It gets a POST with JSON, and answers with a 2xx status."""
+    secret: Annotated[HeaderText, AfterValidator(_check_signing_secret)] = Field(repr=False)
+    """The signing secret of Standard Webhooks: `whsec_` and base64."""
+    events: list[Literal["run_waiting", "run_failed", "run_completed", "run_cancelled"]] = Field(
+        ["run_waiting", "run_failed", "run_completed"], min_length=1
+    )
+    """The events to send."""
+    timeout: PositiveFloat = 15
+    """The seconds that one attempt may take."""
+
+
+def _distinct_urls(webhooks: list[Webhook]) -> list[Webhook]:
+    if len({webhook.url for webhook in webhooks}) < len(webhooks):
+        raise ValueError("has the same url twice; list all its `events` in one entry")
+    return webhooks
+
+
 class ServerConfig(Closed):
     """The HTTP server."""
 
@@ -77,6 +110,10 @@ class ServerConfig(Closed):
     """Host names, besides localhost, that a server without keys answers to."""
     cors_origins: list[Url] = []
     """Web origins whose pages may call the server, such as https://app.example.com."""
+    public_url: Url | None = None
+    """The address at which people reach the server, for links. By default the one that it listens on."""
+    webhooks: Annotated[list[Webhook], AfterValidator(_distinct_urls)] = []
+    """Endpoints that are told when a run waits, fails or completes."""
     max_body_bytes: PositiveInt = 10_000_000
     """The largest request body. A larger one gets 413."""
     max_body_values: PositiveInt = 250_000

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.secrets import is_secret_path, names_a_secret
-from sgr_core.config.sections.fields import Closed, Code, Dynamic, HeaderText, Name, Object, Url
+from sgr_core.config.sections.fields import Closed, Code, Deadline, Dynamic, HeaderText, Name, Object, Url
 from sgr_core.config.write_through import Section
 
 # A URL whose variable is unset. It stays as typed, and a run that needs the server is refused.
@@ -37,6 +37,8 @@ class Policy(Closed):
     """`required` makes each call wait for a person. `none`, if written, lifts a tool's own default approval."""
     approver: Literal["admin", "owner"] = "admin"
     """`owner` lets the run's owner approve this tool's calls through the server."""
+    approval_timeout: Deadline | None = None
+    """The seconds after which an approval of this tool is denied. By default `execution.approval_timeout`."""
     idempotent: bool | None = None
     """True says that repeating a call is harmless. By default, what the tool declares."""
     on_interrupt: Literal["ask", "retry", "fail"] | None = None

@@ -55,7 +55,12 @@ class Credentials:
 
 
 async def send(
-    request: httpx2.Request, credentials: Credentials, timeout: float, read_only: bool, limit: int = MAX_BYTES
+    request: httpx2.Request,
+    credentials: Credentials,
+    timeout: float,
+    read_only: bool,
+    limit: int = MAX_BYTES,
+    redirects: int = MAX_REDIRECTS,
 ) -> Reply:
     """Send a request, and return the last reply, whatever its status.
 
@@ -70,7 +75,7 @@ async def send(
     redirected: Reply | None = None  # the reply to a write that has been carried out
     try:
         async with httpx2.AsyncClient(verify=await in_thread(certificates)) as client, deadline:
-            for _ in range(MAX_REDIRECTS + 1):
+            for _ in range(redirects + 1):
                 credentials.add_to(request)
                 for name in ("Accept", "User-Agent"):
                     request.headers.setdefault(name, client.headers[name])

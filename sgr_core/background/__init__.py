@@ -1,0 +1,1 @@
+"""What a server or a worker does when nobody asks: schedules, webhooks and the deadlines of approvals."""
