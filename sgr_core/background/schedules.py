@@ -76,8 +76,24 @@ async def register(journal: Journal, schedule: ScheduleConfig) -> None:
                 SET timing = excluded.timing,
                     tick = CASE WHEN schedules.tick < excluded.tick THEN excluded.tick ELSE schedules.tick END
                 WHERE schedules.timing <> excluded.timing RETURNING 1"""
-    timing = f"{schedule.cron} {schedule.timezone}" if schedule.enabled else "paused"
-    await journal.select(upsert, schedule.name, timing, int(time.time()), writing=True)
+    await journal.select(upsert, schedule.name, _timing(schedule), int(time.time()), writing=True)
+
+
+def _timing(schedule: ScheduleConfig) -> str:
+    return f"{schedule.cron} {schedule.timezone}" if schedule.enabled else "paused"
+
+
+async def is_due(journal: Journal, schedule: ScheduleConfig, now: float) -> bool:
+    """Tell whether a tick up to `now` has yet to start. None has if the stored schedule has other times."""
+    select = "SELECT tick FROM schedules WHERE name = ? AND timing = ?"
+    rows = await journal.select(select, schedule.name, _timing(schedule)) if schedule.enabled else []
+    return bool(rows) and any(_missed_ticks(schedule, rows[0][0], now))
+
+
+def _missed_ticks(schedule: ScheduleConfig, last_tick: int, now: float) -> Iterator[int]:
+    """Yield the ticks after `last_tick` that are recent enough to start at `now`."""
+    since = max(last_tick, now - schedule.catch_up_seconds)
+    return takewhile(lambda tick: tick <= now, ticks_after(schedule, since))
 
 
 async def stored_names(journal: Journal) -> set[str]:
@@ -125,8 +141,7 @@ class Scheduler:
             if row.starting:
                 await self._start(row)
                 continue
-            since = max(row.tick, now - schedule.catch_up_seconds)
-            if not (tick := max(takewhile(lambda at: at <= now, ticks_after(schedule, since)), default=None)):
+            if not (tick := max(_missed_ticks(schedule, row.tick, now), default=None)):
                 return
             await self._take(row, tick)
 

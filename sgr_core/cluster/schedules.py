@@ -5,10 +5,10 @@ missed ticks and overlaps mean the same in a cluster.
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from temporalio import client as api
@@ -22,42 +22,56 @@ from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.config.sections.schedule import ScheduleConfig
 from sgr_core.journal import Journal
 
-CHECK_SECONDS = 30  # between checks that Temporal still has the schedules
-_DAY = 86_400
-_DAYS_AHEAD = 3660  # for which changes of clocks are looked up
+CHECK_SECONDS = 5  # between checks for ticks that Temporal has missed
+_GRACE_SECONDS = 2  # after which a tick counts as missed
 
 
 async def keep_schedules(client: api.Client, journal: Journal, config: Config) -> None:
-    """Make Temporal's schedules match the config, and then restore any that it loses, until cancelled."""
+    """Make Temporal's schedules match the config, and then watch for ticks that it misses, until cancelled."""
     errors, is_current = ErrorLog("the schedules cannot be set"), False
     while True:
         with errors.caught():
             try:
-                await _synchronize(client, journal, config, replaces=not is_current)
+                if not is_current:
+                    await _synchronize(client, journal, config)
+                    is_current = True
+                for schedule in schedules.schedules_of(config):
+                    if await schedules.is_due(journal, schedule, time.time() - _GRACE_SECONDS):
+                        await _trigger(client, config.cluster, schedule)
             except RPCError as error:
                 raise temporal.unusable(config.cluster, error) from None
-            is_current = True
-        await asyncio.sleep(CHECK_SECONDS if is_current else 2)
+        await asyncio.sleep(CHECK_SECONDS)
 
 
-async def _synchronize(client: api.Client, journal: Journal, config: Config, replaces: bool) -> None:
-    """Only a worker that has just started `replaces` anything, so that an older one cannot undo its changes."""
+async def _synchronize(client: api.Client, journal: Journal, config: Config) -> None:
+    """Only a worker that has just started does this, so that an older one cannot undo its changes."""
     wanted = {each.name: each for each in schedules.schedules_of(config) if each.enabled}
-    if replaces:
-        for name in await schedules.stored_names(journal) - wanted.keys():
-            await _delete(client.get_schedule_handle(_id(config.cluster, name)))
-            if name not in config.schedules:
-                await schedules.unregister(journal, name)
-        for schedule in schedules.schedules_of(config):
-            await schedules.register(journal, schedule)
-    for name in wanted.keys() & await schedules.stored_names(journal):
-        schedule_id, new = _id(config.cluster, name), _temporal_schedule(config.cluster, wanted[name])
+    for name in await schedules.stored_names(journal) - wanted.keys():
+        await _delete(client.get_schedule_handle(_id(config.cluster, name)))
+        if name not in config.schedules:
+            await schedules.unregister(journal, name)
+    for schedule in schedules.schedules_of(config):
+        await schedules.register(journal, schedule)
+    for name, schedule in wanted.items():
+        schedule_id, new = _id(config.cluster, name), _temporal_schedule(config.cluster, schedule)
         try:
-            # The first call is for a tick that fell due before Temporal had the schedule.
-            await client.create_schedule(schedule_id, new, trigger_immediately=True)
+            await client.create_schedule(schedule_id, new)
         except api.ScheduleAlreadyRunningError:
-            if replaces:
-                await _update(client.get_schedule_handle(schedule_id), new)
+            await _update(client.get_schedule_handle(schedule_id), new)
+
+
+async def _trigger(client: api.Client, cluster: ClusterConfig, schedule: ScheduleConfig) -> None:
+    """Make up for a missed tick. Temporal drops some times when the clocks change, and may have lost its data."""
+    handle = client.get_schedule_handle(_id(cluster, schedule.name))
+    try:
+        if not (await handle.describe()).schedule.state.paused:
+            await handle.trigger(overlap=api.ScheduleOverlapPolicy.SKIP)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        with contextlib.suppress(api.ScheduleAlreadyRunningError):  # another worker was quicker
+            new = _temporal_schedule(cluster, schedule)
+            await client.create_schedule(handle.id, new, trigger_immediately=True)
 
 
 def _id(cluster: ClusterConfig, name: str) -> str:
@@ -92,11 +106,11 @@ def _temporal_schedule(cluster: ClusterConfig, schedule: ScheduleConfig) -> api.
         overlap=api.ScheduleOverlapPolicy.BUFFER_ONE,  # of the calls, which take an instant, not of the runs
         catchup_window=timedelta(seconds=schedule.catch_up_seconds),
     )
-    calendars = [*_regular_times(schedule), *_moved_times(schedule)]
-    return api.Schedule(action, api.ScheduleSpec(calendars, time_zone_name=schedule.timezone), policy)
+    spec = api.ScheduleSpec(list(_calendars(schedule)), time_zone_name=schedule.timezone)
+    return api.Schedule(action, spec, policy)
 
 
-def _regular_times(schedule: ScheduleConfig) -> Iterator[api.ScheduleCalendarSpec]:
+def _calendars(schedule: ScheduleConfig) -> Iterator[api.ScheduleCalendarSpec]:
     """Cover every tick. Temporal knows no "last day" or "second Monday", so it wakes on each day that could be one."""
     cron = CronSim(schedule.cron, datetime.now(UTC))
     days = {day for day in cron.days if day > 0}
@@ -114,28 +128,6 @@ def _regular_times(schedule: ScheduleConfig) -> Iterator[api.ScheduleCalendarSpe
             month=_ranges(cron.months),
             day_of_week=_ranges(day_of_week),
         )
-
-
-def _moved_times(schedule: ScheduleConfig) -> Iterator[api.ScheduleCalendarSpec]:
-    """Cover the ticks at a time that the clocks skip. Temporal would drop them, and cron runs them at the jump."""
-    for jump in _forward_jumps(ZoneInfo(schedule.timezone)):
-        if next(schedules.ticks_after(schedule, jump.timestamp() - 1), None) == jump.timestamp():
-            fields = (jump.second, jump.minute, jump.hour, jump.day, jump.month, jump.year)
-            second, minute, hour, day, month, year = (_ranges([value]) for value in fields)
-            yield api.ScheduleCalendarSpec(second, minute, hour, day, month, year)
-
-
-def _forward_jumps(zone: ZoneInfo) -> Iterator[datetime]:
-    """Yield the first local time after each coming change that puts the clocks forward."""
-
-    def offset(at: int) -> timedelta:
-        return datetime.fromtimestamp(at, zone).utcoffset() or timedelta()
-
-    today = int(time.time()) // _DAY * _DAY
-    for day in range(today, today + _DAYS_AHEAD * _DAY, _DAY):
-        if (later := offset(day + _DAY)) > offset(day):
-            jump = next(at for at in range(day, day + _DAY + 1, 900) if offset(at) == later)
-            yield datetime.fromtimestamp(jump, zone)
 
 
 def _ranges(values: Iterable[int]) -> list[api.ScheduleRange]:
