@@ -38,7 +38,21 @@ class Request:
     prelude: bool = False  # it asks only for the reasoning of a two-call step
 
 
+@dataclass
+class Reply:
+    """What `read` is given."""
+
+    text: str
+    calls: list[ToolCall]
+    cut_off: bool
+    problem: str | None
+    echo: Json  # the model's thinking, under the provider's field names
+    usage: Json
+    lost_call: bool
+
+
 class LegacyMethods:
+    _response: ModelResponse  # the latest, which `read` is given as a `Reply`
     _asked: tuple[Request, StepRequest]  # the latest request, in both forms
     _built: StepRequest | None = None  # what the base class made for the latest `ask`
 
@@ -74,9 +88,12 @@ class LegacyMethods:
         fields = copy.deepcopy(step_fields(step.model_request))
         return Request(_dicts(step.model_request.messages), fields, step.tools, step.reasoning_only)
 
-    def read(self, request: Request, reply: ModelResponse) -> ParsedStep:
+    def read(self, request: Request, reply: Reply) -> ParsedStep:
         step = replace(self._asked[1], tools=request.tools, reasoning_only=request.prelude)
-        parsed: ParsedStep = self._typed("parse_response")(step, reply)
+        response = replace(
+            self._response, text=reply.text, calls=reply.calls, cut_off=reply.cut_off, lost_call=reply.lost_call
+        )
+        parsed: ParsedStep = self._typed("parse_response")(step, response)
         return parsed
 
     def preview(self, partial: Any) -> tuple[str, str]:
@@ -115,7 +132,11 @@ def _build_request(self: LegacyMethods, run: RunView, messages: list[Message], t
 
 
 def _parse_response(self: LegacyMethods, request: StepRequest, response: ModelResponse) -> ParsedStep:
-    return self.read(self._asked[0], response)
+    self._response, usage = response, response.usage.model_dump() if response.usage else {}
+    reply = Reply(
+        response.text, response.calls, response.cut_off, response.problem, response.provider_data, usage, response.lost_call
+    )
+    return self.read(self._asked[0], reply)
 
 
 def _parse_partial(self: LegacyMethods, partial: PartialResponse) -> tuple[str, str]:

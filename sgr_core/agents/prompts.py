@@ -54,7 +54,7 @@ def _facts(state: State) -> str:
 
 
 def as_text(text: str) -> str:
-    """A template that gives exactly this text: a placeholder in doubled braces is not filled."""
+    """Escape the placeholders in a text by doubling their braces, so that `fill` leaves them as they are."""
     return re.sub(rf"\{{(?:{_NAMES})\}}", r"{\g<0>}", text)
 
 
@@ -80,7 +80,7 @@ def tool_list(tools: Toolbox) -> str:
 
 
 def unfilled(template: str, started: RunStarted) -> list[str]:
-    """The placeholders that the run's context has no value for. They stay as typed."""
+    """List the placeholders that the run's context has no value for. They stay as typed."""
     names = [name for name in _PLACEHOLDER.findall(template) if name.startswith("context.")]
     return [f"{{{name}}}" for name in names if _from_context(started.context, name.split(".")[1:]) is None]
 

@@ -117,17 +117,21 @@ def unwrapped(calls: list[ToolCall], tools: Toolbox) -> list[ToolCall]:
     """Replace a call of a made-up tool, such as `multi_tool_use.parallel`, with the calls that it holds."""
     found = []
     for call in calls:
-        inner = [] if tools.find(call.name) else _calls(call.arguments, tools, surely=False)
+        inner = [] if tools.find(call.name) else _calls(call.arguments, tools, is_marked=False)
         if inner := [each for each in inner if tools.find(each.name)]:
             inner[0].id, inner[0].provider_data = call.id, call.provider_data
         found += inner or [call]
     return found
 
 
-def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[ToolCall]:
-    """An answer may hold JSON too, so an object is a call only if it has a call's shape or a tool's name."""
+def _calls(value: Any, tools: Toolbox | None, is_marked: bool) -> list[ToolCall]:
+    """Return the calls in a JSON value.
+
+    An answer may hold JSON too. So unless `is_marked` says that it is meant as a call, an object is one only if
+    it has a call's shape or a tool's name.
+    """
     if isinstance(value, list):
-        return [call for item in value for call in _calls(item, tools, surely)]
+        return [call for item in value for call in _calls(item, tools, is_marked)]
     if not isinstance(value, dict):
         return []
     name_key = next((k for k in _NAME_KEYS if isinstance(value.get(k), str) and value[k][:1] != "{"), None)
@@ -135,13 +139,13 @@ def _calls(value: Any, tools: Toolbox | None, surely: bool) -> list[ToolCall]:
         held = next((value[key] for key in _HOLDERS if value.get(key)), None)
         if held is None:  # perhaps a step, under the name of its schema
             inner = next(iter(value.values())) if len(value) == 1 else None
-            return _calls(inner, tools, surely) if isinstance(inner, dict) and "action" in inner else []
-        return _calls(_decoded(held), tools, surely or "reasoning" in value)
+            return _calls(inner, tools, is_marked) if isinstance(inner, dict) and "action" in inner else []
+        return _calls(_decoded(held), tools, is_marked or "reasoning" in value)
     name, arguments_key = value[name_key], next((key for key in _ARGUMENT_KEYS if key in value), None)
     is_known = tools is None or tools.find(name) is not None
     has_arguments = arguments_key in ("args", "arguments") and not isinstance(value[arguments_key], list)
     has_shape = has_arguments or value.keys() == {"tool"}
-    if not (surely or has_shape or (is_known and (arguments_key or name_key != "name"))):
+    if not (is_marked or has_shape or (is_known and (arguments_key or name_key != "name"))):
         return []
     rest = {key: item for key, item in value.items() if key != name_key}
     if name_key != "tool_name_discriminator":

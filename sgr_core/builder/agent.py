@@ -204,6 +204,11 @@ class BuiltAgent(Runnable):
     def _unused_sections(self) -> list[str]:
         return ["llm"] if all(endpoint.is_local for endpoint in self.endpoints) else []
 
+    def model_credentials(self) -> list[Problem]:
+        """Return the keys and variables that the model alone would need, and that are not set."""
+        llm = self.spec.get("llm")
+        return unset_values(llm.get("model") if self._unused_sections() else llm) or self._model_problems()
+
     def _model_problems(self) -> list[Problem]:
         first, where = self.endpoints[0], f"agent {self.config.name}"
         if first.is_local:

@@ -1,4 +1,4 @@
-"""`sgr init`, `sgr check`, `sgr explain` and `sgr schema`. None needs a key or a network."""
+"""`sgr init`, `sgr check`, `sgr explain` and `sgr schema`. Only `check --live` needs a key or a network."""
 
 import json
 import textwrap
@@ -13,9 +13,11 @@ from sgr_core.cli.common import (
     AgentsFiles,
     AsJson,
     ConfigFile,
+    Context,
     Local,
     Project,
     counted,
+    parse_context,
     print_json,
     stdout_reserved,
 )
@@ -57,13 +59,31 @@ def init(
     print("with OPENAI_API_KEY set, or with --local for a model that needs no key.")
 
 
-def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFiles = None) -> None:
+def check(
+    live: Annotated[
+        bool, typer.Option("--live", help="Also make one small call to each model, and connect to each toolset.")
+    ] = False,
+    context: Context = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    agents: AgentsFiles = None,
+) -> None:
     """Report every mistake in the YAML, and in the code that it names."""
     from sgr_core.diagnostics.check import check_files
 
-    project = Project(config, agents)
+    if context and not live:
+        raise UsageError("--context is for the toolsets that --live connects to")
+    project, passed = Project(config, agents), list[str]()
     with stdout_reserved():
         loaded, problems = check_files(project.config_file, project.agents_files)
+        if live and all(problem.warning for problem in problems):
+            import asyncio
+
+            from sgr_core.diagnostics.live import check_live
+            from sgr_core.tools.context import AgentContext
+
+            report = asyncio.run(check_live(loaded, AgentContext(values=parse_context(context))))
+            problems, passed = [*problems, *report.problems], report.passed
     errors = sum(not problem.warning for problem in problems)
     if as_json:
         print_json(
@@ -72,14 +92,16 @@ def check(as_json: AsJson = False, config: ConfigFile = None, agents: AgentsFile
                 "problems": [
                     {"where": p.where, "message": p.message, "warning": p.warning} for p in problems
                 ],
+                **({"passed": passed} if live else {}),
             }
         )
     elif errors:
-        print(*problems, f"{counted(errors, 'error')}.", sep="\n")
+        print(*passed, *problems, f"{counted(errors, 'error')}.", sep="\n")
     else:
         files = ", ".join(str(file) for file in (project.config_file, *project.agents_files) if file)
         counts = f"agents: {len(loaded.agents)}, workflows: {len(loaded.workflows)}"
         print(
+            *passed,
             *problems,
             f"OK: {files} ({counts})" if files else "OK: no YAML here; `sgr init` writes some.",
             sep="\n",

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from sgr_core._text import suggest
 from sgr_core.builder import specs
+from sgr_core.builder.agent import BuiltAgent
+from sgr_core.config.providers import prefix_of
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import failing_once, import_named, mistake
 from sgr_core.builder.lock import Lock
@@ -89,6 +91,8 @@ def check(config: Config) -> list[Problem]:
                 problems.extend(map(toolset.entry.get("base_class").problem, toolset.toolset.check()))
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
             problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
+        if isinstance(built, BuiltAgent):
+            problems.extend(_prefixes_sent_as_typed(built))
         if built.config.execution.max_cost:
             builder.reachable_agents(built, {})
 
@@ -127,6 +131,16 @@ def check(config: Config) -> list[Problem]:
             problems += [temporal.problem(f"no run can start: {problem}", True) for problem in found]
     problems += unset_values(config.tree().without(*Inherited.model_fields), warning=True)
     return list(_once_for_each_cause(in_order(problems)))
+
+
+def _prefixes_sent_as_typed(agent: BuiltAgent) -> Iterator[Problem]:
+    for endpoint in agent.endpoints:
+        if not endpoint.prefix and (prefix := prefix_of(endpoint.model)):
+            why = (
+                f"llm.base_url is set, so the name {endpoint.model!r} is sent there as typed, and the prefix "
+                f"picks no provider; to use {prefix}, write `base_url: null` beside the model"
+            )
+            yield agent.spec.get("llm", "model").problem(why, warning=True)
 
 
 def _unused_skills(config: Config) -> Iterator[Problem]:

@@ -97,7 +97,7 @@ async def current_lock(config: Config, context: AgentContext, kept: LockFile | N
     listings = {name: list(known) for name, known in kept.toolsets.items()} if kept else {}
     opened = OpenToolsets()
     try:
-        for toolset, scrubber in _all_toolsets(config):
+        for toolset, scrubber in all_toolsets(config):
             if toolset.is_locked:
                 _require_variables(toolset)
                 context.add_secret = scrubber.add
@@ -112,7 +112,7 @@ async def current_lock(config: Config, context: AgentContext, kept: LockFile | N
 
 async def sign_in(config: Config, name: str, context: AgentContext) -> None:
     """Have the user sign in to the MCP server `name` in their browser."""
-    servers = [pair for pair in _all_toolsets(config) if isinstance(pair[0].toolset, McpToolset)]
+    servers = [pair for pair in all_toolsets(config) if isinstance(pair[0].toolset, McpToolset)]
     names = [toolset.name for toolset, _ in servers]
     if name not in names:
         raise UsageError(f"no MCP server {name!r}; {suggest(name, set(names))}")
@@ -130,7 +130,7 @@ async def sign_in(config: Config, name: str, context: AgentContext) -> None:
         raise UsageError(f"the MCP server {name!r} does not have `auth: oauth`")
 
 
-def _all_toolsets(config: Config) -> Iterator[tuple[BuiltToolset, Scrubber]]:
+def all_toolsets(config: Config) -> Iterator[tuple[BuiltToolset, Scrubber]]:
     """Yield the toolsets of every agent and workflow, and those under `tools:` that code may choose later."""
     builder = AgentBuilder(config, needs_credentials=False)
     built: list[Runnable] = [builder.build(builder.spec("agent", name)) for name in specs.agents_of(config)]

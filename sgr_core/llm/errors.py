@@ -21,7 +21,7 @@ _OVERFLOW = re.compile(
     "|longer than the (model's context|maximum model) length|`inputs` tokens|context length of only"
     "|longer than the context length"
 )
-_SPENT = re.compile(
+_OUT_OF_QUOTA = re.compile(
     "insufficient[_ ](quota|balance|credits)|credit balance|billing_hard_limit|exceeded_current_quota"
     "|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
 )
@@ -76,27 +76,27 @@ class ModelError(SgrError):
 
 def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
     """Classify an error status, or an error that came inside a 200."""
-    words, everything = one_line(_words(body), 600), json.dumps(body, default=str).lower()
+    words, whole_body = one_line(_message_in(body), 600), json.dumps(body, default=str).lower()
     status = status or _inner_status(body)
-    said = f"HTTP {status}: {words}" if status else words
-    if status == 402 or _SPENT.search(everything):
-        return ModelError(f"{said} (the account's quota is spent)", "fatal")
+    summary = f"HTTP {status}: {words}" if status else words
+    if status == 402 or _OUT_OF_QUOTA.search(whole_body):
+        return ModelError(f"{summary} (the account's quota is spent)", "fatal")
     if status == 407:
-        return ModelError(f"{said} (check the user and password in llm.proxy)", "fatal")
-    if status in (401, 403) or _BAD_KEY.search(everything):
-        return ModelError(f"{said} (check llm.api_key)", "fatal")
-    if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
-        return _refusal(said, "overflow", words)
-    if _BAD_OUTPUT.search(everything):
+        return ModelError(f"{summary} (check the user and password in llm.proxy)", "fatal")
+    if status in (401, 403) or _BAD_KEY.search(whole_body):
+        return ModelError(f"{summary} (check llm.api_key)", "fatal")
+    if status == 413 or (status != 429 and _OVERFLOW.search(whole_body)):
+        return _refusal(summary, "overflow", words)
+    if _BAD_OUTPUT.search(whole_body):
         return ModelError(words, "bad_output")
     retryable = status is None or status in (408, 409, 425, 429, 498, 499) or status >= 500
     if retryable and (headers or {}).get("x-should-retry") != "false":
-        return ModelError(said, "retryable", _retry_after(headers or {}, everything))
+        return ModelError(summary, "retryable", retry_after(headers or {}, whole_body))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
     advice = advice or (
         "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
     )
-    return _refusal(f"{said} ({advice})" if advice else said, "fatal", words)
+    return _refusal(f"{summary} ({advice})" if advice else summary, "fatal", words)
 
 
 def _refusal(message: str, kind: Kind, words: str) -> ModelError:
@@ -105,18 +105,18 @@ def _refusal(message: str, kind: Kind, words: str) -> ModelError:
     return error
 
 
-def _words(body: Any) -> str:
-    """The provider's own sentence, from whichever of the known wrappings it came in."""
+def _message_in(body: Any) -> str:
+    """Find the provider's message in an error body, whichever of the known formats it has."""
     if isinstance(body, list) and body:
-        return _words(body[0])
+        return _message_in(body[0])
     if isinstance(body, dict):
         if isinstance(more := body.get("metadata"), dict) and more.get("raw"):  # OpenRouter's upstream
-            return f"{body.get('message')}: {_words(more['raw'])}"
+            return f"{body.get('message')}: {_message_in(more['raw'])}"
         if "msg" in body and isinstance(body.get("loc"), list):  # a validation error names its field apart
             return f"{'.'.join(map(str, body['loc']))}: {body['msg']}"
         keys = ("message", "error", "detail", "msg", "error_message")
         inner = next((body[key] for key in keys if body.get(key)), None)
-        return json.dumps(body, ensure_ascii=False) if inner is None else _words(inner)
+        return json.dumps(body, ensure_ascii=False) if inner is None else _message_in(inner)
     return str(body or "no explanation")
 
 
@@ -131,7 +131,8 @@ def _inner_status(body: Any) -> int | None:
     )
 
 
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
+    """Return the seconds that a server asks to wait, if it does."""
     if delay := re.search(r'retry_?delay\\?": *\\?"([0-9]{1,9}(\.[0-9]+)?)s', body):  # Gemini's RetryInfo
         return float(delay[1])
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):

@@ -92,6 +92,7 @@ class Tavily(BaseHTTPRequestHandler):
                 "failed_results": [{"url": url, "error": "404"} for url in body["urls"] if "gone" in url],
             }
         self.send_response(status)
+        self.send_header("Retry-After", self.server.wait)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 
@@ -102,7 +103,7 @@ class Tavily(BaseHTTPRequestHandler):
 @pytest.fixture
 def tavily(config):
     with ThreadingHTTPServer(("127.0.0.1", 0), Tavily) as server:
-        server.asked, server.statuses = [], []
+        server.asked, server.statuses, server.wait = [], [], "0"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         config.search = {
             "tavily_api_base_url": f"http://127.0.0.1:{server.server_port}",
@@ -162,6 +163,8 @@ async def test_max_searches_holds_for_parallel_calls_too(runtime, config, model,
     [
         ([401], 1, "check search.tavily_api_key"),
         ([432], 1, "Tavily says no"),
+        ([422], 1, "422"),
+        ([429], 2, "[1] T1"),
         ([503], 2, "[1] T1"),
         ([500] * 9, 3, "500"),
     ],
@@ -172,6 +175,13 @@ async def test_the_services_faults(runtime, config, model, tavily, statuses, ask
     model.script += [call("web_search", query="q"), say("DONE")]
     assert (await runtime.run("a", "Go.")).answer == "DONE"
     assert told in last_message(model) and len(tavily.asked) == asked
+
+
+async def test_a_long_wait_for_the_service_is_told_to_the_model(runtime, model, tavily):
+    tavily.statuses, tavily.wait = [429], "3600"
+    model.script += [call("web_search", query="q"), say("DONE")]
+    await runtime.run("a", "Go.")
+    assert "a wait of 3600 s" in last_message(model) and len(tavily.asked) == 1
 
 
 async def test_tavilys_variable_is_not_sent_to_another_endpoint(runtime, config, model, tavily, monkeypatch):

@@ -41,7 +41,7 @@ def _read(repo: str, file: str) -> Any:
 
 
 def _convertible(repo: str) -> Json | None:
-    """The repo's config, if it has SmolLM2's architecture and tokenizer."""
+    """Return the repo's config, if it has SmolLM2's architecture and tokenizer."""
     try:
         config: Json = _read(repo, "config.json")
     except RemoteEntryNotFoundError:

@@ -30,7 +30,7 @@ def is_installed() -> bool:
 
 
 def serve(model: str) -> tuple[str, str]:
-    """The base URL and key of a server for `local:NAME`, which is started on first use."""
+    """Return the base URL and key of a server for `local:NAME`, which is started on first use."""
     with _lock:
         if model not in _servers:
             if not is_installed():
@@ -47,7 +47,7 @@ def serve(model: str) -> tuple[str, str]:
 
 
 def _weights(name: str) -> Path:
-    """A GGUF file, `owner/repo`, or `owner/repo:PART` where PART picks one of the repo's GGUF files."""
+    """Return the GGUF file for a path, `owner/repo` or `owner/repo:PART`, where PART picks one of its files."""
     if (path := Path(name).expanduser()).is_file():
         return path
     repo = name.partition(":")[0]

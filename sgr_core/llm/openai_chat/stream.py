@@ -167,7 +167,7 @@ class Assembler:
         if not (reason or self.done or self._ended):
             # Some servers never mark the end. JSON shows by itself that it is whole; prose cannot.
             is_whole = (
-                all(d.is_whole for d in self.partial_calls)
+                all(call.is_whole for call in self.partial_calls)
                 if self.partial_calls
                 else isinstance(loads(text), dict)
             )
@@ -175,7 +175,7 @@ class Assembler:
                 raise ModelError("the stream ended before the reply did")
 
     def _whole_body(self, lines: list[bytes]) -> None:
-        """The server did not stream: the body is one completion, an error, or a chunk on each line."""
+        """Read a body that is not an event stream: one completion, an error, or a chunk on each line."""
         body = loads(b"\n".join(lines))
         self.add([loads(line) for line in lines] if body is None else body)
         self._ended |= body is not None
@@ -222,7 +222,7 @@ def _text_parts(content: Any) -> str:
 
 
 def _add_blocks(blocks: list[Json], pieces: list[Json]) -> None:
-    """A block of reasoning arrives in pieces too, and its signature last."""
+    """Join the pieces of reasoning blocks. A block ends with its signature."""
     for piece in pieces:
         last = blocks[-1] if blocks else {}
         key = next((key for key in ("text", "summary", "thinking") if isinstance(last.get(key), str)), None)

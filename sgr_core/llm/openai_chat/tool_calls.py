@@ -38,10 +38,10 @@ def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bo
     piece = function["arguments"] if "arguments" in function else function.get("parameters")
     piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
     if not name:
-        partial = _continued(partial_calls, index, call_id, piece)
+        partial = _call_for_unnamed(partial_calls, index, call_id, piece)
     else:
         partial = (
-            None if follows_another and index is None else _named(partial_calls, index, call_id, name, piece)
+            None if follows_another and index is None else _call_for_named(partial_calls, index, call_id, name, piece)
         )
     if partial is None:
         partial_calls.append(partial := PartialCall(index))
@@ -54,14 +54,14 @@ def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bo
         partial.provider_data |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
 
 
-def _continued(partial_calls: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
-    """The call that a piece without a name belongs to, or None if it starts one."""
+def _call_for_unnamed(partial_calls: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
+    """Return the call that a piece without a name belongs to, or None if it starts a new call."""
     if not partial_calls:
         return None
     if partial_calls[-1].index == index and call_id in ("", partial_calls[-1].id):
         return partial_calls[-1]
-    same_id = [d for d in partial_calls if call_id and d.id == call_id]
-    same_index = [d for d in same_id or partial_calls if index is None or d.index == index]
+    same_id = [call for call in partial_calls if call_id and call.id == call_id]
+    same_index = [call for call in same_id or partial_calls if index is None or call.index == index]
     if same_id:
         return (same_index or same_id)[-1]
     last = (same_index or partial_calls)[-1]
@@ -70,15 +70,18 @@ def _continued(partial_calls: list[PartialCall], index: Any, call_id: str, piece
     return None if starts and is_elsewhere and (last.is_whole or (call_id and not same_index)) else last
 
 
-def _named(
+def _call_for_named(
     partial_calls: list[PartialCall], index: Any, call_id: str, name: str, piece: str
 ) -> PartialCall | None:
-    """The same for a piece with a name, which some servers repeat, or send late or in parts."""
-    same_call = [d for d in partial_calls if call_id and (d.id, d.name) == (call_id, name)]
-    same_index = [d for d in partial_calls if index is None or d.index in (index, None)]
+    """Return the call that a piece with a name belongs to, or None if it starts a new call.
+
+    Some servers repeat the name, or send it late or in parts.
+    """
+    same_call = [call for call in partial_calls if call_id and (call.id, call.name) == (call_id, name)]
+    same_index = [call for call in partial_calls if index is None or call.index in (index, None)]
     if not same_index:
         return same_call[-1] if same_call and piece and not same_call[-1].is_whole else None
-    partial = next((d for d in reversed(same_call) if d in same_index), same_index[-1])
+    partial = next((call for call in reversed(same_call) if call in same_index), same_index[-1])
     other_id = call_id not in ("", partial.id) and partial.id != ""
     if not partial.name:
         return None if other_id and not partial.pieces else partial
@@ -88,7 +91,7 @@ def _named(
 
 
 def finished(partial_calls: list[PartialCall], cut_off: bool) -> list[ToolCall]:
-    """The calls, without those that a server sent twice."""
+    """Parse the calls of a whole response, and leave out those that a server sent twice."""
     calls: list[ToolCall] = []
     for position, partial in enumerate(partial_calls):
         is_repeat = not partial.pieces and any(
@@ -124,7 +127,7 @@ def _calls(partial: PartialCall, cut_off: bool) -> list[ToolCall]:
 
 
 def _arguments(pieces: list[str]) -> list[Json]:
-    """Usually one object. Servers also send none, encode it twice, resend it, or run two calls together."""
+    """Parse a call's arguments. Servers also send none, encode them twice, resend them, or join two calls."""
     whole = well_formed("".join(pieces))
     try:
         value = lenient_json.parse(whole) if whole.strip() else None

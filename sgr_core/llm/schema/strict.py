@@ -8,8 +8,10 @@ from typing import Any
 from sgr_core._text import Json
 from sgr_core.llm import lenient_json
 from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, tags_of, union
+from sgr_core.llm.schema.keywords import subschemas
 
-_MAX_ENUM = 250
+_MAX_ENUM = 250  # values of one field
+_MAX_ENUM_TOTAL = 1000  # values of a whole schema
 _WRAPPERS = [{key} for key in ("arguments", "args", "parameters", "properties", "input", "kwargs")]
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _OMIT = "(omit)"  # stands for a field that is left out, where null is a value of its own
@@ -24,19 +26,33 @@ _ANY_NOTE = "Write an object or an array as JSON text."
 
 def strict_schema(schema: Json) -> Json:
     """Rewrite a simplified schema to follow OpenAI's strict rules. `restore` converts its values back."""
+    strict = _strict(schema)
+    enums = [inner for inner in subschemas(strict) if "enum" in inner]
+    total = sum(len(inner["enum"]) for inner in enums)
+    for inner in sorted(enums, key=lambda inner: len(inner["enum"]), reverse=True):
+        if len(inner["enum"]) <= _MAX_ENUM and total <= _MAX_ENUM_TOTAL:
+            break
+        values = inner.pop("enum")
+        total -= len(values)
+        listed = json.dumps(values, ensure_ascii=False)
+        inner["description"] = f"{inner.get('description', '')} One of: {listed}".strip()
+    return strict
+
+
+def _strict(schema: Json) -> Json:
     note = _description(schema)
     out: Json = {"description": note} if note else {}
     if is_any(schema):
         return out | {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
     if "anyOf" in schema:
-        return out | {"anyOf": [strict_schema(branch) for branch in schema["anyOf"]]}
+        return out | {"anyOf": [_strict(branch) for branch in schema["anyOf"]]}
     if _is_map(schema):
-        pair = closed({"key": {"type": "string"}, "value": strict_schema(schema["additionalProperties"])})
+        pair = closed({"key": {"type": "string"}, "value": _strict(schema["additionalProperties"])})
         return out | {"type": "array", "items": pair}
     if "properties" in schema:
         fields, required = schema["properties"], schema["required"]
         return out | closed(
-            {n: strict_schema(f) if n in required else _optional(f) for n, f in fields.items()}
+            {n: _strict(f) if n in required else _optional(f) for n, f in fields.items()}
         )
     out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
@@ -44,10 +60,8 @@ def strict_schema(schema: Json) -> Json:
     if "type" not in out:
         kinds = sorted({_json_type(value) for value in out["enum"]})
         out["type"] = kinds[0] if len(kinds) == 1 else kinds
-    if len(out.get("enum", ())) > _MAX_ENUM:
-        out["description"] = f"{note} One of: {json.dumps(out.pop('enum'), ensure_ascii=False)}".strip()
     if "items" in schema:
-        out["items"] = strict_schema(schema["items"])
+        out["items"] = _strict(schema["items"])
     if schema.get("format") in _FORMATS:
         out["format"] = schema["format"]
     if "pattern" in schema and not re.search(r"\(\?<?[=!]|\\[pP1-9]", schema["pattern"]):
@@ -165,7 +179,7 @@ def _is_map(schema: Json) -> bool:
 
 def _optional(field: Json) -> Json:
     """Strict form requires every field, so give an optional one a value that means "not given"."""
-    strict = _nullable(strict_schema(field))
+    strict = _nullable(_strict(field))
     if not _means_null(field) or "default" in field:
         return strict
     note = f'{strict.get("description", "")} Write "{_OMIT}" to leave it out.'.strip()

@@ -1,5 +1,6 @@
 """Brave's and Perplexity's search APIs. Each gives its hits in Tavily's form: `url`, `title` and `content`."""
 
+import asyncio
 import html
 import json
 from typing import Any
@@ -7,8 +8,10 @@ from urllib.parse import urlsplit
 
 from sgr_core._text import Json, one_line
 from sgr_core.errors import OutcomeUnknown, ToolError
+from sgr_core.llm.errors import retry_after
 
 TIMEOUT = 60
+MAX_WAIT = 30  # seconds; a service that asks for a longer one is not tried again
 _BRAVE_WORDS = 50
 
 
@@ -49,8 +52,23 @@ async def _ask(method: str, url: str, key: dict[str, str], **options: Any) -> Js
     if not reply.response.is_success:
         advice = " (check the api_key of web_search)" if reply.response.status_code in (401, 403) else ""
         message = f"the search service failed: {reply.status}: {one_line(reply.text, 300)}{advice}"
-        raise (OutcomeUnknown if reply.response.is_server_error else ToolError)(message)
+        raise await failure(message, reply.response)
     try:
         return dict(json.loads(reply.text))
     except (ValueError, TypeError):
         raise ToolError("the search service's reply is not a JSON object; check api_base_url") from None
+
+
+async def failure(message: str, response: Any) -> OutcomeUnknown | ToolError:
+    """Return the error for a response with an error status, after any wait that it asks for.
+
+    With `OutcomeUnknown`, the search is made again.
+    """
+    if not (response.status_code in (408, 429) or response.is_server_error):
+        return ToolError(message)
+    if (wait := retry_after(response.headers)) is None:
+        wait = 1 if response.status_code == 429 else 0
+    if wait > MAX_WAIT:
+        return ToolError(f"{message} (it asks for a wait of {wait:.0f} s)")
+    await asyncio.sleep(wait)
+    return OutcomeUnknown(message)

@@ -63,13 +63,21 @@ class TavilyTool(BaseTool, register=False):
 
     @staticmethod
     async def _ask(settings: SearchSettings, method: str, *args: Any, **options: Any) -> Json:
+        responses: list[Any] = []
+
+        async def keep(response: Any) -> None:
+            responses.append(response)
+
         try:
             async with await in_thread(_client, settings) as api:
+                api._client.event_hooks["response"].append(keep)  # its errors hold no status or headers
                 return dict(await getattr(api, method)(*args, **options))
         except Exception as error:  # the package's errors share no base class
             advice = " (check search.tavily_api_key)" if "Key" in type(error).__name__ else ""
             said = f"the search service failed: {one_line(describe(error), 300)}{advice}"
-            is_retryable = type(error).__module__.startswith("httpx")  # no connection, or a 5xx
+            if responses and not responses[-1].is_success:
+                raise await search_engines.failure(said, responses[-1]) from None
+            is_retryable = type(error).__module__.startswith("httpx") or "Timeout" in type(error).__name__
             raise (OutcomeUnknown if is_retryable else ToolError)(said) from None
 
 

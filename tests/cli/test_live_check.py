@@ -1,0 +1,77 @@
+"""`sgr check --live` proves each model and toolset, and says what to change."""
+
+import json
+
+import pytest
+
+from sgr_core.testing import Reply, call, error
+from tests.mcp_client.servers import STDIO
+from tests.support import sgr
+
+PING = call("ping", word="hello")
+
+
+def agents(**definitions):
+    return json.dumps({"agents": definitions})
+
+
+def test_each_model_is_called_once_for_each_way_it_is_used_and_each_toolset_is_opened(project, model, folder):
+    project(
+        agents_yaml=agents(
+            a={"llm": {"fallbacks": ["spare"]}, "mcpServers": {"shop": STDIO}},
+            b={"tools": ["calculator"]},
+            c={"base_class": "DialogAgent"},
+        )
+    )
+    model.script.append(lambda _: PING)
+    assert sgr("check").returncode == 0 and not model.requests
+    done = sgr("check", "--live")
+    assert done.returncode == 0 and "warning" not in done.stdout, done.stdout
+    assert sorted((body["model"], "tools" in body) for body in model.requests) == [
+        ("scripted", False),
+        ("scripted", True),
+        ("spare", False),
+    ]
+    assert done.stdout.count("called a tool") == 3 and "toolset shop: " in done.stdout
+    assert not (folder / ".sgr").exists()
+
+
+def test_each_failure_is_reported_with_what_to_change(project, model):
+    unset = {"base_url": model.url, "api_key": "${NOT_SET}"}
+    project(
+        agents_yaml=agents(
+            key={"llm": {"model": "key", "api_key": "sk-a-secret-key"}},
+            mute={"llm": {"model": "mute"}, "base_class": "ToolCallingAgent"},
+            picky={"llm": {"model": "picky"}},
+            unset={"llm": unset},
+            tools={"mcpServers": {"shop": STDIO}, "tools": ["shop.absent"]},
+        )
+    )
+
+    def server(body):
+        if body["model"] == "picky" and "temperature" in body:
+            return error(400, "temperature is not supported")
+        return {"key": error(401, "Wrong key sk-a-secret-key"), "mute": Reply(text="Hi!")}.get(body["model"], PING)
+
+    model.script.append(server)
+    done = sgr("check", "--live", "--json")
+    report = json.loads(done.stdout)
+    errors = str([problem for problem in report["problems"] if not problem["warning"]])
+    warnings = str([problem for problem in report["problems"] if problem["warning"]])
+    assert (done.returncode, len(report["passed"])) == (2, 2)
+    assert all(text in errors for text in ("check llm.api_key", "NOT_SET", "has no tool 'absent'"))
+    assert all(text in warnings for text in ("base_class: SGRAgent", "default_temperature: false"))
+    assert "sk-a-secret-key" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("api", ["responses", "anthropic", "gemini"])
+def test_it_works_on_each_api(project, model, api):
+    project(agents_yaml=agents(a={}, b={"base_class": "ToolCallingAgent"}))
+    model.script += [PING, PING]
+    assert sgr("check", "--live").stdout.count("called a tool") == 2
+
+
+def test_a_prefix_beside_a_base_url_is_warned_of(project):
+    project(agents_yaml="agents:\n  a:\n    llm: {model: 'groq:m'}\n")
+    done = sgr("check")
+    assert done.returncode == 0 and "agents.yaml:3: warning" in done.stdout and "base_url: null" in done.stdout
