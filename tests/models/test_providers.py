@@ -1,11 +1,16 @@
 """A prefix picks a provider, each key goes only to its own server, and known models get a request they accept."""
 
+from typing import Literal
+
 import pytest
 
 from sgr_core import Config, ConfigError, Runtime
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.llm.base import ModelRequest, ToolSpec
 from sgr_core.llm.models import request_body
+from sgr_core.llm.schema.keywords import subschemas
+from sgr_core.testing import Reply, call, say
+from tests.wire.frames import define, frame, piece, stream
 
 ABSENT = "(absent)"
 GATEWAY = "http://127.0.0.1:1/v1"
@@ -129,3 +134,32 @@ def test_a_known_model_gets_a_first_request_that_it_accepts(llm, wanted):
     tool = ToolSpec("t", "", {"type": "object", "properties": {}, "required": []})
     body = request_body(ModelRequest(endpoint, [], [tool], endpoint.quirks.tool_choice))
     assert {key: body.get(key, ABSENT) for key in wanted} == wanted
+
+
+async def test_a_step_has_at_most_a_thousand_enum_values(runtime, config, model):
+    def tool(number):
+        def pick(value: Literal[tuple(f"v{n}" for n in range(240))]):
+            return value
+
+        pick.__name__ = f"pick_{number}"
+        return pick
+
+    config.agents["a"] = {"tools": [tool(number) for number in range(6)]}
+    model.script += [call("pick_0", value="v7"), say("DONE")]
+    assert (await runtime.run("a", "Go.")).answer == "DONE"
+    schema = model.requests[0]["response_format"]["json_schema"]["schema"]
+    assert 900 < sum(len(inner.get("enum", ())) for inner in subschemas(schema)) <= 1000
+    assert str(schema).count("v239") == 6
+
+
+async def test_mistrals_thinking_goes_back_as_it_came(runtime, config, model):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    define(config)
+    model.script += [Reply(frames=stream(frame({"content": [thinking]}), piece())), say("DONE")]
+    await runtime.run("probe", "Go.")
+    assert model.requests[1]["messages"][2]["content"] == [thinking]
+
+
+async def test_more_tools_than_a_server_takes_are_refused_with_the_setting(runtime, config, model):
+    define(config, llm={"quirks": {"max_tools": 2}})
+    assert "execution.max_tools" in (await runtime.run("probe", "Go.")).error and not model.requests

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sgr_core.testing import call, error, say
 from tests.support import EVERY_API, last_message
+from sgr_core.testing import Reply, call, error, say
 from tests.wire.frames import assert_valid
 
 OVERFLOWS = [
@@ -96,3 +96,31 @@ async def test_a_task_that_cannot_fit_gives_up_history_and_room_and_then_says_so
     tried = [(len(request["messages"]), request["max_tokens"]) for request in model.requests[1:]]
     assert tried == [(4, 8000), (2, 8000), (2, 2000), (2, 500)]
     assert "maximum context length" in result.error and "nothing is left to compact" in result.error
+
+
+async def test_a_known_window_is_kept_to_without_an_overflow(runtime, config, model, reader):
+    reader(4000)
+    config.agents["a"].llm = {"context_window": 4000}
+    model.script += [*(call("read", page=n) for n in range(12)), say("DONE")]
+    assert (await runtime.run("a", "Go.")).answer == "DONE"
+    assert max(sizes(model)) < 16_000 and last_message(model).endswith("w" * 4000)
+
+
+async def test_a_summary_takes_the_place_of_old_steps_and_is_recorded(runtime, model, reader):
+    pages, asked = reader(2000, max_context_chars=7000, summarize=True), []
+
+    def server(request):
+        if "tools" not in request:
+            asked.append(request["messages"][-1]["content"])
+            return Reply(text=f"Summary {len(asked)}.")
+        return call("read", page=len(pages)) if len(pages) < 9 else error(401)
+
+    model.script.append(server)
+    result = await runtime.run("a", "The task.")
+    summaries = [event.summary for event in await runtime.events(result.run_id) if event.type == "compacted"]
+    assert summaries == [f"Summary {n}." for n in range(1, len(asked) + 1)]
+    assert "<page 0>" in asked[0] and "Summary 1." in asked[1]
+    assert result.usage.total_tokens == 120 * (9 + len(asked))
+    before, model.script[:] = model.requests[-1], [say("DONE")]
+    assert (await runtime.resume(result.run_id)).answer == "DONE"
+    assert model.requests[-1] == before and summaries[-1] in str(before) and "<page 0>" not in str(before)
