@@ -91,7 +91,11 @@ class LegacyMethods:
     def read(self, request: Request, reply: Reply) -> ParsedStep:
         step = replace(self._asked[1], tools=request.tools, reasoning_only=request.prelude)
         response = replace(
-            self._response, text=reply.text, calls=reply.calls, cut_off=reply.cut_off, lost_call=reply.lost_call
+            self._response,
+            text=reply.text,
+            calls=reply.calls,
+            cut_off=reply.cut_off,
+            lost_call=reply.lost_call,
         )
         parsed: ParsedStep = self._typed("parse_response")(step, response)
         return parsed
@@ -134,7 +138,13 @@ def _build_request(self: LegacyMethods, run: RunView, messages: list[Message], t
 def _parse_response(self: LegacyMethods, request: StepRequest, response: ModelResponse) -> ParsedStep:
     self._response, usage = response, response.usage.model_dump() if response.usage else {}
     reply = Reply(
-        response.text, response.calls, response.cut_off, response.problem, response.provider_data, usage, response.lost_call
+        response.text,
+        response.calls,
+        response.cut_off,
+        response.problem,
+        response.provider_data,
+        usage,
+        response.lost_call,
     )
     return self.read(self._asked[0], reply)
 

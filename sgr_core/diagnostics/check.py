@@ -9,7 +9,6 @@ from pathlib import Path
 from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.builder.agent import BuiltAgent
-from sgr_core.config.providers import prefix_of
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.importer import failing_once, import_named, mistake
 from sgr_core.builder.lock import Lock
@@ -18,12 +17,14 @@ from sgr_core.builder.tool_specs import bare_policies, look_up
 from sgr_core.builder.tools import build_toolsets
 from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config import Config
+from sgr_core.config.providers import prefix_of
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.tree import Node, unset_values
 from sgr_core.config.yaml_file import read_bytes, read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
 from sgr_core.hooks import takes_tool_id
 from sgr_core.journal import open_journal
+from sgr_core.llm.profiles import given_sampling
 from sgr_core.runtime.dispatcher import find_dispatcher
 from sgr_core.tools.project_files import DEFAULT_SKILLS
 
@@ -92,7 +93,7 @@ def check(config: Config) -> list[Problem]:
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
             problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
         if isinstance(built, BuiltAgent):
-            problems.extend(_prefixes_sent_as_typed(built))
+            problems.extend(_model_warnings(built))
         if built.config.execution.max_cost:
             builder.reachable_agents(built, {})
 
@@ -133,7 +134,7 @@ def check(config: Config) -> list[Problem]:
     return list(_once_for_each_cause(in_order(problems)))
 
 
-def _prefixes_sent_as_typed(agent: BuiltAgent) -> Iterator[Problem]:
+def _model_warnings(agent: BuiltAgent) -> Iterator[Problem]:
     for endpoint in agent.endpoints:
         if not endpoint.prefix and (prefix := prefix_of(endpoint.model)):
             why = (
@@ -141,6 +142,10 @@ def _prefixes_sent_as_typed(agent: BuiltAgent) -> Iterator[Problem]:
                 f"picks no provider; to use {prefix}, write `base_url: null` beside the model"
             )
             yield agent.spec.get("llm", "model").problem(why, warning=True)
+        if not endpoint.quirks.sampling and endpoint.llm.quirks.sampling is None:
+            for name in given_sampling(endpoint.llm):
+                why = f"{endpoint.model} takes no {name}, so it is not sent; to send it, set llm.quirks.sampling: true"
+                yield agent.spec.get("llm", name).problem(why, warning=True)
 
 
 def _unused_skills(config: Config) -> Iterator[Problem]:

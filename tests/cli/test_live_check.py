@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sgr_core.testing import Reply, call, error
-from tests.mcp_client.servers import STDIO
+from tests.mcp_client.servers import offering
 from tests.support import sgr
 
 PING = call("ping", word="hello")
@@ -18,7 +18,7 @@ def agents(**definitions):
 def test_each_model_is_called_once_for_each_way_it_is_used_and_each_toolset_is_opened(project, model, folder):
     project(
         agents_yaml=agents(
-            a={"llm": {"fallbacks": ["spare"]}, "mcpServers": {"shop": STDIO}},
+            a={"llm": {"fallbacks": ["spare"]}, "mcpServers": {"shop": offering({"name": "buy"})}},
             b={"tools": ["calculator"]},
             c={"base_class": "DialogAgent"},
         )
@@ -32,7 +32,7 @@ def test_each_model_is_called_once_for_each_way_it_is_used_and_each_toolset_is_o
         ("scripted", True),
         ("spare", False),
     ]
-    assert done.stdout.count("called a tool") == 3 and "toolset shop: " in done.stdout
+    assert done.stdout.count("called a tool") == 3 and "toolset shop: 1 tool" in done.stdout
     assert not (folder / ".sgr").exists()
 
 
@@ -44,14 +44,16 @@ def test_each_failure_is_reported_with_what_to_change(project, model):
             mute={"llm": {"model": "mute"}, "base_class": "ToolCallingAgent"},
             picky={"llm": {"model": "picky"}},
             unset={"llm": unset},
-            tools={"mcpServers": {"shop": STDIO}, "tools": ["shop.absent"]},
+            tools={"mcpServers": {"shop": offering({"name": "buy"})}, "tools": ["shop.absent"]},
         )
     )
 
     def server(body):
         if body["model"] == "picky" and "temperature" in body:
             return error(400, "temperature is not supported")
-        return {"key": error(401, "Wrong key sk-a-secret-key"), "mute": Reply(text="Hi!")}.get(body["model"], PING)
+        return {"key": error(401, "Wrong key sk-a-secret-key"), "mute": Reply(text="Hi!")}.get(
+            body["model"], PING
+        )
 
     model.script.append(server)
     done = sgr("check", "--live", "--json")
@@ -74,4 +76,12 @@ def test_it_works_on_each_api(project, model, api):
 def test_a_prefix_beside_a_base_url_is_warned_of(project):
     project(agents_yaml="agents:\n  a:\n    llm: {model: 'groq:m'}\n")
     done = sgr("check")
-    assert done.returncode == 0 and "agents.yaml:3: warning" in done.stdout and "base_url: null" in done.stdout
+    assert (
+        done.returncode == 0 and "agents.yaml:3: warning" in done.stdout and "base_url: null" in done.stdout
+    )
+
+
+def test_a_setting_that_the_model_cannot_take_is_warned_of(project):
+    project(agents_yaml="agents:\n  a:\n    llm: {model: o3, top_p: 0.5}\n  b:\n    llm: {model: o3}\n")
+    printed = sgr("check").stdout
+    assert "agents.yaml:3: warning: o3 takes no top_p" in printed and printed.count("warning") == 1

@@ -57,7 +57,9 @@ async def test_a_pdf_without_text_is_said_to_the_model_and_the_user(runtime, mod
 
 async def test_a_model_that_refuses_images_gets_a_note(runtime, model, caplog):
     model.script.append(
-        lambda body: error(400, "This model does not support image input") if "image_url" in str(body) else say("DONE")
+        lambda body: (
+            error(400, "This model does not support image input") if "image_url" in str(body) else say("DONE")
+        )
     )
     assert (await runtime.run("a", "Look.", files=[PICTURE])).answer == "DONE"
     assert "An image is attached, but you cannot see it" in sent(model)

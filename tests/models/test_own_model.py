@@ -31,7 +31,9 @@ class NoModel:
 
 
 def agent(**llm):
-    return json.dumps({"agents": {"a": {"base_class": "ToolCallingAgent", "tools": ["calculator"], "llm": llm}}})
+    return json.dumps(
+        {"agents": {"a": {"base_class": "ToolCallingAgent", "tools": ["calculator"], "llm": llm}}}
+    )
 
 
 def test_it_answers_with_no_key_and_is_retried(project, model):

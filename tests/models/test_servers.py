@@ -42,7 +42,10 @@ def server():
     [
         ("/openai/v1/", "/openai/v1/chat/completions"),
         ("/openai/deployments/d?api-version=1", "/openai/deployments/d/chat/completions?api-version=1"),
-        ("/openai/deployments/d/chat/completions?api-version=1", "/openai/deployments/d/chat/completions?api-version=1"),
+        (
+            "/openai/deployments/d/chat/completions?api-version=1",
+            "/openai/deployments/d/chat/completions?api-version=1",
+        ),
     ],
 )
 async def test_azures_url_forms(runtime, config, server, url, path):

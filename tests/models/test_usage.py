@@ -34,7 +34,12 @@ async def test_one_unpriced_model_makes_the_cost_unknown(runtime, config, model)
 
 
 async def test_list_prices_count_the_cache_and_the_users_own_win(runtime, config, model):
-    tokens = {"prompt_tokens": 6000, "completion_tokens": 100, "cached_tokens": 2000, "cache_write_tokens": 3000}
+    tokens = {
+        "prompt_tokens": 6000,
+        "completion_tokens": 100,
+        "cached_tokens": 2000,
+        "cache_write_tokens": 3000,
+    }
     model.script.append(lambda _: Reply(text="DONE", usage=tokens))
     define(config, llm={"model": "claude-haiku-4-5"})
     listed = (1000 * 1 + 2000 * 0.1 + 3000 * 1.25 + 100 * 5) / 1e6

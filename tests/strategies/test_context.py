@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support import EVERY_API, last_message
 from sgr_core.testing import Reply, call, error, say
+from tests.support import EVERY_API, last_message
 from tests.wire.frames import assert_valid
 
 OVERFLOWS = [

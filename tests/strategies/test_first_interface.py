@@ -83,7 +83,9 @@ async def test_each_method_can_change_what_its_base_class_gives(runtime, config,
     events = [event async for event in runtime.stream("probe", "Go.")]
     first, _, made, result = model.requests[-1]["messages"]
     assert (calls, first["content"], result["content"]) == (["x!"], "Be brief.", "ECHO:X!")
-    assert made["tool_calls"][0]["id"] == result["tool_call_id"] and model.requests[-1]["tool_choice"] == "auto"
+    assert (
+        made["tool_calls"][0]["id"] == result["tool_call_id"] and model.requests[-1]["tool_choice"] == "auto"
+    )
     deltas = [(event.kind, event.text) for event in events if event.type == "delta"]
     assert ("reasoning", "Writing echo.") in deltas
     assert "".join(text for kind, text in deltas if kind == "answer") == "DONE"

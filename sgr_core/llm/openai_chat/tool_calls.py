@@ -41,7 +41,9 @@ def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bo
         partial = _call_for_unnamed(partial_calls, index, call_id, piece)
     else:
         partial = (
-            None if follows_another and index is None else _call_for_named(partial_calls, index, call_id, name, piece)
+            None
+            if follows_another and index is None
+            else _call_for_named(partial_calls, index, call_id, name, piece)
         )
     if partial is None:
         partial_calls.append(partial := PartialCall(index))
@@ -54,7 +56,9 @@ def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bo
         partial.provider_data |= {key: value for key, value in delta.items() if value and key in _SENT_BACK}
 
 
-def _call_for_unnamed(partial_calls: list[PartialCall], index: Any, call_id: str, piece: str) -> PartialCall | None:
+def _call_for_unnamed(
+    partial_calls: list[PartialCall], index: Any, call_id: str, piece: str
+) -> PartialCall | None:
     """Return the call that a piece without a name belongs to, or None if it starts a new call."""
     if not partial_calls:
         return None

@@ -7,8 +7,8 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.llm import lenient_json
-from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, tags_of, union
 from sgr_core.llm.schema.keywords import subschemas
+from sgr_core.llm.schema.simplify import BOUNDS, choices, is_any, tags_of, union
 
 _MAX_ENUM = 250  # values of one field
 _MAX_ENUM_TOTAL = 1000  # values of a whole schema
@@ -51,9 +51,7 @@ def _strict(schema: Json) -> Json:
         return out | {"type": "array", "items": pair}
     if "properties" in schema:
         fields, required = schema["properties"], schema["required"]
-        return out | closed(
-            {n: _strict(f) if n in required else _optional(f) for n, f in fields.items()}
-        )
+        return out | closed({n: _strict(f) if n in required else _optional(f) for n, f in fields.items()})
     out |= {key: schema[key] for key in ("type", "enum", *BOUNDS) if key in schema}
     if "const" in schema:
         out["enum"] = [schema["const"]]
