@@ -61,7 +61,8 @@ def init(
 
 def check(
     live: Annotated[
-        bool, typer.Option("--live", help="Also make one small call to each model, and connect to each toolset.")
+        bool,
+        typer.Option("--live", help="Also make one small call to each model, and connect to each toolset."),
     ] = False,
     context: Context = None,
     as_json: AsJson = False,
