@@ -6,13 +6,14 @@ import fcntl
 import os
 import re
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgr_core import Config, Runtime
+from sgr_core import Config, Runtime, ToolError
 from sgr_core.testing import call, say, together
 from sgr_core.tools import FileTools
 from sgr_core.tools.builtin.files.text import replace
@@ -242,6 +243,13 @@ agents:
         for path in ("config.yaml", "runs.db", "runs.db-wal", "logs"):  # config.yaml has a key written out
             assert "private" in await told(runtime, model, "file_tools_read", path=path)
         assert await told(runtime, model, "file_tools_read", path="agents.yaml") == agents
+
+
+def test_our_own_python_is_protected():
+    prefix = Path(sys.prefix)
+    tools = FileTools(root=str(prefix.parent), gitignore=False, project_files=ProjectFiles(Config()))
+    with pytest.raises(ToolError, match="own setup"):
+        tools.workspace().locate(f"{prefix.name}/lib/new.py", to_change=True)
 
 
 def test_check_names_a_missing_root(project):

@@ -80,6 +80,7 @@ async def test_the_users_other_files_are_out_of_sight(shell, folder, monkeypatch
     Path("repo/link").symlink_to(folder / "other/notes")
     answer = await shell(f"cat ~/notes ../other/notes link /proc/{os.getpid()}/cwd/other/notes")
     assert answer.count("No such file") == 4
+    assert await shell("test -e /etc/shadow") == "exit code 1"
 
 
 async def test_our_processes_are_out_of_sight(shell):
@@ -101,6 +102,13 @@ async def test_secrets_in_the_root_are_out_of_sight(shell):
     await shell("umount .env; mv .env moved; mv keys moved; ln .env linked; rm -r app", hide=["keys"])
     assert (await shell("grep -rhs hidden .", hide=["keys"])).splitlines()[1:] == ["the-hidden-example"]
     assert [Path("repo", name).read_text() for name in names] == [SECRET] * 4
+
+
+async def test_a_hard_link_to_a_secret_is_out_of_sight(shell):
+    write({".env": f"A={SECRET}", "repo/open.txt": "shown"})
+    os.link(".env", "repo/notes.txt")
+    answer = await shell("cat *.txt")
+    assert "shown" in answer and SECRET not in answer
 
 
 async def test_a_folder_cannot_be_renamed_to_uncover_what_is_hidden_in_it(shell):
