@@ -1,7 +1,11 @@
 """Extracts the text of PDF files, for attachments and for document search."""
 
 import io
+import logging
 from collections.abc import Iterator
+
+# Otherwise Python prints its remarks on a damaged file, which do not say which file it is.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
 def page_texts(data: bytes) -> Iterator[str]:
