@@ -125,10 +125,10 @@ def _step_mistakes(template: str, finished: set[str], in_loop: bool) -> Iterator
 
 def mistakes(template: str, known: Collection[str], steps: Collection[str] = ()) -> Iterator[str]:
     """Yield what is wrong with a template's syntax, or with the names that it uses."""
-    from jinja2 import TemplateSyntaxError, meta
+    from jinja2 import TemplateSyntaxError
 
     try:
-        used = meta.find_undeclared_variables(_parsed(template))
+        used = names_read(template)
     except SgrError as error:
         yield str(error)
     except TemplateSyntaxError as error:  # an unknown filter
@@ -141,6 +141,13 @@ def mistakes(template: str, known: Collection[str], steps: Collection[str] = ())
 
 def is_expression(template: str) -> bool:
     return bool(_WHOLE.fullmatch(template))
+
+
+def names_read(template: str) -> set[str]:
+    """Return the names that the template takes from outside."""
+    from jinja2 import meta
+
+    return meta.find_undeclared_variables(_parsed(template))
 
 
 def keys_read(template: str, name: str) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sgr_core.cli import cluster, eval, facts, legacy, project, run, runs, serve, tools
+from sgr_core.cli import batch, cluster, eval, facts, legacy, project, run, runs, serve, tools
 from sgr_core.cli.common import new_app
 from sgr_core.errors import ConfigError, SgrError, UsageError
 
@@ -18,6 +18,7 @@ for command in (run.run, run.chat, project.init, project.check, project.explain,
 app.command()(serve.serve)
 app.command()(serve.mcp)
 app.command()(cluster.worker)
+app.command()(batch.batch)
 app.command("eval")(eval.evaluate)
 app.command()(eval.replay)
 app.command()(runs.forget)

@@ -1,8 +1,6 @@
 """`sgr eval` and `sgr replay`."""
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,6 +17,7 @@ from sgr_core.cli.common import (
     print_table,
     stdout_reserved,
 )
+from sgr_core.cli.progress import progress_bar
 from sgr_core.errors import UsageError
 from sgr_core.events import Usage
 
@@ -35,7 +34,7 @@ def _repeatable_option(flag: str, about: str, metavar: str = "NAME") -> Any:
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The cases, in YAML or JSON Lines.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The cases, in YAML, JSON Lines or CSV.")],
     agent: Annotated[list[str] | None, _repeatable_option("--agent", "Run them on this agent")] = None,
     workflow: Annotated[
         list[str] | None, _repeatable_option("--workflow", "Run them on this workflow")
@@ -65,7 +64,15 @@ def evaluate(
 
     async def work() -> "Report":
         async with Runtime(Project(config, agents, local).load()) as runtime:
-            with _progress() as show:
+            with progress_bar() as show:
+                failed: list[Trial] = []
+
+                def report(done: int, total: int, trial: "Trial | None") -> None:
+                    if trial and not trial.passed:
+                        failed.append(trial)
+                    line = f"{'pass' if trial.passed else 'FAIL'} {one_line(trial.case)}" if trial else None
+                    show(done, total, f"{len(failed)} failed", line)
+
                 return await evals.evaluate(
                     runtime,
                     file,
@@ -77,7 +84,7 @@ def evaluate(
                     judge_model=judge_model,
                     concurrency=concurrency,
                     resume=resume,
-                    on_progress=show,
+                    on_progress=report,
                 )
 
     if junit and junit.exists() and junit.suffix.lower() != ".xml":
@@ -96,34 +103,6 @@ def evaluate(
         except OSError as error:
             raise UsageError(f"cannot write {junit}: {error.strerror}") from None
     raise typer.Exit(0 if report.passed else 1)
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int, int, "Trial | None"], None]]:
-    """Yield a progress callback, which draws a bar on a terminal and prints a line per trial in a pipe."""
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        "{task.description}",
-        progress.TimeElapsedColumn(),
-    )
-    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True)
-    task, failed = bar.add_task("", total=None), list["Trial"]()
-
-    def show(done: int, total: int, trial: "Trial | None") -> None:
-        if trial and not trial.passed:
-            failed.append(trial)
-        bar.update(task, completed=done, total=total, description=f"{len(failed)} failed")
-        if trial and not sys.stderr.isatty():
-            print(
-                f"{done}/{total} {'pass' if trial.passed else 'FAIL'} {one_line(trial.case)}", file=sys.stderr
-            )
-
-    with bar if sys.stderr.isatty() else contextlib.nullcontext():
-        yield show
 
 
 def _print_report(report: "Report") -> None:

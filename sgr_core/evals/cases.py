@@ -1,5 +1,6 @@
-"""Eval cases, and reading them from YAML or JSON Lines."""
+"""Eval cases, and reading them from YAML, JSON Lines or CSV."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,15 +10,17 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from sgr_core._text import one_line, well_formed
+from sgr_core._text import nested_too_deep, one_line, well_formed
 from sgr_core.config.sections.fields import Closed, Name
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.tree import Node, Origin, merge
 from sgr_core.config.validate import checked
-from sgr_core.config.yaml_file import MAX_DEPTH, read_text, read_yaml
+from sgr_core.config.yaml_file import MAX_DEPTH, read_bytes, read_text, read_yaml
 from sgr_core.errors import ConfigError, Problem, UsageError
+from sgr_core.evals.rows import JSON_LINES_SUFFIXES, RowReader, is_csv
 
 _CHECKS = ("expected", "exact", "contains", "not_contains", "regex", "tools", "not_tools", "judge", "scorers")
+_TAKE_JSON = {*_CHECKS, "answers", "context", "metadata"} - {"expected", "exact"}
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")  # so a JSON array, or several files joined, reads the same
 
 
@@ -90,8 +93,12 @@ def read_suite(path: Path) -> Node:
     if not path.exists():
         raise UsageError(f"{path}: no such file")
     problems: list[Problem] = []
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
-    tree = _read_json(path) if is_json else read_yaml(path, problems, lists=True)
+    if is_csv(path):
+        tree = _read_csv(path)
+    elif path.suffix.lower() in (*JSON_LINES_SUFFIXES, ".json"):
+        tree = _read_json(path)
+    else:
+        tree = read_yaml(path, problems, lists=True)
     if isinstance(tree.value, list):
         tree = Node({"cases": tree}, tree.origin)
     tree = checked(tree, Suite, lambda _: None, problems)
@@ -112,6 +119,46 @@ def read_suite(path: Path) -> Node:
     if not cases:
         raise ConfigError([tree.problem("there is no case; each needs at least an `input`")])
     return tree.with_fields(cases=Node(cases, tree.origin))
+
+
+def _read_csv(path: Path) -> Node:
+    """Read a case from each row. A column is a key of a case, or a key inside one, as in `context.org`."""
+    read_bytes(path)  # which enforces the limit on a case file's size
+    cases = []
+    for row in RowReader(path):
+        origin = Origin(str(path), row.line, path.parent.resolve())
+        case = Node({}, origin)
+        if row.problem:
+            raise ConfigError([case.problem(row.problem)])
+        for column, cell in row.values.items():
+            key, dot, inner = column.partition(".")
+            key = key.lower()
+            if not cell.strip():
+                continue
+            if key in case.fields and not (dot and case.get(key).fields):
+                raise ConfigError([case.problem(f"`{key}` is given twice; keep one of its columns")])
+            value = Node(cell, origin) if dot else _cell_value(key, cell, origin)
+            if dot:
+                value = Node(case.get(key).fields | {inner: value}, origin)
+            case = Node(case.fields | {key: value}, origin)
+        checks = [column.lower() for column in row.values if column.lower() in _CHECKS]
+        if checks and case.fields.keys().isdisjoint(checks):
+            raise ConfigError(
+                [case.problem(f"`{checks[0]}` is empty, which leaves this case with nothing to check")]
+            )
+        cases.append(case)
+    return Node(cases, Origin(str(path), 1))
+
+
+def _cell_value(key: str, cell: str, origin: Origin) -> Node:
+    """A cell is text, but for a JSON list where several items are taken, and an object where one is needed."""
+    if key in _TAKE_JSON and cell.lstrip().startswith(('["', "[{", "{")):
+        with contextlib.suppress(ValueError, RecursionError):
+            value = json.loads(cell)
+            is_right_kind = isinstance(value, dict) == (key in ("context", "metadata"))
+            if is_right_kind and not nested_too_deep(value):
+                return Node.of(well_formed(value), origin)
+    return Node(cell, origin)
 
 
 def _read_json(path: Path) -> Node:

@@ -1,10 +1,7 @@
 """Finding the mistakes that would spoil an eval, before any trial has cost something."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from sgr_core._text import plain_name, suggest
 from sgr_core.builder import specs
@@ -82,7 +79,3 @@ def check_tool_names(cases: list[Node], members: list[Runnable]) -> None:
 
 def _entries(cases: list[Node], key: str) -> Iterator[Node]:
     return (node for case in cases for node in case.get(key).items or [case.get(key)] if node.value)
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]

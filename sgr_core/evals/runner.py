@@ -1,10 +1,8 @@
 """Running a file's cases. Each trial is an ordinary run whose id follows from what it is, so an eval can resume."""
 
-import asyncio
 import contextlib
 import os
 import re
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +13,9 @@ from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import NotFound, UsageError
 from sgr_core.evals.cases import Case, Suite, each, read_suite
+from sgr_core.evals.jobs import digest, latest_prefix, new_prefix, run_all
 from sgr_core.evals.judge import ENTRY_POINT, judge_agent, verdict
-from sgr_core.evals.preflight import Target, check_tool_names, digest, scorers_of, targets_of, with_reachable
+from sgr_core.evals.preflight import Target, check_tool_names, scorers_of, targets_of, with_reachable
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.report import Report, TargetReport, Trial
 from sgr_core.evals.scoring import built_in_checks, own_check
@@ -51,38 +50,24 @@ async def evaluate(
     tree = tree.with_fields(**{key: Node.of(value) for key, value in given.items() if value is not None})
     if judge_model:
         tree = tree.with_value(("judge_llm", "model"), Node.of(judge_model))
-    if concurrency < 1:
-        raise UsageError("concurrency should be at least 1")
-    session = _Eval(runtime, tree, await _eval_id(runtime, path, resume))
+    stem = f"eval.{file_name(path.name)[:60]}"
+    latest = await latest_prefix(runtime, stem) if resume else None
+    session = _Eval(runtime, tree, latest or new_prefix(stem))
     suite, targets = session.suite, list(session.versions)
     # The targets take turns, so that an eval that is stopped early has compared them all.
     todo = [(t, i, n) for n in range(1, suite.repeats + 1) for i in range(len(suite.cases)) for t in targets]
     done: dict[tuple[Target, int, int], Trial] = {}
-    queue = iter(todo)
 
-    async def work() -> None:
-        for job in queue:
-            done[job] = await session.trial(*job)
-            on_progress(len(done), len(todo), done[job])
+    async def work(job: tuple[Target, int, int]) -> None:
+        done[job] = await session.trial(*job)
+        on_progress(len(done), len(todo), done[job])
 
     on_progress(0, len(todo), None)
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in todo[:concurrency]:
-                group.create_task(work())
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    await run_all(todo, work, concurrency)
     todo.sort(key=lambda job: job[1:])
     reports = [TargetReport.of(t.name, t.model, [done[job] for job in todo if job[0] == t]) for t in targets]
     passed = all(outcome.pass_rate >= suite.threshold for outcome in reports)
     return Report(passed=passed, threshold=suite.threshold, repeats=suite.repeats, targets=reports)
-
-
-async def _eval_id(runtime: Runtime, path: Path, resume: bool) -> str:
-    stem = f"eval.{file_name(path.name)[:60]}."
-    latest = await Supervisor(runtime).journal.runs(20, text=stem) if resume else []
-    earlier = (run.run_id.rpartition(".")[0] for run in latest if run.run_id.startswith(stem))
-    return next(earlier, stem + uuid.uuid4().hex[:6])
 
 
 class _Eval:

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from sgr_core import ConfigError, UsageError
-from sgr_core.evals.cases import read_suite
+from sgr_core.config.validate import build
+from sgr_core.evals.cases import Suite, read_suite
 
 CASES = [
     {"id": "7", "input": "Zoë\u2028🙂 ${HOME}", "exact": "4.10"},
@@ -98,3 +99,31 @@ def test_another_encoding_or_no_file():
         read("a.jsonl", LINES, "utf-16")
     with pytest.raises(UsageError, match="no such file"):
         read_suite(Path("none.yaml"))
+
+
+def test_cases_in_csv():
+    text = '\ufeffID;Question;regex;tools;context.org;approve\r\n07;"a;b";[0-9];"[""x"", ""y""]";A;\r\n;c;d;;;TRUE\r\n'
+    first, second = read("a.csv", text)
+    assert first == {
+        "id": "07",
+        "input": "a;b",
+        "regex": "[0-9]",
+        "tools": ["x", "y"],
+        "context": {"org": "A"},
+    }
+    assert second.keys() == {"id", "input", "regex", "approve"}
+    assert build(read_suite(Path("a.csv")), Suite).cases[1].approve is True
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("input,exact\na,b\nc,\n", "a.csv:3: `exact` is empty"),
+        ("input,contans\na,b\n", "a.csv:2: .*did you mean 'contains'"),
+        ("input,exact\na,b,c\n", "a.csv:2: this row has 3 cells"),
+        ("input,Input\na,b\n", "`input` is given twice"),
+    ],
+)
+def test_a_mistake_in_csv_is_named_with_its_line(text, message):
+    with pytest.raises(ConfigError, match=message):
+        read("a.csv", text)

@@ -37,7 +37,7 @@ def test_eval_prints_a_table_and_gates_on_the_threshold(shop):
     done = sgr("eval", "cases.jsonl", "--junit", "out/junit.xml")
     assert done.returncode == 1 and "2/2" in done.stderr
     assert 'cases.jsonl:2: two failed for support: exact: the answer is not "b"' in done.stdout
-    assert done.stdout.splitlines()[-2].split()[:6] == ["support", "1/2", "50%", "240", "2", "-"]
+    assert done.stdout.splitlines()[-2].split()[:6] == ["support", "1/2", "50%", "240", "2", "unknown"]
     assert 'failures="1"' in Path("out/junit.xml").read_text()
     done = sgr("eval", "cases.jsonl", "--resume", "--threshold", "0.5", "--json")
     assert done.returncode == 0 and json.loads(done.stdout)["targets"][0]["usage"]["model_calls"] == 2

@@ -1,0 +1,1 @@
+"""`sgr batch`: a run for each row of a file."""
