@@ -150,6 +150,8 @@ def _reasons_by_path(tree: Node, error: ValidationError) -> dict[KeyPath, str]:
             why = f"needs `{item['loc'][-1]}`"
         elif item["type"] in ("model_type", "dict_type"):
             why = _BLOCK
+        elif item.get("ctx", {}).get("class") == "UnionType":
+            why = "should be a type, such as `A`, `A | B` or `list[A]`, its dotted path, or a JSON schema"
         elif item["type"] == "list_type":
             why = _LIST
         elif item["type"] in ("float_parsing", "float_type"):

@@ -47,7 +47,15 @@ class ValidCall:
         """As validated, with defaults filled in."""
         fields = self.tool.schema["properties"]
         defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
-        return defaults | self.instance.model_dump(mode="json", by_alias=True, warnings=False)
+        dump = functools.partial(self.instance.model_dump, mode="json", by_alias=True, warnings=False)
+        try:
+            return defaults | dump()
+        except ValueError:  # a value that JSON cannot hold, such as a sentinel, stays as the model wrote it
+            arguments = defaults | self.call.arguments
+            for name in type(self.instance).model_fields:
+                with contextlib.suppress(ValueError):
+                    arguments |= dump(include={name})
+            return arguments
 
     @property
     def shown_arguments(self) -> Json:

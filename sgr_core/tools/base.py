@@ -6,11 +6,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 from sgr_core._text import Json
 from sgr_core.config.providers import Lookup
 from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.registry import ToolRegistry
+from sgr_core.tools.type_hints import text_in
 
 
 class _Recovery(enum.Enum):
@@ -19,6 +22,20 @@ class _Recovery(enum.Enum):
 
 NOT_DONE = _Recovery.NOT_DONE
 HINTS = ("read_only", "needs_approval")  # the flags that a tool class may declare
+
+
+class _ToolSchema(GenerateJsonSchema):
+    """Describes a model's field by the text in its `Annotated`, unless it has a description."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> Json:
+        result = super().model_schema(schema)
+        for name, field in schema["cls"].model_fields.items():
+            shown = result.get("properties", {}).get(field.alias or name)
+            if shown is not None and (text := text_in(field.rebuild_annotation())):
+                shown.setdefault("description", text)
+        return result
 
 
 class BaseTool(BaseModel):
@@ -47,6 +64,11 @@ class BaseTool(BaseModel):
 
     if TYPE_CHECKING:
         __call__: ClassVar[Callable[..., Any]]
+
+    @classmethod
+    def model_json_schema(cls, *args: Any, **kwargs: Any) -> Json:
+        """Return the JSON schema of the tool's arguments. It takes the same options as pydantic's method."""
+        return super().model_json_schema(*args, **{"schema_generator": _ToolSchema} | kwargs)
 
     @classmethod
     def with_defaults(cls, kwargs: Json, config: AgentConfig, variable: Lookup) -> Json:

@@ -72,15 +72,14 @@ def _make_tool(key: _CacheKey, fixed: frozenset[str]) -> type[BaseTool]:
         coerce_numbers_to_str=True,
     )
     settings_model = create_model("Settings", __config__=rules, **settings)
-    optional = {parameter.name for parameter in parameters if parameter.default is _LEFT_OUT}
 
     def as_method(target: Function) -> Function:
         taken = parameters if target is function else list(_parameters(target, None))
 
         async def call(self: BaseTool, context: AgentContext, config: Any, /, **kwargs: Any) -> Any:
-            values = _by_alias(self, optional)
+            values = _values_of(self, parameters)
             if kwargs:
-                values |= _by_alias(settings_model.model_validate(kwargs), optional)
+                values |= _values_of(settings_model.model_validate(kwargs), parameters)
             return await call_for_data(_bind(target, taken, values, context))
 
         return call
@@ -183,12 +182,13 @@ def _takes_any_keyword(parameters: list[Parameter]) -> bool:
     return any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
 
 
-def _by_alias(model: BaseModel, optional: set[str]) -> Json:
-    """Return a model's values by parameter name, without the `optional` ones that were not given."""
+def _values_of(model: BaseModel, parameters: list[Parameter]) -> Json:
+    """Return a model's values by parameter name, without the optional keys that were not given."""
     values = dict(model.model_extra or {})
-    for name, field in type(model).model_fields.items():
-        if name in model.model_fields_set or field.alias not in optional:
-            values[str(field.alias)] = getattr(model, name)
+    for name in type(model).model_fields:
+        parameter = parameters[int(name.removeprefix("p"))]
+        if name in model.model_fields_set or parameter.default is not _LEFT_OUT:
+            values[parameter.name] = getattr(model, name)
     return values
 
 

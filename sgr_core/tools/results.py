@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import inspect
+import io
 import itertools
 import re
 import sys
@@ -63,7 +64,7 @@ def _is_async_iterable(value: Any) -> bool:
 def _is_small_data(value: Any, depth: int = 3) -> bool:
     """Tell cheaply that a value needs no conversion, which spares most calls a thread."""
     if type(value) in (dict, list) and depth and len(value) <= 32:
-        items = value.values() if isinstance(value, dict) else value
+        items = [*value, *value.values()] if isinstance(value, dict) else value
         return all(_is_small_data(item, depth - 1) for item in items)
     return type(value) in _SCALARS
 
@@ -95,7 +96,9 @@ def _convert(value: Any) -> Any:
 
 
 def _key(key: Any) -> Any:
-    return key if isinstance(key, str | int | float | tuple) or _is_known_to_pydantic(key) else str(key)
+    if isinstance(key, tuple):  # as after grouping by several columns
+        return ", ".join(str(_key(part)) for part in key)
+    return key if isinstance(key, str | int | float) or _is_known_to_pydantic(key) else str(key)
 
 
 def _is_known_to_pydantic(value: Any) -> bool:
@@ -135,6 +138,8 @@ def _from_library(value: Any) -> Any:
     if type(value).__name__ in ("NaTType", "NAType"):  # the missing values of pandas
         return None
     if _is_a(value, "numpy", "ndarray") or _is_a(value, "numpy", "generic"):
+        if value.dtype.names:  # a record, or an array of them
+            return list(value) if value.ndim else {name: value[name] for name in value.dtype.names}
         is_time = value.dtype.kind in "mM"  # `tolist` would give nanoseconds
         return (value.astype(str) if is_time else value).tolist()
     if _is_a(value, "polars", "LazyFrame"):
@@ -170,6 +175,10 @@ def _record(names: list[Any], row: Iterable[Any]) -> dict[Any, Any]:
 
 def _from_object(value: Any) -> Any:
     """Return the data of any other object, by the methods that its class has."""
+    if isinstance(value, io.BytesIO | io.StringIO):
+        return value.getvalue()
+    if isinstance(value, io.IOBase):
+        return value.read()
     for name in _TO_DATA_METHODS:
         if _has(value, name):
             return getattr(value, name)()

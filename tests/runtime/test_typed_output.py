@@ -17,7 +17,7 @@ from pydantic import (
     field_validator,
 )
 
-from sgr_core import Finish, Runtime
+from sgr_core import ConfigError, Finish, Runtime
 from sgr_core.testing import call, say
 
 validated = []
@@ -134,3 +134,8 @@ async def test_a_tool_that_ends_the_run(runtime, config, model, answer):
     }
     model.script.append(call("end"))
     assert (await runtime.run("a", "Go.")).output == Discount(share=50)
+
+
+def test_a_list_of_types_is_refused_with_what_to_write(config):
+    with pytest.raises(ConfigError, match=r"output should be a type, such as `A`, `A \| B`"):
+        config.agents["a"] = {"output": [Cat, Dog]}

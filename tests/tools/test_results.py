@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import io
 import itertools
 import json
 import re
@@ -53,6 +54,9 @@ DAYS = pd.DataFrame({"day": pd.to_datetime(["2020-02-03", None]), "n": pd.array(
         (Scan(values=np.ones(1), raw=b"\xff\0"), {"values": [1], "raw": "[2 bytes of binary data]"}),
         (Holder(SALES[:1]), {"item": [{"city": "Oslo", "sum": 1}]}),
         ({"keys": {"a": 1}.keys(), "odd": range(1, 4, 2)}, {"keys": ["a"], "odd": [1, 3]}),
+        (np.array([(1, 0.5)], [("id", "i4"), ("share", "f4")]), [{"id": 1, "share": 0.5}]),
+        ({("Oslo", 2020): 1}, {"Oslo, 2020": 1}),
+        ([io.StringIO("a\nb"), io.BytesIO(b"\xff\n\0")], ["a\nb", "[3 bytes of binary data]"]),
         (types.SimpleNamespace(price=Money()), {"price": "5 EUR"}),
     ],
 )

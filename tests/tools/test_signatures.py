@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, Unpack
 import pytest
 from pydantic import AnyUrl, BaseModel, Field
 
-from sgr_core import ConfigError
+from sgr_core import BaseTool, ConfigError
 from sgr_core.testing import say
 from tests.support import STRATEGIES
 
@@ -171,3 +171,39 @@ async def test_formats_names_and_defaults_reach_the_model(runtime, config, model
     for text in ("予約", "Бухгалтер: Counts.", "город", "Москва", "uri"):
         assert text in readable
     assert '"format": "date"' in readable or "YYYY-MM-DD" in readable
+
+
+async def test_an_alias_renames_an_argument_for_the_model_alone(told, model):
+    def send(sender: str = Field("me", alias="from")):
+        return sender
+
+    assert await told(send, "send", **{"from": "Ann"}) == "Ann"
+    assert await told(send, "send") == "me"
+    assert list(shown(model)[1]) == ["from"]
+
+
+async def test_a_default_that_is_no_data(told):
+    unset = object()
+
+    def update(name=unset):
+        return "kept" if name is unset else name
+
+    assert await told(update, "update") == "kept"
+
+
+class Seat(BaseModel):
+    row: Annotated[int, "From the front."]
+
+
+class Reserve(BaseTool, register=False):
+    seat: Seat
+    name: Annotated[str, "As in the passport."]
+
+    def __call__(self, context, config):
+        return "done"
+
+
+async def test_text_in_annotated_describes_the_fields_of_classes_too(told, model):
+    await told(Reserve, "reserve", seat={"row": 1}, name="Ann")
+    assert shown(model)[1]["name"] == "As in the passport."
+    assert "From the front." in json.dumps(model.requests[-1]["tools"])
