@@ -27,7 +27,7 @@ HINTS = ("read_only", "needs_approval")  # the flags that a tool class may decla
 class _ToolSchema(GenerateJsonSchema):
     """Describes a model's field by the text in its `Annotated`, unless it has a description."""
 
-    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Json:
         result = super().model_schema(schema)

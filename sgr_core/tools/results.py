@@ -97,7 +97,7 @@ def _convert(value: Any) -> Any:
 
 def _key(key: Any) -> Any:
     if isinstance(key, tuple):  # as after grouping by several columns
-        return ", ".join(str(_key(part)) for part in key)
+        return ", ".join(filter(None, (str(_key(part)) for part in key)))
     return key if isinstance(key, str | int | float) or _is_known_to_pydantic(key) else str(key)
 
 
@@ -146,6 +146,8 @@ def _from_library(value: Any) -> Any:
         return value.collect()
     if _is_a(value, "django.db.models", "Model"):
         return {field.attname: getattr(value, field.attname) for field in value._meta.concrete_fields}
+    if _is_a(value, "peewee", "Model"):
+        return value.__data__
     if hasattr(type(value), "__mapper__"):  # a SQLAlchemy model
         return {column.key: getattr(value, column.key) for column in value.__mapper__.column_attrs}
     if _has(value, "fetchone") and getattr(value, "description", None):  # a database cursor

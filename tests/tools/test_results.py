@@ -48,6 +48,7 @@ DAYS = pd.DataFrame({"day": pd.to_datetime(["2020-02-03", None]), "n": pd.array(
         (SALES.groupby("city")["sum"].sum(), {"Oslo": 3, "Rome": 4}),
         (SALES.set_index("city")["sum"][:2], [{"city": "Oslo", "sum": 1}, {"city": "Oslo", "sum": 2}]),
         (DAYS, [{"day": "2020-02-03T00:00:00", "n": 1}, {"day": None, "n": None}]),
+        (SALES[:2].groupby("city").agg(["max"]), [{"city": "Oslo", "sum, max": 2}]),
         (np.arange(2000), list(range(2000))),
         ({np.int64(1): np.float32(0.5), "ok": np.bool_(True)}, {"1": 0.5, "ok": True}),
         (np.array(["2020-02-03"], "datetime64[D]"), ["2020-02-03"]),
