@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -75,6 +77,8 @@ def _command_names() -> list[str]:
 
 def run_app(commands: typer.Typer, name: str) -> None:
     """Run a command. The exit status is 0 for a completed run, 1 for a failed one, 2 for bad usage, 3 for a wait."""
+    if sys.stdin is None:  # it was closed, as some service managers do
+        sys.stdin = Path(os.devnull).open(encoding="utf-8")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # importing makes many objects and no garbage

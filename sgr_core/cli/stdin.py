@@ -27,7 +27,7 @@ class PipedInput:
     def __init__(self) -> None:
         self._pieces: queue.Queue[bytes] = queue.Queue(64)  # an empty piece is the end
         self._deadline = time.monotonic() + FIRST_BYTE_SECONDS
-        if sys.stdin is None or sys.stdin.isatty():
+        if sys.stdin.isatty():
             self._pieces.put(b"")
         else:
             threading.Thread(target=self._read_all, daemon=True).start()

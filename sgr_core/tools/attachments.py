@@ -44,11 +44,12 @@ def _parts(file: Attachment) -> list[Json]:
         raise UsageError(f"a file should be a path, an Image or a File, not {type(file).__name__}")
     try:
         with (path := Path(file).expanduser()).open("rb") as opened:
-            return parts_of_bytes(path.name, opened.read(MAX_BYTES + 1))
+            data = opened.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         raise UsageError(
             f"cannot attach {one_line(str(file))}: {getattr(error, 'strerror', error)}"
         ) from None
+    return parts_of_bytes(path.name, data)
 
 
 def parts_of_bytes(name: str | None, data: bytes, media_type: str = "") -> list[Json]:
@@ -68,7 +69,7 @@ def parts_of_bytes(name: str | None, data: bytes, media_type: str = "") -> list[
             return [{"type": "file", "file": {"file_data": url, "filename": name}}]
         return [{"type": "text", "text": label}, {"type": "image_url", "image_url": {"url": url}}]
     try:
-        if "\0" not in (text := data.decode("utf-8-sig")):
+        if "\0" not in (text := data.decode("utf-8-sig").replace("\r\n", "\n")):
             return [{"type": "text", "text": f"{label}\n{text}"}]
     except UnicodeDecodeError:
         pass

@@ -68,7 +68,8 @@ class BaseTool(BaseModel):
     @classmethod
     def model_json_schema(cls, *args: Any, **kwargs: Any) -> Json:
         """Return the JSON schema of the tool's arguments. It takes the same options as pydantic's method."""
-        return super().model_json_schema(*args, **{"schema_generator": _ToolSchema} | kwargs)
+        kwargs.setdefault("schema_generator", _ToolSchema)
+        return super().model_json_schema(*args, **kwargs)
 
     @classmethod
     def with_defaults(cls, kwargs: Json, config: AgentConfig, variable: Lookup) -> Json:

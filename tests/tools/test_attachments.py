@@ -29,8 +29,10 @@ def files(folder, config):
 
 async def test_files_are_attached_to_the_prompt(runtime, model):
     model.script.append(say("DONE"))
-    await runtime.run("a", "Look.", files=["chart.jpg", Path("notes.txt"), File.from_bytes(b"a,b", "t.csv")])
-    for text in ("Look.", PNG_URL, "notes.txt]\\nПривет", "t.csv]\\na,b"):
+    await runtime.run(
+        "a", "Look.", files=["chart.jpg", Path("notes.txt"), File.from_bytes(b"a\r\nb", "t.csv")]
+    )
+    for text in ("Look.", PNG_URL, "notes.txt]\\nПривет", "t.csv]\\na\\nb"):
         assert text in sent(model)
 
 
@@ -107,7 +109,14 @@ def test_an_idle_open_stdin_does_not_hang(command, model):
     assert model.requests[0]["messages"][-1]["content"] == "Look."
 
 
-def test_a_file_that_is_missing_is_a_usage_error(command):
-    for name, message in [("gone.pdf", "cannot attach gone.pdf"), ("-", "nothing was")]:
+def test_a_closed_stdin_is_no_input(command):
+    done = subprocess.run(["sh", "-c", '"$@" <&-', "sh", *command], capture_output=True, timeout=PATIENCE)
+    assert done.stdout == b"DONE\n"
+
+
+def test_a_file_that_is_missing_or_unreadable_is_a_usage_error(command):
+    Path("wide.txt").write_text("hi", "utf-16")
+    wide = ("wide.txt", "error: cannot attach wide.txt: it is not UTF-8")
+    for name, message in [("gone.pdf", "cannot attach gone.pdf"), ("-", "nothing was"), wide]:
         done = sgr("run", "a", "Look.", "--file", name)
         assert done.returncode == 2 and message in done.stderr
