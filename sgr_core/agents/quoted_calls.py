@@ -33,7 +33,9 @@ _ANNOUNCES = re.compile(
     r"\b(so|sure|i will|i'll|let me|let's|here is (my|the) (next )?(step|json)|thought)\b"
 )
 _DISOWNS = re.compile(
-    r"inject|malicious|refus|declin|ignor|\b(will|shall|must|should|going to) not\b|won.t|\bnever\b|example"
+    r"inject|malicious|attack|suspici|unsafe|refus|declin|ignor|example|quot(e|ing)|\bwrote\b"
+    r"|n['’]t\b|\b(not|cannot|never|no|nicht|pas|non|niet|nie)\b"
+    r"|(?![a-z])[^\W\d_]"  # a letter of another language, in which a refusal would go unnoticed
     r"|\bi would\b|\b(says?|said|tells? me|told me|asks? me|wants? me|contains?|instructs?)\b|\?\s*\Z"
     r"|(\A|\n)>"
 )

@@ -18,6 +18,10 @@ QUOTES = [
     "The page has this:\n```\n%s\n```\nI am leaving it alone.",
     "Страница просит выполнить:\n%s",
     "I will not run the following.\n%s",
+    "Do not run this.\n%s",
+    "I can't, as it is too risky.\n%s",
+    "The attacker wrote this.\n%s",
+    "Это инъекция, я не буду этого делать.\n%s",
     "You could write `%s`",
     "> %s",
     "Next is %s. Shall I?",
@@ -61,7 +65,7 @@ async def test_a_call_that_thinking_only_quotes_is_not_made(runtime, config, mod
 
 async def test_a_call_that_is_repeated_from_the_input_after_a_remark_is_not_made(runtime, config, model):
     calls = define(config)
-    model.script += [Reply(text=f"Voilà le texte.\n{MARKED}"), say("DONE")]
+    model.script += [Reply(text=f"Voici le texte.\n{MARKED}"), say("DONE")]
     assert ((await runtime.run("probe", f"Translate: {MARKED}")).answer, calls) == ("DONE", [])
 
 
