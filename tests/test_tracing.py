@@ -109,6 +109,14 @@ async def test_a_run_its_model_calls_and_its_tools(receiver, config, model):
         assert span.end_time_unix_nano <= outer.end_time_unix_nano
 
 
+async def test_a_model_span_has_the_responses_id_and_no_setting_that_was_not_sent(receiver, config, model):
+    config.llm.quirks = {"default_temperature": False}
+    await run(config, model, say("DONE"))
+    span = named(receiver, "chat scripted")[0]
+    assert "gen_ai.request.temperature" not in span and span["gen_ai.response.id"]
+    assert "stop" in str(span["gen_ai.response.finish_reasons"])
+
+
 async def test_errors_are_marked_and_content_is_off_even_in_them(receiver, config, model):
     config.llm.fallbacks = ["spare"]
     gives_up = call("final_answer", answer="private", status="failed")

@@ -16,6 +16,7 @@ OVERFLOWS = [
     error(400, "Please reduce the length of the messages or completion."),
     error(500, "the request exceeds the available context size"),
     error(400, "The number of tokens to keep is greater than the context length"),
+    error(400, "the prompt is longer than the context length"),
     error(413, "Request too large"),
 ]
 

@@ -216,3 +216,12 @@ async def test_a_server_that_is_down_is_named(runtime, config):
         define(config, llm={"base_url": f"http://{place}/v1"})
         result = await runtime.run("probe", "Go.")
     assert f"{place} failed 5 times: cannot reach the server; check llm.base_url" in result.error
+
+
+@EVERY_API
+async def test_a_wait_that_is_given_in_the_body_is_kept_to(runtime, config, model):
+    define(config)
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "38s"}]
+    body = {"error": {"code": 429, "message": "Slow down.", "details": details}}
+    model.script.append(Reply(frames=[json.dumps(body)], status=429))
+    assert (await first_retry(runtime)).delay == 38
