@@ -1,8 +1,10 @@
 """The base class of strategies."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from sgr_core.agents.examples import with_turns
 from sgr_core.agents.legacy import LegacyMethods
 from sgr_core.agents.prompts import opening_messages
 from sgr_core.agents.step import ParsedStep, RunView, StepRequest
@@ -49,12 +51,24 @@ class Strategy(LegacyMethods, ABC):
 
         def opening() -> list[Message]:
             lists_tools = "{available_tools}" in str(run.config.prompts.system_prompt_str)
-            instructions, examples = self.instructions(run, lists_tools), self.examples(run)
+            instructions = self.instructions(run, lists_tools)
+            examples = [*self.examples(run), *self._configured_examples(run)]
             return opening_messages(run.state, run.config.prompts, run.tools, instructions, examples)
 
         return run.transcript.messages(
             run.state, run.tools, opening, lambda turn, results: self.to_messages(run, turn, results)
         )
+
+    def _configured_examples(self, run: RunView) -> Iterator[Message]:
+        for example, turns in with_turns(run.config.prompts.examples):
+            yield Message.of("user", example.input)
+            for turn, results in turns:
+                yield from self.to_messages(run, turn, results)
+            yield Message.of("assistant", self.answer_text(run, example.answer))
+
+    def answer_text(self, run: RunView, answer: str) -> str:
+        """Return the reply that gives a final answer, for a worked example."""
+        return answer
 
     @abstractmethod
     def instructions(self, run: RunView, lists_tools: bool) -> str:

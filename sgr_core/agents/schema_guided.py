@@ -17,6 +17,10 @@ from sgr_core.messages import Message, Text, ToolResult
 from sgr_core.tools.toolbox import Toolbox
 
 FORMAT = '{"reasoning": "<one short sentence>", "action": {"tool": "<name>", "args": {<arguments>}}}'
+PARALLEL_FORMAT = (
+    '{"reasoning": "<one short sentence>", "action": [{"tool": "<name>", "args": {<arguments>}}]}\n'
+    "List several calls only if none needs the result of another: they run at once. final_answer stands alone."
+)
 REASONING_CHARS = 300  # a hint to servers that enforce it; a longer reasoning is still read
 
 
@@ -25,6 +29,7 @@ class SGRAgent(Strategy):
 
     name = "sgr_agent"
     _watched: RunView | None = None  # the run, while its next response is to be validated
+    _format = FORMAT
 
     def response_format(self, run: RunView) -> str | None:
         return run.endpoint.quirks.response_format
@@ -35,7 +40,7 @@ class SGRAgent(Strategy):
         # A server may enforce the schema without showing it to the model, so the prompt says it all.
         tools = "" if lists_tools else f"Tools:\n{run.tools.once(tool_list)}\n\n"
         return (
-            f"{tools}Work one step at a time. Each reply is one JSON object:\n{FORMAT}\n"
+            f"{tools}Work one step at a time. Each reply is one JSON object:\n{_format(run)}\n"
             "You are then given the tool's result. When you know the answer, use final_answer."
         )
 
@@ -46,10 +51,13 @@ class SGRAgent(Strategy):
         kind = self.response_format(run)
         request = ModelRequest(run.endpoint, messages, json_output=kind == "json_object")
         if kind == "json_schema":
-            request.output_schema = tools.once(_step_schema)
-        self._watched = None
+            request.output_schema = tools.once(_parallel_step_schema if _is_parallel(run) else _step_schema)
+        self._watched, self._format = None, _format(run)
         if small_model.is_on(run):
             small_model.set_sampling(request)
+            fixed = self.history(run)[: small_model.count_fixed_messages(run)]
+            if messages[: len(fixed)] == fixed:  # a subclass may have changed them
+                request.fixed_messages = len(fixed)
             self._watched = run if small_model.can_afford_a_retry(run) else None
             names, reasoning = small_model.steering(run)
             if kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
@@ -60,7 +68,7 @@ class SGRAgent(Strategy):
         if response.calls:
             step = ParsedStep(visible(response.text).strip(), response.calls)
         elif request.model_request.output_schema or text_at(unfinished(visible(response.text)), "reasoning"):
-            step = read_text(response, request, f"reply with one JSON object: {FORMAT}")
+            step = read_text(response, request, f"reply with one JSON object: {self._format}")
         else:
             step = read_text(response, request)
         if self._watched and len(step.calls) == 1 and (problem := retry_prompt(self._watched, step.calls[0])):
@@ -69,21 +77,30 @@ class SGRAgent(Strategy):
 
     def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:
         step = unfinished(visible(partial.text))
+        if isinstance(actions := step.get("action"), list) and len(actions) == 1:
+            step["action"] = actions[0]
         is_answer = is_final_answer(text_at(step, "action", "tool")) and not self._watched
         return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") if is_answer else ""
 
     def to_messages(self, run: RunView, turn: ModelReplied, results: list[ToolResult]) -> list[Message]:
-        write, reminder = step_text, ""
-        if small_model.is_on(run):
-            write, reminder = small_model.step_text, small_model.reminder(run, turn)
+        reminder = small_model.reminder(run, turn) if small_model.is_on(run) else ""
+        actions = [{"tool": call.tool, "args": call.arguments} for call in turn.calls]
+        if _is_parallel(run):
+            step = self._step_text(run, turn.thought, actions)
+            return [Message.of("assistant", step), _results_message(results, reminder)]
         messages = []
-        for call, result in zip(turn.calls, results, strict=True):
-            media = [part for part in result.content if not isinstance(part, Text)]
-            messages.append(Message.of("assistant", write(turn.thought, call.tool, call.arguments)))
-            messages.append(
-                Message("user", (Text(f"Result of {call.tool}: {result.text}{reminder}"), *media))
-            )
+        for action, result in zip(actions, results, strict=True):
+            step = self._step_text(run, turn.thought, action)
+            messages += [Message.of("assistant", step), _results_message([result], reminder)]
         return messages
+
+    def answer_text(self, run: RunView, answer: str) -> str:
+        action = {"tool": "final_answer", "args": {"answer": answer}}
+        return self._step_text(run, "I can answer now.", [action] if _is_parallel(run) else action)
+
+    def _step_text(self, run: RunView, thought: str, action: Json | list[Json]) -> str:
+        separators = small_model.SEPARATORS if small_model.is_on(run) else None
+        return json.dumps({"reasoning": thought, "action": action}, ensure_ascii=False, separators=separators)
 
 
 class IronAgent(SGRAgent):
@@ -107,22 +124,46 @@ class ResearchSGRAgent(SGRAgent):
     )
 
 
-def step_text(thought: str, tool: str, arguments: Json) -> str:
-    return json.dumps({"reasoning": thought, "action": {"tool": tool, "args": arguments}}, ensure_ascii=False)
+def _is_parallel(run: RunView) -> bool:
+    """Tell whether a step's action is a list of calls. A small model makes one call at a time."""
+    return (run.endpoint.llm.model_extra or {}).get("parallel_tool_calls") is True and not small_model.is_on(
+        run
+    )
+
+
+def _format(run: RunView) -> str:
+    return PARALLEL_FORMAT if _is_parallel(run) else FORMAT
+
+
+def _results_message(results: list[ToolResult], reminder: str) -> Message:
+    text = "\n\n".join(f"Result of {result.name}: {result.text}" for result in results)
+    media = [part for result in results for part in result.content if not isinstance(part, Text)]
+    return Message("user", (Text(text + reminder), *media))
 
 
 def _step_schema(tools: Toolbox, given_reasoning: str | None = None) -> OutputSchema:
-    # The tag comes first in each branch: OpenAI refuses a union whose branches start alike.
-    actions = [
-        closed(
-            {
-                "tool": {"type": "string", "enum": [tool.name]},
-                "args": {"additionalProperties": False} | tool.schema,
-            }
-        )
-        for tool in tools
-    ]
     limit: Json = {"enum": [given_reasoning]} if given_reasoning else {"maxLength": REASONING_CHARS}
     return OutputSchema(
-        "next_step", closed({"reasoning": {"type": "string"} | limit, "action": {"anyOf": actions}})
+        "next_step", closed({"reasoning": {"type": "string"} | limit, "action": _action(tools)})
     )
+
+
+def _parallel_step_schema(tools: Toolbox) -> OutputSchema:
+    reasoning = {"type": "string", "maxLength": REASONING_CHARS}
+    actions = {"type": "array", "items": _action(tools), "minItems": 1}
+    return OutputSchema("next_step", closed({"reasoning": reasoning, "action": actions}))
+
+
+def _action(tools: Toolbox) -> Json:
+    # The tag comes first in each branch: OpenAI refuses a union whose branches start alike.
+    return {
+        "anyOf": [
+            closed(
+                {
+                    "tool": {"type": "string", "enum": [tool.name]},
+                    "args": {"additionalProperties": False} | tool.schema,
+                }
+            )
+            for tool in tools
+        ]
+    }

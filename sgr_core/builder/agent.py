@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from sgr_core._text import Json
+from sgr_core._text import Json, suggest
 from sgr_core.agents import Strategy
 from sgr_core.builder.importer import load, mistake
 from sgr_core.builder.models import endpoints_of
@@ -170,11 +170,20 @@ class BuiltAgent(Runnable):
         if not (self._problems or "tools" in functions_in(spec)):
             unlisted = [toolset for toolset in self.toolsets if toolset.is_remote]
             self._problems += self.permissions.problems(self.tools, unlisted, bool(self.config.agents))
+            if not unlisted:
+                self._problems += self._unknown_tools_in_examples()
         self.toolbox = functools.lru_cache(8)(self._toolbox)  # so that runs share the tools' schemas
         with self._collecting():
             self.endpoints = endpoints_of(spec, self.config.llm, self.root_config)
             if self.config.execution.max_cost:
                 self._problems += self.unpriced(spec.get("execution", "max_cost"))
+
+    def _unknown_tools_in_examples(self) -> Iterator[Problem]:
+        for example in self.spec.get("prompts", "examples").items:
+            for tool in (step.get("tool") for step in example.get("steps").items):
+                if not self.tools.find(tool.value):
+                    advice = suggest(tool.value, [each.name for each in self.tools])
+                    yield tool.problem(f"agent {self.config.name} has no tool {tool.value!r}; {advice}")
 
     def _toolbox(self, listings: tuple[Listing, ...]) -> Toolbox:
         """Return a run's tools, given what each toolset offers it."""

@@ -117,6 +117,22 @@ def show(
 
 
 @app.command()
+def example(run_id: RunId, config: ConfigFile = None, agents: AgentsFiles = None) -> None:
+    """Print a completed run as a worked example, to paste under `prompts.examples`."""
+    import yaml
+
+    from sgr_core.agents.examples import example_from
+    from sgr_core.config.tree import VARIABLE
+    from sgr_core.state import State
+
+    with journal_terminal(config, agents, False) as terminal:
+        state = State.of(terminal.wait(terminal.runtime.events(run_id)))
+    written = example_from(state).model_dump(exclude_defaults=True)
+    text = yaml.safe_dump([written], allow_unicode=True, sort_keys=False)
+    print(VARIABLE.sub(r"$\g<0>", text), end="")  # so that a result cannot name a variable
+
+
+@app.command()
 def resume(
     run_id: RunId,
     pending_id: PendingId = None,

@@ -16,6 +16,7 @@ from sgr_core.llm.errors import ModelError
 from sgr_core.llm.learned_quirks import LearnedQuirks, adapt, apply_quirks
 from sgr_core.llm.media import for_model, has_media
 from sgr_core.llm.ollama import Ollama
+from sgr_core.llm.openai_chat.local_model import LocalModel
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
 
 # The adapter for each value of `llm.api`. It is imported when it is first used.
@@ -28,7 +29,9 @@ ADAPTERS = {
 
 
 def model_class(endpoint: Endpoint) -> type[Model]:
-    return endpoint.model_class or _adapter(endpoint.api)
+    if endpoint.model_class:
+        return endpoint.model_class
+    return LocalModel if endpoint.is_local and endpoint.api == "chat" else _adapter(endpoint.api)
 
 
 @functools.cache

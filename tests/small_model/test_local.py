@@ -10,6 +10,7 @@ import pytest
 
 from sgr_core import AgentDefinition, ConfigError
 from sgr_core.llm.local import server as local
+from tests.support import sgr
 
 SMALLEST = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 needs_extra = pytest.mark.skipif(not importlib.util.find_spec("xllamacpp"), reason="needs the `local` extra")
@@ -64,3 +65,27 @@ async def test_without_the_extra_the_error_says_how_to_install_it(ask, monkeypat
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(ConfigError, match=r"sgr-core\[local\]"):
         await ask(SMALLEST)
+
+
+@needs_extra
+def test_a_second_process_reuses_the_prompt_and_no_task_is_kept(folder, monkeypatch):
+    weights = local.start(SMALLEST).weights
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    Path("agents.yaml").write_text(
+        f"agents:\n  a:\n    llm: {{model: 'local:{weights}', max_tokens: 100}}\n"
+        "    execution: {max_iterations: 1}\n"
+    )
+
+    def run(*arguments):
+        sgr("run", "a", *arguments)
+        return {file.name: file.read_bytes() for file in (folder / "sgr-core" / "prompts").iterdir()}
+
+    assert not run("Hello", "--resource", "ann")  # the system prompt could hold her facts
+    saved = run("Hello")
+    (file,) = (folder / "sgr-core" / "prompts").iterdir()
+    inode = file.stat().st_ino  # a process that reads the prompt anew replaces the file
+    assert run("Good evening, my name is Ann") == saved and file.stat().st_ino == inode
+
+    file.write_bytes(file.read_bytes()[:5000])
+    assert [len(data) for data in run("Hello").values()] == [len(data) for data in saved.values()]

@@ -12,6 +12,7 @@ from sgr_core.events import ModelReplied
 from sgr_core.llm.base import ModelRequest
 from sgr_core.messages import Message
 
+SEPARATORS = (",", ":")  # a model that copies JSON without spaces writes fewer tokens
 REPLY_TOKENS = 1000  # ends a string that runs on
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
 
@@ -69,6 +70,14 @@ def examples(run: RunView) -> list[Message]:
     return [Message.of("assistant" if i % 2 else "user", text) for i, text in enumerate(texts)]
 
 
+def count_fixed_messages(run: RunView) -> int:
+    """Count the system prompt and the examples, or return 0 if they may hold something about this run's user."""
+    started = run.state.started
+    if started.context or started.resource_id or started.messages[0]["role"] in ("system", "developer"):
+        return 0
+    return 1 + len(examples(run)) + sum(2 + 2 * len(each.steps) for each in run.config.prompts.examples)
+
+
 def can_afford_a_retry(run: RunView) -> bool:
     """An objection costs a step and counts as an error, so it has to leave room for mending the slip."""
     limits = run.config.execution
@@ -93,7 +102,8 @@ def steering(run: RunView) -> tuple[list[str], str | None]:
 
 def reminder(run: RunView, turn: ModelReplied) -> str:
     """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
-    return _reminder(question_of(run), next_hint(run, turn))
+    is_example = turn.step == 0
+    return "" if is_example else _reminder(question_of(run), next_hint(run, turn))
 
 
 def _reminder(question: str, advice: ToolHint | None) -> str:
@@ -101,6 +111,5 @@ def _reminder(question: str, advice: ToolHint | None) -> str:
 
 
 def step_text(thought: str, tool: str, arguments: Json) -> str:
-    """Without spaces: a model that copies this form writes fewer tokens."""
     step = {"reasoning": thought, "action": {"tool": tool, "args": arguments}}
-    return json.dumps(step, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(step, ensure_ascii=False, separators=SEPARATORS)

@@ -58,6 +58,30 @@ class ExecutionConfig(Section):
     """Where `create_report_tool` writes."""
 
 
+class ExampleStep(Closed):
+    """A tool call in a worked example."""
+
+    reasoning: str = ""
+    """Why the call is made."""
+    tool: Name
+    """The tool's name, as the model sees it."""
+    args: dict[str, Any] = {}
+    """Its arguments."""
+    result: str
+    """What it returns. The tool is not run."""
+
+
+class Example(Closed):
+    """A task that is worked through before the real one."""
+
+    input: Name
+    """What the user says."""
+    steps: list[ExampleStep] = []
+    """The calls that the agent makes. With none, the example shows when to use no tool."""
+    answer: Name
+    """The agent's answer."""
+
+
 class PromptsConfig(Section):
     """Prompts, each as text (`_str`) or as a file (`_file`) next to the YAML file."""
 
@@ -76,6 +100,8 @@ class PromptsConfig(Section):
     """Text that follows the user's answer to a clarification."""
     clarification_response_file: Name | None = None
     """The same, from a file."""
+    examples: list[Example] = []
+    """Worked examples, which the model is shown before the task."""
 
 
 class MemoryConfig(Section):

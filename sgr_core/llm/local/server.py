@@ -1,11 +1,13 @@
 """A model with no key: llama.cpp inside this process, on loopback."""
 
+import contextlib
 import importlib.util
 import os
 import re
 import secrets
 import sys
 import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,20 @@ INSTALL = (
     'a local model needs the `local` extra: add `--extra local` to `uv run`, or install "sgr-core[local]"'
 )
 
+BATCH_TOKENS = 256  # progress is reported after each batch
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    url: str
+    key: str = field(repr=False)
+    weights: Path
+    prompts: Path  # the folder in which it saves its state
+    llama: Any  # it stops when this is dropped
+
+
 _lock = threading.Lock()
-_servers: dict[str, tuple[Any, str]] = {}  # they live as long as the process
+_servers: dict[str, LocalServer] = {}  # they live as long as the process
 
 
 def is_installed() -> bool:
@@ -30,7 +44,13 @@ def is_installed() -> bool:
 
 
 def serve(model: str) -> tuple[str, str]:
-    """Return the base URL and key of a server for `local:NAME`, which is started on first use."""
+    """Return the base URL and key of the server for `local:NAME`."""
+    server = start(model)
+    return f"{server.url}/v1", server.key
+
+
+def start(model: str) -> LocalServer:
+    """Return the server for `local:NAME`. The first call fetches the model and starts it."""
     with _lock:
         if model not in _servers:
             if not is_installed():
@@ -42,8 +62,11 @@ def serve(model: str) -> tuple[str, str]:
             except Exception as error:
                 why = str(error) if isinstance(error, SgrError) else describe(error)
                 raise ModelError(f"cannot start {model}: {one_line(why, 400)}", "fatal") from None
-        server, key = _servers[model]
-    return f"{server.listening_address}/v1", key
+        return _servers[model]
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgr-core"
 
 
 def _weights(name: str) -> Path:
@@ -53,7 +76,7 @@ def _weights(name: str) -> Path:
     repo = name.partition(":")[0]
     if repo.lower().endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo):
         raise SgrError(f"there is no file {path}; name a GGUF file, or a Hugging Face repo as owner/repo")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgr-core"
+    cache = _cache()
     if not (target := cache / f"{file_name(name)}.gguf").exists():
         from sgr_core.llm.local.download import fetch
 
@@ -63,7 +86,7 @@ def _weights(name: str) -> Path:
     return target
 
 
-def _start(weights: Path) -> tuple[Any, str]:
+def _start(weights: Path) -> LocalServer:
     import xllamacpp
 
     with weights.open("rb") as file:
@@ -74,17 +97,22 @@ def _start(weights: Path) -> tuple[Any, str]:
     params.model.path, params.hostnames, params.port, params.api_keys = str(weights), ["127.0.0.1"], 0, [key]
     params.n_ctx, params.n_parallel, params.ui, params.verbosity = CONTEXT_TOKENS, 1, False, 0
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
-    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.cache_ram_mib, params.n_batch, params.warmup = PROMPT_CACHE_MIB, BATCH_TOKENS, False
+    prompts = _cache() / "prompts"
+    with contextlib.suppress(OSError):  # a GGUF file works without a writable cache
+        prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
+        params.slot_save_path = f"{prompts}{os.sep}"
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
     # A step's JSON mostly repeats earlier text, so the next tokens are guessed from it and checked in one pass.
     params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
     try:
-        return xllamacpp.Server(params), key
+        server = xllamacpp.Server(params)
     except RuntimeError:
         raise SgrError(
             f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again"
         ) from None
+    return LocalServer(server.listening_address, key, weights.resolve(), prompts, server)
 
 
 def _threads() -> int:

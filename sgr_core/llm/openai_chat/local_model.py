@@ -1,0 +1,35 @@
+"""The `Model` for a `local:` model: chat completions, with the start of the prompt kept on disk."""
+
+import contextlib
+import sys
+
+from sgr_core._concurrency import in_thread
+from sgr_core.llm.base import ModelRequest, ModelResponse, OnDelta
+from sgr_core.llm.local import server
+from sgr_core.llm.local.prompt_cache import PromptReader
+from sgr_core.llm.openai_chat.model import OpenAIChatModel
+from sgr_core.llm.openai_chat.request import chat_body
+from sgr_core.llm.transport import ConnectionPools
+
+
+class LocalModel(OpenAIChatModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self._pools = ConnectionPools()
+        self._loaded: set[str] = set()  # from here on, the server has these in its own cache
+
+    async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
+        endpoint, body = request.endpoint, chat_body(request)
+        reader = PromptReader(await in_thread(server.start, endpoint.model), self._pools.get(endpoint))
+        fixed = body["messages"][: request.fixed_messages]
+        if fixed and (identity := repr([endpoint.model, fixed])) not in self._loaded:
+            self._loaded.add(identity)
+            with contextlib.suppress(OSError):  # without the file, the request is only slower
+                await reader.load_or_save(fixed)
+        if sys.stderr.isatty() and "tools" not in body:
+            await reader.read(body["messages"])
+        return await super().complete(request, on_delta)
+
+    async def close(self) -> None:
+        await super().close()
+        await self._pools.close()
