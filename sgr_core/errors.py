@@ -15,9 +15,7 @@ class Problem:
     where: str
     message: str
     warning: bool = False
-    missing: str | None = field(
-        default=None, compare=False
-    )  # the name that could not be found, if that is it
+    missing: str | None = field(default=None, compare=False)  # the name that was not found, if any
 
     def __str__(self) -> str:
         return f"{self.where}: warning: {self.message}" if self.warning else f"{self.where}: {self.message}"

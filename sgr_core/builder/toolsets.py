@@ -48,9 +48,7 @@ class BuiltToolset:
     names: Callable[[str], list[str]]  # from a tool's own name to those that the model may see, best first
     settings: Json = field(default_factory=dict)  # to make the instance that is opened
     policy: Json = field(default_factory=dict)
-    selections: dict[str, Node] = field(
-        default_factory=dict
-    )  # the `SET.TOOL` entries by TOOL; none means all
+    selections: dict[str, Node] = field(default_factory=dict)  # `SET.TOOL` entries by TOOL; none means all
     policies: list[Node] = field(default_factory=list)  # the entries under `tools:` that only set a policy
     tool_options: Json = field(default_factory=dict)  # further fields of each `BuiltTool`
 

@@ -1,5 +1,6 @@
 """Decides which settings are secrets, and masks them."""
 
+import copy
 import functools
 import re
 from collections.abc import Iterator
@@ -155,6 +156,12 @@ class Scrubber:
         # A very short key is a placeholder, such as "none" or "ollama", and an ordinary word elsewhere.
         self._mask_certain = Redactor(secret for secret in certain if len(secret) > 6)
         self._mask_all = Redactor(secret for secret in certain | possible if len(secret) > 6)
+
+    def copy(self) -> "Scrubber":
+        """Return a scrubber that can learn more secrets without this one learning them."""
+        other = copy.copy(self)
+        other._certain, other._possible = set(self._certain), set(self._possible)
+        return other
 
     def add(self, secret: str) -> None:
         """Add a secret that came from elsewhere than the settings."""

@@ -105,7 +105,7 @@ async def _preview(valid: ValidCall) -> str | None:
         raise ToolError(outcome.message)
     if not (isinstance(outcome, Result) and outcome.value):
         return None
-    text = run.built.scrubber.error(str(outcome.value))
+    text = run.scrubber.error(str(outcome.value))
     text = await hooks.process(run.built.processors, text, "tool_result", valid.context, valid.tool.name)
     return shorten(text, MAX_PREVIEW_CHARS)
 

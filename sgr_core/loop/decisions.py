@@ -43,7 +43,7 @@ def approval_deadline(run: Run, timeout: float | None = None) -> float | None:
 
 def recorded_arguments(run: Run, arguments: Json) -> Json:
     """Mask the secrets in a workflow's arguments, which come from the config."""
-    return dict(map_texts(arguments, run.built.scrubber.error)) if run.built.is_workflow else arguments
+    return dict(map_texts(arguments, run.scrubber.error)) if run.built.is_workflow else arguments
 
 
 def with_defaults(given: Any, complete: Any) -> Any:

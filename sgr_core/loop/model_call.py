@@ -65,7 +65,7 @@ async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelRe
     agent = run.agent
     try:
         replied = await with_retries(
-            attempt, agent.endpoints, agent.scrubber.error, run.state.model_index, record
+            attempt, agent.endpoints, run.scrubber.error, run.state.model_index, record
         )
     except ModelError as error:
         run.unrecorded = error.usage
@@ -119,7 +119,7 @@ def _replied(run: Run, request: StepRequest, response: ModelResponse, step: Pars
         _call(run, request, raw, f"{turn}.{index}", response)
         for index, raw in enumerate(unwrapped(step.calls, run.tools)[:MAX_CALLS], 1)
     ]
-    problem = None if calls else run.built.scrubber.error(response.problem or step.problem or "make a call")
+    problem = None if calls else run.scrubber.error(response.problem or step.problem or "make a call")
     found = [run.tools.find(call.tool) for call in calls]
     return ev.ModelReplied(
         step=run.state.step,

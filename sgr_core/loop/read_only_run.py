@@ -22,6 +22,7 @@ class ReadOnlyRun:
     def switch_to(self, built: Runnable) -> None:
         """Go on with this agent's definition and tools."""
         self.built, self.tools, self.transcript = built, built.tools, Transcript()
+        self.scrubber = built.scrubber.copy()  # it learns this run's own credentials
 
     @property
     def agent(self) -> BuiltAgent:

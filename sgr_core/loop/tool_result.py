@@ -42,8 +42,8 @@ async def record_result(
                 await _process_content(run, result, "output" if is_output else "tool_result", context)
     except SgrError as error:  # the call has happened, so it gets a result all the same
         result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome="refused", usage=result.usage)
-        result.content = run.built.scrubber.error(f"withheld: {error}")
-        result.stop = run.built.scrubber.error(describe(error)) if isinstance(error, Stop) else None
+        result.content = run.scrubber.error(f"withheld: {error}")
+        result.stop = run.scrubber.error(describe(error)) if isinstance(error, Stop) else None
         _record(run, result)
         raise
     limit = result_limit(run, tool)
@@ -68,12 +68,12 @@ def record_answer(run: Run, call: ev.Call, answer: str) -> None:
     """Record the user's answer to a tool's question as the call's result. Processors saw it as input."""
     if note := run.config.prompts.clarification_response_str:
         answer = f"{answer}\n\n{fill(note, run.state.started, run.tools)}"
-    _record(run, ev.ToolFinished(call_id=call.id, tool=call.tool, content=run.built.scrubber.result(answer)))
+    _record(run, ev.ToolFinished(call_id=call.id, tool=call.tool, content=run.scrubber.result(answer)))
 
 
 def record_stop(run: Run, call: ev.Call, reason: str) -> None:
     """Record a `Stop` from a guard or a tool as the call's result, so that no crash can lose it."""
-    reason = run.built.scrubber.error(reason)
+    reason = run.scrubber.error(reason)
     outcome: Literal["unknown", "refused"] = "unknown" if call.id in run.state.in_flight else "refused"
     result = ev.ToolFinished(call_id=call.id, tool=call.tool, outcome=outcome, stop=reason)
     result.content = f"stopped: {reason}"
@@ -95,7 +95,7 @@ def _checked_answer(run: Run, tool: BuiltTool | None, finish: Finish) -> Outcome
 
 def _draft(run: Run, call: ev.Call, outcome: Outcome) -> ev.ToolFinished:
     """Turn an outcome into an event, with the sources and searches that are new, and without secrets."""
-    result, scrubber = ev.ToolFinished(call_id=call.id, tool=call.tool), run.built.scrubber
+    result, scrubber = ev.ToolFinished(call_id=call.id, tool=call.tool), run.scrubber
     match outcome:
         case Result(value):
             value, result.attachments = split_attachments(value)
@@ -156,7 +156,7 @@ def _record(run: Run, event: ev.ToolAsked | ev.ToolFinished) -> None:
         event.handoff, event.outcome, event.content = None, "refused", f"it was handed to {first} already"
     # Each change builds on the last, so nothing may be awaited between taking and recording it.
     if changes := run.shared.changes():
-        event.changes = event.changes | map_texts(changes, run.built.scrubber.result)
+        event.changes = event.changes | map_texts(changes, run.scrubber.result)
     if (child := run.children.pop(event.call_id, None)) and isinstance(event, ev.ToolFinished):
         event.called, event.doubts = sorted(child.called()), sorted(child.doubts())
     run.record(event)

@@ -39,7 +39,7 @@ class ValidCall:
         self.run, self.call, self.tool, self.context = run, call, tool, context
         self.instance = tool.instance(call.arguments)
         self.tries = 0  # since the run was last started or resumed
-        context.tool_id, context.add_secret = tool.id or tool.name, run.built.scrubber.add
+        context.tool_id, context.add_secret = tool.id or tool.name, run.scrubber.add
         context.report_progress = functools.partial(self._report_progress, asyncio.get_running_loop())
 
     @property
@@ -146,7 +146,7 @@ class ValidCall:
     def _report_progress(self, loop: asyncio.AbstractEventLoop, text: str) -> None:
         run = self.run
         if not run.built.processors:  # they see all text before any reader does
-            text = one_line(run.built.scrubber.error(str(text)))
+            text = one_line(run.scrubber.error(str(text)))
             event = ev.ToolProgress(
                 run_id=run.id, at=time.time(), call_id=self.call.id, tool=self.tool.name, text=text
             )

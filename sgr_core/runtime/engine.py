@@ -76,9 +76,9 @@ class Engine:
 
     async def list_tools(self, run: Run, toolset: BuiltToolset) -> Listing:
         context = run.context()
-        context.add_secret = run.built.scrubber.add
+        context.add_secret = run.scrubber.add
         listing = await self._toolsets.listing(toolset, context)
-        return self._tool_lock.apply(toolset, listing, run.built.scrubber.result)
+        return self._tool_lock.apply(toolset, listing, run.scrubber.result)
 
     async def hand_off(self, run: Run, agent: str) -> None:
         run.switch_to(await self.builder.restore(run.state.started, agent=agent))
@@ -215,9 +215,7 @@ class Engine:
             if clock.expired():
                 return limits.out_of_time(run)
             logger.debug("run %s failed", run.id, exc_info=True)
-            return ev.RunFailed(
-                error=run.built.scrubber.error(describe(error)), final=isinstance(error, Stop)
-            )
+            return ev.RunFailed(error=run.scrubber.error(describe(error)), final=isinstance(error, Stop))
 
     async def _watch_leases(self) -> None:
         """Interrupt the runs whose lease is lost. Cleans up when `aclose` or the end of the loop cancels it."""

@@ -66,7 +66,7 @@ class Flow:
     async def agent(self, id: str, name: str, prompt: Any, /) -> Any:
         """Run the agent `name` on `prompt`, as a child run. Returns its answer, or its `output` as JSON data."""
         tool = BuiltTool(f"agent_{name}", delegate_tool(name))
-        return await self._call(id, tool, {"task": self._run.built.scrubber.result(as_content(prompt)[0])})
+        return await self._call(id, tool, {"task": self._run.scrubber.result(as_content(prompt)[0])})
 
     async def tool(self, id: str, tool: str | Callable[..., Any], /, **arguments: Any) -> Any:
         """Call a tool, given by name or as a function, with these arguments and under its policy."""
@@ -83,7 +83,7 @@ class Flow:
     async def approval(self, id: str, question: str, /) -> bool:
         """Put a question to a person, and wait for their yes or no."""
         call = ev.Call(id=_checked_id(id), tool="approval")
-        text = self._run.built.scrubber.error(as_content(question)[0])
+        text = self._run.scrubber.error(as_content(question)[0])
 
         async def ask() -> list[ev.Pending]:
             try:
@@ -121,7 +121,7 @@ class Flow:
             entries = tool_entries(config, [Node.of(tool)], tree=run.built.spec)
             if unset := unset_values(Node.of(entries)):
                 raise ConfigError(unset)
-            run.built.scrubber.learn(Node.of(entries), ("tools",))
+            run.scrubber.learn(Node.of(entries), ("tools",))
             name, toolsets = (
                 [e.get("name").value for e in entries if POLICY_ONLY not in e.fields][-1],
                 build_toolsets(entries, run.config, config, run.built.spec),
@@ -237,7 +237,7 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
         return ev.RunWaiting(pending=pending)
     if error:
         raise SgrError("the workflow paused with nothing to wait for")
-    output = map_texts(as_data(output), run.built.scrubber.result)
+    output = map_texts(as_data(output), run.scrubber.result)
     output = await hooks.process(run.built.processors, output, "output", flow.context)
     answer, _ = as_content(output)
     if run.state.started.thread_id:
@@ -261,5 +261,5 @@ def _failure(run: Run, error: StepFailed) -> ev.RunFailed:
     is_retriable = {result.outcome for result in results} == {"error"}
     if any(result.usage for result in results) and over_budget(run):  # an agent could not go on
         is_retriable = False
-    why = run.built.scrubber.error(describe(error))
+    why = run.scrubber.error(describe(error))
     return ev.RunFailed(error=why, steps=error.steps, final=not is_retriable)

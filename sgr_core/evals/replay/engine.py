@@ -112,7 +112,7 @@ class ReplayEngine:
         except RecordEnds:
             outcome = None
         except Exception as error:
-            outcome = ev.RunFailed(error=run.built.scrubber.error(describe(error)))
+            outcome = ev.RunFailed(error=run.scrubber.error(describe(error)))
         if self.findings.found:  # in a branch that ran beside this one
             raise Differs
         return outcome
