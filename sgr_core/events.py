@@ -8,6 +8,8 @@ from sgr_core._text import Json
 
 Status = Literal["running", "waiting", "completed", "failed", "cancelled"]
 CHILD_MARK = "~"  # a child run's id is its parent's id, this mark, and the id of the call that started it
+CLIENT_TOOLSET = "client_tools"  # the toolset of the tools that a request brings
+CLIENT_TOOL = "client_tool"  # in the `state` of a `ToolAsked`: the name of the one whose result is awaited
 
 
 class Data(BaseModel):
@@ -90,6 +92,11 @@ class Pending(Data):
     result_schema: Json | None = None  # the type of the result that a person may give for a call in doubt
 
     @property
+    def is_client_call(self) -> bool:
+        """Whether it asks for the result of a call to one of the tools that the run's request brought."""
+        return self.kind == "clarification" and self.tool is not None
+
+    @property
     def is_for_owner(self) -> bool:
         """Whether the run's owner may decide it, and not only an administrator."""
         return self.kind == "clarification" or (self.kind == "approval" and self.approver == "owner")
@@ -115,6 +122,7 @@ class RunStarted(BaseEvent):
     context: Json = {}
     thread_id: str | None = None
     resource_id: str | None = None
+    previous_run_id: str | None = None  # the run whose conversation it continues, in place of a thread
     forked_from: str | None = None
     copied: int | None = None  # how many of the next events a fork copied
     door: str | None = None  # the entry point, such as the server, that resumes it after a restart
@@ -224,6 +232,10 @@ class ToolStarted(BaseEvent):
     fingerprint: str = ""  # of the tool's code and arguments, unless repeating the call is harmless
     owner: str = ""  # the process that makes this attempt, if the tool can recover
 
+    @property
+    def is_client_call(self) -> bool:
+        return self.tool_id.startswith(f"{CLIENT_TOOLSET}.")
+
 
 class ToolProgress(BaseEvent):
     """What a running tool says of its progress. Live readers get it; the journal does not."""
@@ -247,6 +259,10 @@ class ToolAsked(ToolReturned):
 
     type: Literal["tool_asked"] = "tool_asked"
     state: Any = None  # if set, the tool is called again with this and the answer
+
+    @property
+    def client_tool(self) -> str | None:
+        return self.state.get(CLIENT_TOOL) if isinstance(self.state, dict) else None
 
 
 class ToolFinished(ToolReturned):

@@ -10,6 +10,7 @@ from sgr_core.agents import Strategy
 from sgr_core.builder.importer import load, mistake
 from sgr_core.builder.models import endpoints_of
 from sgr_core.builder.permissions import Permissions
+from sgr_core.builder.request_schemas import client_toolsets, requested_output
 from sgr_core.builder.specs import functions_in
 from sgr_core.builder.templates import step_problems
 from sgr_core.builder.tools import build_toolsets, with_output
@@ -65,6 +66,7 @@ class Runnable:
         self.tools = Toolbox([])  # those that are known before a run
         with self._collecting():
             self.toolsets = build_toolsets(spec.get("tools").items, self.config, root_config, spec)
+            self.toolsets += client_toolsets(spec, self.toolsets)
             self.tools = toolbox_of(
                 (each, each.static_listing) for each in self.toolsets if not each.is_remote
             )
@@ -161,6 +163,8 @@ class BuiltAgent(Runnable):
                 self.output = (
                     node.plain() if isinstance(node.value, dict) else load(node, self.root_config.config_dir)
                 )
+            self.output = requested_output(spec, self.output)
+            if self.output is not None:
                 # While `tools` is a function there is no final answer tool, but `output` can be checked.
                 self._typed_final = with_output(
                     self.tools.final or BuiltTool("", FinalAnswerTool), self.output, node

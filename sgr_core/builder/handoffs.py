@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sgr_core._text import Json
+from sgr_core.builder.request_schemas import REQUEST_KEYS
 from sgr_core.config.tree import Node, merge
 
 # These belong to the run, so they stay those of the agent that it started with.
@@ -21,6 +22,7 @@ def handed_spec(own: Node, first: Node, options: Json) -> Node:
     spec = merge(own, Node.of({"llm": options.get("llm", {})}))
     for path in _OF_THE_RUN:
         spec = spec.with_value(path, first.get(*path))
+    spec = spec.with_fields(**{key: first.get(key) for key in REQUEST_KEYS if key in first.fields})
     if own.get("output").value is None:
         spec = spec.with_fields(output=first.get("output"))
     processors = first.get("processors").items

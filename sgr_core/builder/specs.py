@@ -93,6 +93,13 @@ def _options_layer(options: tuple[tuple[str, Any], ...]) -> Node:
     return layer
 
 
+@functools.lru_cache(256)
+def with_texts(layer: Node, **texts: str | None) -> Node:
+    """Add top-level settings to a run's options, as they are."""
+    given = {key: Node(text, RUN) for key, text in texts.items() if text is not None}
+    return layer.with_fields(**given) if given else layer
+
+
 def agent_spec(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
     tree = definition.tree(config, options)
     import_named(config)

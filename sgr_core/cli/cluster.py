@@ -20,6 +20,11 @@ def worker(
     concurrency: Annotated[
         int | None, typer.Option(min=1, help="Runs to execute at once. By default cluster.concurrency.")
     ] = None,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="Serve this worker's Prometheus metrics, with no key."),
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address for --metrics-port.")] = "127.0.0.1",
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
@@ -39,11 +44,15 @@ def worker(
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
         logger.propagate = False
-    asyncio.run(_work(loaded, logging.getLogger("sgr_core.cluster")))
+    asyncio.run(_work(loaded, logging.getLogger("sgr_core.cluster"), metrics_host, metrics_port))
 
 
-async def _work(config: "Config", logger: logging.Logger) -> None:
+async def _work(
+    config: "Config", logger: logging.Logger, metrics_host: str, metrics_port: int | None
+) -> None:
     import asyncio
+
+    from prometheus_client import start_http_server
 
     from sgr_core.cluster.worker import Worker
 
@@ -56,7 +65,13 @@ async def _work(config: "Config", logger: logging.Logger) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     ready = f"ready for {settings.concurrency} runs at once from the queue {settings.queue} at {settings.temporal}"
-    await Worker(config).serve(stop, lambda: logger.info("%s", ready))
+    worker = Worker(config)
+    if metrics_port:
+        try:
+            start_http_server(metrics_port, metrics_host, worker.metrics.registry)
+        except OSError as error:
+            raise UsageError(f"cannot serve metrics on {metrics_host}:{metrics_port}: {error}") from None
+    await worker.serve(stop, lambda: logger.info("%s", ready))
     logger.info("stopped")
 
 

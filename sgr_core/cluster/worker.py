@@ -26,6 +26,7 @@ from sgr_core.errors import NotFound, SgrError, describe
 from sgr_core.loop.thread_history import Memory
 from sgr_core.runtime import Runtime, Supervisor, journal_of
 from sgr_core.runtime.engine import Engine
+from sgr_core.tracing.metrics import Metrics
 
 SWEEP_SECONDS = 2
 _BEAT_SECONDS = 0.5
@@ -49,6 +50,7 @@ class Worker:
         self._stopping = False
         # Runs that a schedule starts or a deadline resumes go through Temporal, like anyone else's.
         self._front = Runtime(config, memory=memory)
+        self.metrics = Metrics()
 
     async def serve(self, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None) -> None:
         """Drive runs until `stop` is set, then hand them over."""
@@ -56,6 +58,7 @@ class Worker:
             asyncio.get_running_loop(),
             Engine(AgentBuilder(self._config), self._journal, self._memory),
         )
+        self._engine.metrics = self.metrics
         self._notifier = Notifier(self._journal)
         self._engine.spawn(self._notifier.serve(), is_work=False)
         deadlines = self._engine.spawn(keep_deadlines(self._journal, self._front), is_work=False)

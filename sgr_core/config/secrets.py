@@ -41,6 +41,7 @@ _CREDENTIAL = re.compile(
 )
 # Users choose the keys under these.
 _USER_NAMED = ("agents", "tools", "workflows", "schedules", "mcpServers", "prices")
+_SCHEMAS = (("output",), ("request_output",), ("request_tools",))
 _TEMPLATE = re.compile(r"(Bearer )?\{\{[^{}]*\}\}")
 
 
@@ -56,7 +57,7 @@ def shown(path: KeyPath, node: Node) -> Any:
     if not isinstance(value, str | int | float):
         return code_name(value)
     typed = node.text if node.text and "${" in node.text else ""
-    if path[:1] == ("output",) or (path[:1] == ("workflow",) and _TEMPLATE.fullmatch(str(value))):
+    if path[:1] in _SCHEMAS or (path[:1] == ("workflow",) and _TEMPLATE.fullmatch(str(value))):
         return value
     if is_secret_path(path):
         return _mask_defaults(typed) if node.unset and VARIABLE.fullmatch(typed) else MASK

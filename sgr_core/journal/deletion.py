@@ -42,7 +42,7 @@ def delete_runs(db: Connection, numbers: Sequence[int]) -> int:
     columns = "num, id, thread_id, resource_id, status"
     delete = f"DELETE FROM runs WHERE num IN ({{}}) AND {HAS_ENDED} RETURNING {columns}"
     roots = [_Run(*row) for row in select_in(db, delete, numbers)]
-    _remove_from_histories(db, [run for run in roots if run.thread_id and run.status == "completed"])
+    _remove_from_histories(db, [run for run in roots if run.status == "completed"])
     children = select_in(
         db, "DELETE FROM runs WHERE root_id IN ({}) RETURNING num", [run.run_id for run in roots]
     )
@@ -72,20 +72,20 @@ def logs_dir_of(db: Connection, num: int) -> str | None:
 
 
 def _remove_from_histories(db: Connection, deleted: list[_Run]) -> None:
-    """Rewrite the later runs of the same threads, and the owners' later forks, which belong to no thread."""
+    """Rewrite the later runs of the same threads, and the owners' later runs that took history from another run."""
     in_thread = (
         "SELECT num, id FROM runs WHERE thread_id = ? AND num > ? AND coalesce(resource_id, '') || '' = ?"
     )
-    forks = (
-        "SELECT num, id FROM runs WHERE forked_from IS NOT NULL AND coalesce(resource_id, '') = ? AND num > ?"
-    )
+    outside = "SELECT num, id FROM runs WHERE {} IS NOT NULL AND coalesce(resource_id, '') = ? AND num > ?"
     threads: dict[tuple[str, str | None], list[_Run]] = defaultdict(list)
     for run in sorted(deleted):
         threads[run.resource_id or "", run.thread_id].append(run)
     later: dict[tuple[int, str], list[_Run]] = defaultdict(list)
     for (owner, thread_id), runs in threads.items():
-        rows = db.execute(in_thread, [thread_id, runs[0].num, owner]).fetchall()
-        for num, run_id in [*rows, *db.execute(forks, [owner, runs[0].num]).fetchall()]:
+        rows = db.execute(in_thread, [thread_id, runs[0].num, owner]).fetchall() if thread_id else []
+        for column in ("forked_from", "previous_run_id"):
+            rows = [*rows, *db.execute(outside.format(column), [owner, runs[0].num]).fetchall()]
+        for num, run_id in dict.fromkeys(map(tuple, rows)):
             later[num, run_id] += runs
     steps = "SELECT num, id, root_id FROM runs WHERE root_id IN ({})"  # a workflow's agents have its history
     by_id = {run_id: runs for (_, run_id), runs in later.items()}
@@ -114,7 +114,7 @@ def _remove_from_history(
     history = [entry for entry in form["history"] if entry[0] not in deleted_ids]
     if any(not source for source, _ in history):
         for run in deleted:
-            if run.num < num and (found := exchange_of(run)):
+            if run.thread_id and run.num < num and (found := exchange_of(run)):
                 history = _without_exchange(history, found)
     if len(history) == len(form["history"]):
         return

@@ -49,7 +49,9 @@ def exchange(
             lines.append(results[event.seq])
         elif isinstance(event, ev.RunWaiting):  # it also lists the questions of sub-agents
             questions |= {
-                item.id: item.question or "?" for item in event.pending if item.kind == "clarification"
+                item.id: item.question or "?"
+                for item in event.pending
+                if item.kind == "clarification" and not item.is_client_call
             }
         elif isinstance(event, ev.Decided) and event.text and event.pending_id in questions:
             add_assistant_message(questions.pop(event.pending_id))
@@ -64,7 +66,7 @@ def recent_results(steps: Sequence[Event], budget: int) -> dict[int, str]:
     Later results come first. Those that fit are kept whole, and the latest one that does not is cut to the rest.
     """
     arguments = {call.id: call.arguments for e in steps if isinstance(e, ev.ModelReplied) for call in e.calls}
-    asked = {event.call_id for event in steps if isinstance(event, ev.ToolAsked)}
+    asked = {event.call_id for event in steps if isinstance(event, ev.ToolAsked) and not event.client_tool}
     lines: dict[int, str] = {}
     too_long = None
     for event in reversed(steps):

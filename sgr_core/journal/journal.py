@@ -77,7 +77,7 @@ class Journal(JournalReader):
             "halts": count_stops(events),
         } | {
             key: getattr(first, key)
-            for key in ("kind", "name", "thread_id", "resource_id", "door", "forked_from")
+            for key in ("kind", "name", "thread_id", "resource_id", "door", "forked_from", "previous_run_id")
         }
         packer = Packer()
         forms = [(event.seq, packer.pack(event)) for event in events]

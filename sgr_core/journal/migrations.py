@@ -92,6 +92,11 @@ ADDITIONS: dict[str, list[Step]] = {
             name TEXT PRIMARY KEY, timing TEXT NOT NULL, tick BIGINT NOT NULL,
             run_id TEXT, starting BIGINT NOT NULL DEFAULT 0, problem TEXT)"""
     ],
+    "previous_run_id": [
+        "ALTER TABLE runs ADD COLUMN previous_run_id TEXT",
+        """CREATE INDEX continuations_by_resource ON runs ((coalesce(resource_id, '')), num)
+           WHERE previous_run_id IS NOT NULL""",
+    ],
 }
 
 

@@ -138,6 +138,11 @@ class JournalReader:
         except ValidationError:
             raise JournalError(f"the journal {self.database} is corrupt; restore it from a backup") from None
 
+    async def totals(self) -> list[tuple[str, Status, int, float]]:
+        """Return, for each name and status, the number of top-level runs and the earliest time of a last change."""
+        select = "SELECT name, status, count(*), min(updated) FROM runs WHERE root_id IS NULL GROUP BY name, status"
+        return await self.select(select)
+
     async def exchanges(
         self, thread_id: str, resource_id: str | None, limit: int
     ) -> list[tuple[Event, Event]]:

@@ -7,7 +7,7 @@ from sgr_core import events as ev
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json
 from sgr_core.config.sections.agent import MemoryConfig
-from sgr_core.errors import NotFound, SgrError, describe
+from sgr_core.errors import Conflict, NotFound, SgrError, describe
 from sgr_core.hooks import contained
 from sgr_core.journal import Journal
 from sgr_core.journal.exchanges import MIN_RESULT_CHARS, exchange, recent_results
@@ -46,6 +46,22 @@ def inherit_history(workflow: ev.RunStarted, step: ev.RunStarted, settings: Memo
     if settings.window:
         run_ids = workflow.history_runs or [""] * len(workflow.history)
         _set_history(step, list(zip(run_ids, workflow.history, strict=True)), settings.window)
+
+
+def continue_from(previous: Sequence[ev.Event], started: ev.RunStarted, settings: MemoryConfig) -> None:
+    """Give a new run's first event the conversation of the run with the events `previous`, as its `history`."""
+    first, *steps = previous
+    assert isinstance(first, ev.RunStarted)
+    if first.resource_id != started.resource_id:
+        raise NotFound(f"no run {first.run_id!r}")
+    if first.kind != "agent" or not isinstance(ended := previous[-1], ev.RunCompleted):
+        raise Conflict(f"run {first.run_id} is not a completed run of an agent, so it cannot be continued")
+    sources = first.history_runs or [""] * len(first.history)
+    latest = exchange(first, steps, ended.answer, recent_results(steps, settings.tool_result_chars))
+    history = [*zip(sources, first.history, strict=False), *((first.run_id, message) for message in latest)]
+    started.handoff = ended.agent if first.name == started.name else None
+    if settings.window:
+        _set_history(started, history, settings.window)
 
 
 def _set_history(started: ev.RunStarted, history: list[tuple[str, Json]], window: int) -> None:

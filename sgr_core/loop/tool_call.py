@@ -60,7 +60,8 @@ async def _advance(run: Run, call: ev.Call, tool: BuiltTool | None) -> None:
     context.idempotency_key = run.key(call.id)
     if call.id in run.state.questions:
         attempt, question = run.state.last_questions[call.id]
-        answer = decision(run, call, "clarification", attempt, question=question.content).text or ""
+        shown = {"tool": question.client_tool, "arguments": call.arguments} if question.client_tool else {}
+        answer = decision(run, call, "clarification", attempt, question=question.content, **shown).text or ""
         if question.state is None:
             record_answer(run, call, answer)
             return

@@ -13,7 +13,7 @@ from sgr_core import hooks
 from sgr_core.builder.agent import Runnable
 from sgr_core.config.snapshot import snapshot_of
 from sgr_core.errors import Conflict, NotFound, Stop, UsageError
-from sgr_core.loop.thread_history import handed_to
+from sgr_core.loop.thread_history import continue_from, handed_to
 from sgr_core.runtime.cancel import cancel_run
 from sgr_core.runtime.decisions import Decisions, contradicts, expired_approvals, too_late
 from sgr_core.runtime.engine import Engine
@@ -89,7 +89,11 @@ async def _create(engine: Engine, request: RunRequest, draft: ev.RunStarted) -> 
     spec = engine.builder.spec(request.kind, request.name, request.in_memory.definition, request.options)
     if spec.get("handoffs").items:
         draft.handoff = await handed_to(engine.journal, draft)
-    built, events = await create_run(engine.builder, draft.model_copy(), spec, {}, engine.memory_for)
+    first = draft.model_copy()
+    if request.previous_run_id:
+        previous = await engine.journal.read(request.previous_run_id)
+        continue_from(previous, first, engine.builder.build(spec).config.memory)
+    built, events = await create_run(engine.builder, first, spec, {}, engine.memory_for)
     return await launch(engine, built, events, request.in_memory)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sgr_core import events as ev
 from sgr_core._text import Json
@@ -34,6 +34,9 @@ from sgr_core.tools.outcomes import Outcome
 from sgr_core.tracing import tracer_for
 from sgr_core.workflows.declarative import run_workflow
 
+if TYPE_CHECKING:
+    from sgr_core.tracing.metrics import Metrics
+
 T = TypeVar("T")
 WATCH_SECONDS = 0.25  # how soon a run notices that another process has cancelled it or taken it over
 logger = logging.getLogger("sgr_core.run")
@@ -48,6 +51,7 @@ class Engine:
         self._tool_lock = Lock(builder.config)
         self.dispatcher: Dispatcher | None = None
         self.tracer = tracer_for(builder.config)
+        self.metrics: Metrics | None = None  # a server or a worker sets it
         self.active: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}  # runs that are nobody's child
         self.draining = False  # it takes over no abandoned run
         self.closed = False
@@ -134,7 +138,9 @@ class Engine:
         parent: Run | None = None,
         shared: Shared | None = None,
     ) -> LiveRun:
-        return LiveRun(self, built, events, self.journal, lease, self.tracer, parent, shared)
+        run = LiveRun(self, built, events, self.journal, lease, self.tracer, parent, shared)
+        run.metrics = self.metrics
+        return run
 
     def spawn(self, work: Coroutine[Any, Any, T], is_work: bool = True) -> "asyncio.Task[T]":
         """Start a task that only closing the engine cancels. A graceful close waits for those that are work."""

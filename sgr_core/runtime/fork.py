@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sgr_core import events as ev
+from sgr_core.builder.request_schemas import REQUEST_KEYS
 from sgr_core.builder.specs import options_layer
 from sgr_core.config.providers import with_own_server
 from sgr_core.config.snapshot import snapshot_of
@@ -44,8 +45,9 @@ async def fork(
     )
     started.context = old.context | as_context(context)
     if current_config:
-        started.options, started.overrides = {}, snapshot_of(engine.builder.config.overrides)
-        spec, team = engine.builder.spec(old.kind, old.name), {}
+        started.options = {key: value for key, value in old.options.items() if key in REQUEST_KEYS}
+        started.overrides = snapshot_of(engine.builder.config.overrides)
+        spec, team = engine.builder.spec(old.kind, old.name, None, Node.of(started.options)), {}
     else:
         spec, team = await engine.builder.stored_spec(old), old.team
     started.options = snapshot_of(merge(Node.of(started.options), options))

@@ -16,6 +16,7 @@ from sgr_core.streaming.plain_text import lines
 from sgr_core.tools.context import Shared
 
 if TYPE_CHECKING:
+    from sgr_core.tracing.metrics import Metrics
     from sgr_core.tracing.otlp import Tracer
 
 MAX_BACKLOG = 2000  # a reader that is this far behind gets no deltas until it has caught up
@@ -43,6 +44,7 @@ class LiveRun(Run):
     ) -> None:
         super().__init__(services, built, events, parent, shared)
         self.lease, self._journal, self._tracer = lease, journal, tracer
+        self.metrics: Metrics | None = None
         self.error: Exception | None = None  # why it could not record its own end
         self._committed = len(events)
         self._writing: asyncio.Future[None] | None = None
@@ -73,6 +75,8 @@ class LiveRun(Run):
         """Hand an event to the readers of this run and of its ancestors. It never waits for them."""
         if event.seq and self._tracer:
             self._tracer.observe(event, self.events, self.root.state.started)
+        if event.seq and self.metrics:
+            self.metrics.observe(event, self.events)
         if event.seq and logger.isEnabledFor(logging.INFO):
             for kind, text in lines(event):
                 logger.info("%s %s: %s", self.id, kind, text)

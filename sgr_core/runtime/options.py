@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from sgr_core._text import suggest
 from sgr_core.builder import specs
+from sgr_core.builder.request_schemas import client_tools_text, output_schema_text
 from sgr_core.config import AgentDefinition
 from sgr_core.errors import UsageError
 from sgr_core.runtime.decisions import Decisions
@@ -28,11 +29,16 @@ class WorkflowOptions(TypedDict, total=False):
 class RunOptions(WorkflowOptions, total=False):
     messages: Sequence[Mapping[str, Any]] | None  # chat messages, in place of a prompt
     files: Sequence[Attachment] | None  # images, PDFs and text files to attach: paths, or `Image` and `File`
+    previous_run_id: str | None  # a completed run whose conversation to continue, in place of a thread
     definition: AgentDefinition | None  # run this in place of the config's agent, in this process
     model: str | list[str] | None
     temperature: float | None
     top_p: float | None
+    max_tokens: int | None  # of each reply of the model
     system: str | None  # the system prompt
+    # Tools that the caller carries out, each a `name`, a `description` and `parameters`. A call makes the run wait.
+    client_tools: Sequence[Mapping[str, Any]] | None
+    output_schema: Mapping[str, Any] | None  # a JSON schema for the answer of an agent that has no `output`
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -61,10 +67,16 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
     if any(isinstance(text, os.PathLike | bytes) for text in _texts(prompt, options.get("messages"))):
         raise UsageError("the prompt should be text; to attach a file, pass files=[path]")
     layer = specs.options_layer(
-        **{key: options.get(key) for key in ("model", "temperature", "top_p", "system")}
+        **{key: options.get(key) for key in ("model", "temperature", "top_p", "max_tokens", "system")}
+    )
+    layer = specs.with_texts(
+        layer,
+        request_tools=client_tools_text(options.get("client_tools")),
+        request_output=output_schema_text(options.get("output_schema")),
     )
     given = options.get("messages") if prompt is None else prompt
     request = RunRequest("agent", name, given, options=layer)
+    request.previous_run_id = options.get("previous_run_id")
     request.attachments = parts_for(options.get("files") or ())
     if definition := options.get("definition"):
         request.in_memory = InMemory(definition)

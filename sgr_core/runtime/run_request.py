@@ -18,6 +18,7 @@ from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
 from sgr_core.builder.handoffs import handed_spec
 from sgr_core.builder.policies import unmatched_policies
+from sgr_core.builder.request_schemas import REQUEST_KEYS
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
 from sgr_core.config.tree import EMPTY, Node
@@ -59,6 +60,7 @@ class RunRequest:
     input: Any = None  # a prompt or messages for an agent, any JSON value for a workflow
     run_id: str | None = None
     thread_id: str | None = None
+    previous_run_id: str | None = None
     resource_id: str | None = None
     context: Mapping[str, Any] | None = None
     options: Node = EMPTY
@@ -68,8 +70,10 @@ class RunRequest:
 
     def draft(self) -> ev.RunStarted:
         """Make the first event, as far as the request alone gives it. Raises `UsageError` for a malformed one."""
-        for key in ("run_id", "thread_id", "resource_id"):
+        for key in ("run_id", "thread_id", "previous_run_id", "resource_id"):
             check_id(key, getattr(self, key))
+        if self.thread_id and self.previous_run_id:
+            raise UsageError("give a thread or a previous run, not both")
         given = _as_json(self.input, "the input")
         messages = _messages(given, self.attachments) if self.kind == "agent" and given is not None else []
         asked = json.dumps(
@@ -88,6 +92,7 @@ class RunRequest:
             input=given if self.kind == "workflow" else None,
             context=as_context(self.context),
             thread_id=self.thread_id,
+            previous_run_id=self.previous_run_id,
             resource_id=self.resource_id,
             door=self.entry_point,
         )
@@ -119,6 +124,9 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
     else:
         same = (stored.kind, stored.name) == (draft.kind, draft.name)
     same = same and draft.context in ({}, stored.context) and draft.thread_id in (None, stored.thread_id)
+    same = same and draft.previous_run_id in (None, stored.previous_run_id)
+    for key in REQUEST_KEYS:
+        same = same and draft.options.get(key) in (None, stored.options.get(key))
     if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
     for (section, key), what in _OPTIONS.items() if stored.kind == "agent" else ():

@@ -12,7 +12,17 @@ from sgr_core.runtime import Runtime
 from sgr_core.server import studio
 from sgr_core.server.middleware import AccessMiddleware, ServiceDep
 from sgr_core.server.responses import error_reply, json_reply
-from sgr_core.server.routes import attachments, chat_completions, facts, legacy, rest, schedules
+from sgr_core.server.routes import (
+    ag_ui,
+    attachments,
+    chat_completions,
+    facts,
+    legacy,
+    metrics,
+    responses_api,
+    rest,
+    schedules,
+)
 from sgr_core.server.schemas import ERRORS
 from sgr_core.server.service import Service
 
@@ -33,10 +43,13 @@ def full_app(service: Service) -> FastAPI:
     app = base_app(service)
     for router in (
         chat_completions.router,
+        responses_api.router,
+        ag_ui.router,
         rest.router,
         attachments.router,
         facts.router,
         schedules.router,
+        metrics.router,
         legacy.router,
         studio.router,
     ):
@@ -61,7 +74,7 @@ async def _on_error(request: Request, error: Exception) -> Response:
         if error.status_code == 405:
             advice = f"use {(error.headers or {}).get('Allow', 'another method')}"
         elif path.endswith(("/completions", "/models", "/responses", "/embeddings")):
-            advice = "of OpenAI's API there are /v1/chat/completions and /v1/models; end the base URL in /v1"
+            advice = "there are /v1/chat/completions, /v1/responses and /v1/models; end the base URL in /v1"
         else:
             advice = "/openapi.json lists them"
         error.detail = f"there is no route {request.method} {one_line(path)}; {advice}"

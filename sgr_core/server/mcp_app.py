@@ -20,7 +20,7 @@ from sgr_core.errors import SgrError, UsageError
 from sgr_core.runtime import RunHandle, RunOptions
 from sgr_core.server.app import base_app
 from sgr_core.server.auth import OPERATOR, Caller
-from sgr_core.server.routes.chat_history import WaitingRun
+from sgr_core.server.routes.waiting_runs import WaitingRun
 from sgr_core.server.schemas import Body, FileBody, Id, Items, files_of
 from sgr_core.server.service import Service
 from sgr_core.state import RunResult, State

@@ -16,9 +16,11 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.types import Send
 
+from sgr_core import events as ev
 from sgr_core._text import Json, one_line, shorten, well_formed
 from sgr_core.errors import Conflict, NotFound, SgrError, UsageError
 from sgr_core.server.auth import Refused
+from sgr_core.streaming.turn import error_json
 
 SSE = "text/event-stream"
 MAX_MESSAGE_CHARS = 5000  # an error may quote the request
@@ -65,6 +67,12 @@ def failure_reply(status: int, error: Json, headers: Mapping[str, str], retry_af
     return json_reply(
         well_formed({"error": error, "detail": error["message"]}), status, {**headers, **advice}
     )
+
+
+def run_failure_reply(stopped: ev.RunFailed | ev.RunCancelled, headers: Mapping[str, str]) -> Response:
+    """Build the error response for a run that ended without an answer."""
+    status = 409 if isinstance(stopped, ev.RunCancelled) else 422 if stopped.final else 502
+    return failure_reply(status, error_json(stopped), headers)
 
 
 def _validation_message(error: RequestValidationError) -> str:

@@ -33,6 +33,10 @@ IdempotencyKey = Annotated[
     AfterValidator(_as_run_id),
     Header(description="Names the run. The same key and input return or continue it."),
 ]
+TokenLimit = Annotated[
+    int | None, Field(ge=1, le=MAX_NUMBER, description="Lowers the agent's limit on each reply of its model.")
+]
+Unsupported = Annotated[Any, Field(description="It cannot be honoured, so a value gets status 400.")]
 Limit = Annotated[int, Query(ge=1, le=500)]
 Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="The `next` of the page before.")]
 Wait = Annotated[bool, Query(description="False replies at once, with 202 if the run is still going.")]
@@ -121,19 +125,33 @@ class Messages(Body):
 
 
 class ChatBody(Messages):
-    """OpenAI's other fields, such as `tools` and `max_tokens`, are accepted and ignored: the agent has its own."""
+    """OpenAI's hints about sampling, cost and speed, such as `seed` and `service_tier`, have no effect."""
 
     model: Name | None = None
     """An agent's name, or the id of a run that waits for this message."""
     stream: bool | None = None
     stream_options: Json | None = None
-    n: Annotated[int, Field(ge=1, le=1)] | None = None
+    n: Annotated[int, Field(ge=1)] | None = None
+    """Only 1 is supported."""
+    tools: Items[Json] | None = None
+    """Functions that the client carries out. They are offered beside the agent's tools."""
+    tool_choice: Name | Json | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: Json | None = None
+    max_tokens: TokenLimit = None
+    max_completion_tokens: TokenLimit = None
     temperature: float | None = None
     top_p: float | None = None
     thread_id: Id | None = None
     """With a thread, send only the new messages."""
     resource_id: Id | None = None
     context: Json | None = None
+    audio: Unsupported = None
+    functions: Unsupported = None
+    logit_bias: Unsupported = None
+    logprobs: Unsupported = None
+    stop: Unsupported = None
+    web_search_options: Unsupported = None
 
 
 class Page(BaseModel, Generic[T]):

@@ -30,6 +30,7 @@ from sgr_core.server.auth import Access, Caller, Refused
 from sgr_core.server.limits import RequestRate, RunSlots
 from sgr_core.server.reload import Reloader, forbidden_changes
 from sgr_core.state import State
+from sgr_core.tracing.metrics import Metrics
 
 
 class Service:
@@ -46,6 +47,7 @@ class Service:
         self.journal, self.reloader = self.supervisor.journal, reloader
         self.allow_open_access, self.entry_point = allow_open_access, entry_point
         self.rate, self.slots = RequestRate(), RunSlots(self.supervisor)
+        self.metrics = Metrics()
         self.started_at = int(time.time())
         self.url = ""  # the address that it listens on, if known
         self._access = Access(runtime.config)
@@ -70,6 +72,7 @@ class Service:
         """Start the tasks that need no request, unless they are running."""
         if self._started_on is not self.supervisor.engine and not self.supervisor.is_draining:
             self._started_on = self.supervisor.engine
+            self.supervisor.engine.metrics = self.metrics
             self._background = [asyncio.create_task(work) for work in self._background_work()]
 
     def _background_work(self) -> Iterator[Coroutine[Any, Any, None]]:
@@ -131,8 +134,11 @@ class Service:
                 return started
         raise NotFound(f"no run {run_id!r}")
 
+    async def events(self, caller: Caller, run_id: str) -> list[ev.Event]:
+        return await self.journal.read((await self.started(caller, run_id)).run_id)
+
     async def state(self, caller: Caller, run_id: str) -> State:
-        return State.of(await self.journal.read((await self.started(caller, run_id)).run_id))
+        return State.of(await self.events(caller, run_id))
 
     async def wait(self, run: RunHandle) -> list[ev.Event]:
         """Wait until a run ends or waits for a person, and return all its own events."""

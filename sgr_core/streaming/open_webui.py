@@ -4,10 +4,9 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from sgr_core import events as ev
-from sgr_core._text import Json, is_final_answer, shorten
+from sgr_core._text import shorten
 from sgr_core.streaming.openai_chunks import OpenAIStreamingGenerator
 
 PREVIEW_CHARS = 10_000
@@ -24,17 +23,9 @@ class OpenWebUIStreamingGenerator(OpenAIStreamingGenerator):
 
     name = "open_webui"
 
-    @cached_property
-    def _arguments(self) -> dict[tuple[str, str], Json]:
-        return {}
-
     def steps(self, event: ev.Event) -> Iterator[str]:
-        if isinstance(event, ev.ModelReplied):
-            self._arguments.update(((event.run_id, call.id), call.arguments) for call in event.calls)
-        elif isinstance(event, ev.ToolStarted) and event.arguments is not None:
-            self._arguments[event.run_id, event.call_id] = event.arguments
-        elif isinstance(event, ev.ToolFinished) and not is_final_answer(event.tool):
-            arguments = self._arguments.pop((event.run_id, event.call_id), {})
+        if isinstance(event, ev.ToolFinished) and self.is_shown(event):
+            arguments = self.turn.arguments.pop((event.run_id, event.call_id), {})
             attributes = {
                 "type": "tool_calls",
                 "done": "true",

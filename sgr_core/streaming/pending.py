@@ -1,12 +1,47 @@
-"""The chat message for a waiting run. Chat requests are stateless, so a hidden marker in it identifies the run."""
+"""What a chat shows of a waiting run. Chat requests are stateless, so a marker or a call's id names the run."""
 
+import hashlib
 import re
+from typing import Any
 from urllib.parse import quote, unquote
 
 from sgr_core import events as ev
 from sgr_core.streaming.plain_text import pending_text
 
 _MARK = re.compile(r"\[//\]: # \(run (\S{1,2400}) at (\d{1,9})\)")  # a Markdown comment
+_PUBLIC_ID = re.compile(r"call_([0-9a-f]{12}|answer)_([\w-]{1,2400})", re.ASCII)
+
+
+def escaped(run_id: str) -> str:
+    """Write a run's id with only letters, digits, `_` and `-`, so that it can be part of another id."""
+    return re.sub(r"[^A-Za-z0-9_]", lambda found: "-" + found[0].encode().hex("-"), run_id)
+
+
+def unescaped(text: str) -> str:
+    return unquote(text.replace("-", "%"))
+
+
+def public_id(pending_id: str, run_id: str) -> str:
+    """Return the id under which a client gets a pending item. It leads back to the run, also after a restart."""
+    return f"call_{pending_id}_{escaped(run_id)}"
+
+
+def parse_public_id(text: object) -> tuple[str, str] | None:
+    """Return the ids of the pending item and of the run, or None if `text` is no `public_id`."""
+    found = _PUBLIC_ID.fullmatch(text) if isinstance(text, str) else None
+    return (found[1], unescaped(found[2])) if found else None
+
+
+def short_id(call_id: Any) -> Any:
+    """Shorten a `public_id` to a length that every provider accepts. Any other value stays as it is."""
+    return (
+        f"call_{hashlib.sha256(call_id.encode()).hexdigest()[:24]}" if parse_public_id(call_id) else call_id
+    )
+
+
+def client_calls(waiting: ev.RunWaiting) -> list[ev.Pending]:
+    """Return the calls that the client is to make. They go out before anything that a person is asked."""
+    return [item for item in waiting.pending if item.is_client_call]
 
 
 def asked_in(waiting: ev.RunWaiting) -> list[ev.Pending]:

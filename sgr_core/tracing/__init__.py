@@ -1,4 +1,4 @@
-"""OpenTelemetry tracing. `spans.py` builds spans from events and `otlp.py` exports them; both load only if needed."""
+"""Traces and metrics. `spans.py` builds spans, `otlp.py` exports them, `metrics.py` counts; each loads if needed."""
 
 import base64
 import logging

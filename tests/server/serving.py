@@ -9,6 +9,8 @@ import subprocess
 import uuid
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from sgr_core.server.serve import Host
 from tests.support import PATIENCE, SGR, eventually, wait_until
 
@@ -18,6 +20,19 @@ KEYS = [
     {"key": "acme-key", "role": "client", "resource_id": "acme"},
     {"key": "zeta-key", "role": "client", "resource_id": "zeta"},
 ]
+WEATHER = {
+    "name": "weather",
+    "description": "Tell the weather.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+}
+
+
+def metric(text, series, /, **labels):
+    """The sum of the samples that have these labels. There has to be one."""
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    found = [each.value for each in samples if each.name == series and labels.items() <= each.labels.items()]
+    assert found, text
+    return sum(found)
 
 
 def key(name):

@@ -14,16 +14,23 @@ from tests.support import eventually, stored_bytes
 
 RUN, GO = "/agents/shop/run", {"prompt": "Go"}
 CHAT = {"model": "shop", "messages": [{"role": "user", "content": "Go"}]}
-BODIES = {"/agents/{name}/run": GO, "/agents/{name}/stream": GO, "/v1/chat/completions": CHAT}
+BODIES = {
+    "/agents/{name}/run": GO,
+    "/agents/{name}/stream": GO,
+    "/v1/chat/completions": CHAT,
+    "/v1/responses": {"model": "shop", "input": "Go"},
+    "/agents/{name}/ag-ui": {"threadId": "t", "runId": "r", "messages": CHAT["messages"]},
+}
 
 
 async def operations(http, **names):
     """Every operation of the API, as a method, a path and a valid body."""
-    found = []
+    found, names["response_id"] = [], f"resp_0_{names['run_id'].replace(':', '-3a')}"
     for path, methods in (await http.get("/openapi.json")).json()["paths"].items():
         body = CHAT if path.endswith("clarification") else BODIES.get(path)
+        path += "?resource_id=acme" if path.startswith("/facts") else ""
         found += [
-            (method, path.format(name="shop", index=0, resource_id="acme", **names), body)
+            (method, path.format(name="shop", index=0, fact_id="f", resource_id="acme", **names), body)
             for method in methods
             if path != "/health"
         ]

@@ -197,13 +197,12 @@ async def test_content_parts_reach_the_model_as_they_were_sent(client, model):
     assert model.requests[0]["messages"][-1]["content"][:2] == parts
 
 
-async def test_a_reply_can_be_sent_back_whole_and_the_callers_tools_are_ignored(client, model):
+async def test_a_reply_can_be_sent_back_whole(client, model):
     model.script += [call("lookup", order="A17"), say("Shipped."), say("Friday.")]
     _, done = await streamed(client)
     history = [*ASK, done.choices[0].message.model_dump(), {"role": "user", "content": "When?"}]
-    tools = [{"type": "function", "function": {"name": "their_own", "parameters": {}}}]
-    await client.chat.completions.create(model="shop", messages=history, tools=tools, max_tokens=1)
-    assert "reasoning_content" not in str(model.requests[-1]) and "their_own" not in str(model.requests[-1])
+    await client.chat.completions.create(model="shop", messages=history)
+    assert "reasoning_content" not in str(model.requests[-1])
     assert "Shipped." in str(model.requests[-1])
 
 

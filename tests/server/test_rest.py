@@ -215,7 +215,7 @@ async def test_the_app_can_be_mounted_in_another(runtime, model, shop, keys):
     ("method", "path", "status", "advice"),
     [
         ("POST", "/chat/completions", 404, "end the base URL in /v1"),
-        ("POST", "/v1/responses", 404, "/v1/chat/completions"),
+        ("POST", "/v1/embeddings", 404, "/v1/chat/completions"),
         ("GET", "/run", 404, "/openapi.json"),
         ("GET", RUN, 405, "use POST"),
     ],

@@ -11,10 +11,10 @@ from sgr_core.builder.specs import agents_of, find_agent
 from sgr_core.diagnostics.skills import skills_of
 from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
 from sgr_core.server.routes.chat_completions import reply_to
-from sgr_core.server.routes.chat_history import WaitingRun
 from sgr_core.server.routes.rest import page_of
+from sgr_core.server.routes.waiting_runs import WaitingRun
 from sgr_core.server.schemas import STREAMS, Before, Limit, Messages
-from sgr_core.streaming.openai_chunks import Turn
+from sgr_core.streaming.turn import Turn
 
 router = APIRouter(tags=["sgr-agent-core"], dependencies=NEEDS_KEY)
 _STATES = {"running": "researching", "waiting": "waiting_for_clarification"}
