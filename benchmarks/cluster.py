@@ -173,7 +173,7 @@ async def failover(postgres, temporal):
                 seconds.append(round(time.perf_counter() - began, 1))
                 if number == signal.SIGSTOP:
                     victim.send_signal(signal.SIGCONT)
-                    await eventually(lambda: victim.log.read_text().count("let go") == 10)  # noqa: B023
+                    await eventually(lambda: victim.log.read_text().count(": released") == 10)  # noqa: B023
                 figures["faults"] |= await rig.audit(front, names, 3)
     return figures
 

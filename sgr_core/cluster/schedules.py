@@ -39,7 +39,7 @@ async def keep_schedules(client: api.Client, journal: Journal, config: Config) -
                     if await schedules.is_due(journal, schedule, time.time() - _GRACE_SECONDS):
                         await _trigger(client, config.cluster, schedule)
             except RPCError as error:
-                raise temporal.unusable(config.cluster, error) from None
+                raise temporal.connection_error(config.cluster, error) from None
         await asyncio.sleep(CHECK_SECONDS)
 
 

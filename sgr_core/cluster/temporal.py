@@ -1,4 +1,4 @@
-"""All that Temporal knows: a workflow of one activity for each stretch of a run, from a start or resume to a halt."""
+"""The Temporal client, and the two workflows: one for a segment of a run, and one for a schedule's tick."""
 
 import functools
 import logging
@@ -16,18 +16,20 @@ from sgr_core.config import Config
 from sgr_core.config.sections.cluster import ClusterConfig
 from sgr_core.errors import ConfigError, Problem, SgrError
 
-ACTIVITY = "sgr_drive"
+RUN_ACTIVITY = "sgr_drive"
 TICK_ACTIVITY = "sgr_tick"
 _RETRY = RetryPolicy(timedelta(seconds=0.5), 1.5, timedelta(seconds=3))  # for ever
 
 
 @workflow.defn(name="sgr_run", sandboxed=False)
 class RunSegment:
+    """Has a worker execute one segment, and another one if its heartbeats stop."""
+
     @workflow.run
-    async def run(self, run_id: str, halts: int, heartbeat_timeout: float) -> None:
+    async def run(self, run_id: str, stops: int, heartbeat_timeout: float) -> None:
         await workflow.execute_activity(
-            ACTIVITY,
-            args=[run_id, halts],
+            RUN_ACTIVITY,
+            args=[run_id, stops],
             start_to_close_timeout=timedelta(days=365),
             heartbeat_timeout=timedelta(seconds=heartbeat_timeout),
             retry_policy=_RETRY,
@@ -49,6 +51,7 @@ class ScheduleTick:
 
 
 async def connect(config: Config) -> Client:
+    """Connect to the Temporal server that `config.cluster` names."""
     settings = config.cluster
     try:
         return await Client.connect(
@@ -59,44 +62,45 @@ async def connect(config: Config) -> Client:
             runtime=_runtime(),
         )
     except RuntimeError as error:
-        raise unusable(settings, error) from None
+        raise connection_error(settings, error) from None
 
 
-async def offer(client: Client, settings: ClusterConfig, run_id: str, halts: int) -> None:
-    """Temporal keeps one open workflow for an id, so a stretch that is offered twice is driven once."""
+async def submit(client: Client, settings: ClusterConfig, run_id: str, stops: int) -> None:
+    """Start a segment's workflow. Temporal keeps one open for each id, so submitting twice does no harm."""
     try:
         await client.start_workflow(
             RunSegment.run,
-            args=[run_id, halts, settings.heartbeat_timeout],
-            id=f"{settings.queue}/{run_id}/{halts}",
+            args=[run_id, stops, settings.heartbeat_timeout],
+            id=f"{settings.queue}/{run_id}/{stops}",
             task_queue=settings.queue,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             task_timeout=timedelta(seconds=settings.heartbeat_timeout),  # its worker can die too
             rpc_timeout=timedelta(seconds=10),
         )
     except RPCError as error:
-        raise unusable(settings, error) from None
+        raise connection_error(settings, error) from None
 
 
-def unusable(settings: ClusterConfig, error: Exception) -> SgrError:
-    said = re.findall(r'message: "(.+?)"', str(error))  # the cause, out of a dump of nested structures
+def connection_error(settings: ClusterConfig, error: Exception) -> SgrError:
+    """Turn an error of Temporal's library into one that says what to check."""
+    causes = re.findall(r'message: "(.+?)"', str(error))  # the cause, out of a dump of nested structures
     return SgrError(
         f"cannot use Temporal at {settings.temporal}; check that it is up, and the address, namespace, "
-        f"TLS and key under `cluster` ({one_line(said[-1] if said else str(error), 400)})"
+        f"TLS and key under `cluster` ({one_line(causes[-1] if causes else str(error), 400)})"
     )
 
 
 @functools.cache
 def _runtime() -> runtime.Runtime:
-    """Left to itself, Temporal's library prints its warnings among a command's output."""
-    logger, last = logging.getLogger("sgr_core.cluster.temporal"), dict[str, float]()
+    """Send the warnings of Temporal's library to our log. By default it prints them among a command's output."""
+    logger, last_logged = logging.getLogger("sgr_core.cluster.temporal"), dict[str, float]()
 
     def is_new(record: logging.LogRecord) -> bool:
-        """In an outage it warns of each retry of each call. Once a minute is enough."""
+        """Pass each kind of warning once a minute, since in an outage there is one for every retry."""
         kind = re.sub("[0-9]", "", record.getMessage()[:100])
-        if record.created - last.get(kind, 0) < 60:
+        if record.created - last_logged.get(kind, 0) < 60:
             return False
-        last[kind] = record.created
+        last_logged[kind] = record.created
         return True
 
     logger.addFilter(is_new)

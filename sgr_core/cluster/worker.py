@@ -1,4 +1,4 @@
-"""A worker: it drives the runs that Temporal gives it, and offers Temporal those that nobody did."""
+"""A worker executes the runs that Temporal assigns to it, and submits any that Temporal was never told of."""
 
 import asyncio
 import contextlib
@@ -29,10 +29,10 @@ from sgr_core.runtime.engine import Engine
 from sgr_core.tracing.metrics import Metrics
 
 SWEEP_SECONDS = 2
-_BEAT_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 0.5
 _UNKNOWN_SCHEDULE_ATTEMPTS = 20  # while workers are being replaced, only the new ones know a new schedule
-# Runs that have been without a living owner for 5 s. Each goes to one worker, and again after a minute.
-_STRAYS = """UPDATE runs SET offered = ? WHERE num IN (
+# Runs that have been without a live worker for 5 s. Each goes to one worker, and again after a minute.
+_ORPHANS = """UPDATE runs SET offered = ? WHERE num IN (
                  SELECT num FROM runs WHERE root_id IS NULL AND status = 'running'
                  AND updated < ? AND offered < greatest(updated, ?)
                  AND NOT coalesce(owner = ? OR is_alive(owner), false) LIMIT 100 FOR UPDATE SKIP LOCKED
@@ -41,19 +41,31 @@ logger = logging.getLogger("sgr_core.cluster")
 
 
 class Worker:
-    """Temporal has an event loop of its own here, so heartbeats go on while a tool blocks that of the runs."""
+    """Executes a cluster's runs.
+
+    Temporal's client has an event loop of its own, so heartbeats go on while a tool blocks that of the runs.
+
+    Args:
+        config: The project, with `storage.url` and `cluster.temporal`.
+        memory: A store for threads, if it is not the journal.
+    """
 
     def __init__(self, config: Config, *, memory: Memory | None = None) -> None:
         self._config, self._memory = config, memory
         self._journal, self._settings = journal_of(config), config.cluster
-        self._drivers: set[SegmentRunner] = set()
+        self._runners: set[SegmentRunner] = set()
         self._stopping = False
         # Runs that a schedule starts or a deadline resumes go through Temporal, like anyone else's.
-        self._front = Runtime(config, memory=memory)
+        self._submitter = Runtime(config, memory=memory)
         self.metrics = Metrics()
 
     async def serve(self, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None) -> None:
-        """Drive runs until `stop` is set, then hand them over."""
+        """Execute runs, and at the end hand them over to other workers.
+
+        Args:
+            stop: Set it to stop the worker.
+            on_ready: Called once the worker is connected and takes runs.
+        """
         self._loop, self._engine = (
             asyncio.get_running_loop(),
             Engine(AgentBuilder(self._config), self._journal, self._memory),
@@ -61,7 +73,7 @@ class Worker:
         self._engine.metrics = self.metrics
         self._notifier = Notifier(self._journal)
         self._engine.spawn(self._notifier.serve(), is_work=False)
-        deadlines = self._engine.spawn(keep_deadlines(self._journal, self._front), is_work=False)
+        deadlines = self._engine.spawn(keep_deadlines(self._journal, self._submitter), is_work=False)
         polling = asyncio.ensure_future(in_thread(asyncio.run, self._poll(on_ready)))
         stopped = asyncio.ensure_future(stop.wait())
         try:
@@ -70,13 +82,13 @@ class Worker:
             self._stopping = True
             stopped.cancel()
             deadlines.cancel()
-            for driver in list(self._drivers):
-                driver.leave()
-            if self._drivers:
-                logger.info("stopping; %d runs first finish the calls under way", len(self._drivers))
+            for runner in list(self._runners):
+                runner.leave()
+            if self._runners:
+                logger.info("stopping; %d runs first finish the calls in progress", len(self._runners))
             await self._engine.aclose(self._settings.drain_seconds)
             await asyncio.wait([polling], timeout=5)  # Temporal may be down
-            await self._front.aclose()
+            await self._submitter.aclose()
             self._journal.close()
         if polling.done():
             polling.result()
@@ -90,18 +102,21 @@ class Worker:
             client,
             task_queue=settings.queue,
             workflows=[temporal.RunSegment, temporal.ScheduleTick],
-            activities=[self._drive, self._tick],
+            activities=[self._run_segment, self._tick],
             max_concurrent_activities=settings.concurrency,
             # Each open poll of a frozen worker swallows one task, until that times out.
             workflow_task_poller_behavior=temporal_worker.PollerBehaviorSimpleMaximum(1),
             activity_task_poller_behavior=temporal_worker.PollerBehaviorSimpleMaximum(1),
             max_cached_workflows=0,  # so that no workflow sticks to a worker that may die
             max_heartbeat_throttle_interval=timedelta(seconds=settings.heartbeat_timeout / 4),
-            graceful_shutdown_timeout=timedelta(days=1),  # `serve` keeps the time
+            graceful_shutdown_timeout=timedelta(days=1),  # `serve` enforces `drain_seconds`
         )
-        running, sweeping = asyncio.create_task(worker.run()), asyncio.create_task(self._sweep(client))
+        running, sweeping = (
+            asyncio.create_task(worker.run()),
+            asyncio.create_task(self._submit_orphans(client)),
+        )
         scheduling = asyncio.create_task(keep_schedules(client, self._journal, self._config))
-        await asyncio.wait([running], timeout=_BEAT_SECONDS)
+        await asyncio.wait([running], timeout=_HEARTBEAT_SECONDS)
         if not running.done():
             on_ready()
         while not (running.done() or self._stopping):
@@ -112,41 +127,43 @@ class Worker:
         try:
             await running
         except RuntimeError as error:
-            raise temporal.unusable(settings, error) from None
+            raise temporal.connection_error(settings, error) from None
 
-    @activity.defn(name=temporal.ACTIVITY)
-    async def _drive(self, run_id: str, halts: int) -> None:
-        driver = SegmentRunner(
-            self._engine, self._notifier, run_id, halts, is_retry=activity.info().attempt > 1
+    @activity.defn(name=temporal.RUN_ACTIVITY)
+    async def _run_segment(self, run_id: str, stops: int) -> None:
+        runner = SegmentRunner(
+            self._engine, self._notifier, run_id, stops, is_retry=activity.info().attempt > 1
         )
-        self._drivers.add(driver)
+        self._runners.add(runner)
         if self._stopping:
-            driver.leave()
-        driving = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._guarded(driver), self._loop))
-        while not driving.done():
+            runner.leave()
+        executing = asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(self._execute_or_log(runner), self._loop)
+        )
+        while not executing.done():
             try:
-                await asyncio.wait([driving], timeout=_BEAT_SECONDS)
+                await asyncio.wait([executing], timeout=_HEARTBEAT_SECONDS)
                 if activity.is_cancelled():
-                    await driver.show_life()
-                elif not driving.done():
+                    await runner.report_alive()
+                elif not executing.done():
                     activity.heartbeat()
-            except asyncio.CancelledError:  # Temporal has given it to another, perhaps after its own outage
+            except asyncio.CancelledError:  # Temporal has reassigned it, perhaps after an outage
                 if not activity.is_cancelled():
                     raise
-                driver.leave()
-        self._drivers.discard(driver)
-        if driving.cancelled() or not driving.result():
-            raise ApplicationError("the worker let the run go", category=ApplicationErrorCategory.BENIGN)
+                runner.leave()
+        self._runners.discard(runner)
+        if executing.cancelled() or not executing.result():
+            raise ApplicationError("the worker released the run", category=ApplicationErrorCategory.BENIGN)
 
-    async def _guarded(self, driver: SegmentRunner) -> bool:
-        """Errors stay in this process's log, since only ids may enter Temporal."""
+    async def _execute_or_log(self, runner: SegmentRunner) -> bool:
+        """Return whether the segment is over. Errors are only logged, since nothing but ids may enter Temporal."""
         try:
-            return await self._engine.spawn(driver.drive())
+            return await self._engine.spawn(runner.execute())
         except NotFound:
             return True  # it was pruned
         except Exception as error:
             if not self._stopping:
-                logger.warning("run %s will be tried again: %s", driver.run_id, describe(error))
+                logger.warning("run %s will be tried again: %s", runner.run_id, describe(error))
             return False
 
     @activity.defn(name=temporal.TICK_ACTIVITY)
@@ -158,29 +175,31 @@ class Worker:
         elif activity.info().attempt > _UNKNOWN_SCHEDULE_ATTEMPTS:
             logger.warning("Temporal has the schedule %s, which this worker's config lacks", name)
             return
-        raise ApplicationError("the worker let the tick go", category=ApplicationErrorCategory.BENIGN)
+        raise ApplicationError("the worker did not handle the tick", category=ApplicationErrorCategory.BENIGN)
 
     async def _start_scheduled(self, name: str, temporal_time: float) -> bool:
         """Handle a schedule's tick, and return False if Temporal should try it again."""
         try:
             if (schedule := self._config.schedules[name].resolved()).enabled and not self._stopping:
-                await Scheduler(Supervisor(self._front), schedule).tick(max(temporal_time, time.time()))
+                await Scheduler(Supervisor(self._submitter), schedule).tick(max(temporal_time, time.time()))
         except Exception as error:
             logger.warning("schedule %s will be tried again: %s", name, describe(error))
             return False
         return not self._stopping
 
-    async def _sweep(self, client: Client) -> None:
-        """Whoever stored a start or a decision may have died, or missed Temporal, before offering the run."""
-        journal, strays = self._journal, list[tuple[str, int]]()
+    async def _submit_orphans(self, client: Client) -> None:
+        """Submit orphaned runs. The process that stored one may have died, or failed to reach Temporal."""
+        journal, orphans = self._journal, list[tuple[str, int]]()
         while True:
             with contextlib.suppress(SgrError):  # an outage, which the runs and Temporal's client report
-                now, me = time.time(), journal.database.owner
-                strays = strays or await journal.select(_STRAYS, now, now - 5, now - 60, me, writing=True)
-                if strays:
+                now, this_worker = time.time(), journal.database.owner
+                orphans = orphans or await journal.select(
+                    _ORPHANS, now, now - 5, now - 60, this_worker, writing=True
+                )
+                if orphans:
                     await asyncio.gather(
-                        *(temporal.offer(client, self._settings, *stray) for stray in strays)
+                        *(temporal.submit(client, self._settings, *orphan) for orphan in orphans)
                     )
-                    strays = []
+                    orphans = []
                     continue
             await asyncio.sleep(SWEEP_SECONDS)

@@ -95,7 +95,7 @@ async def test_a_front_needs_no_key_and_a_worker_without_one_fails_the_run_clear
     failed = await asyncio.to_thread(sgr, "run", "payer", "r 1 0.0", "--run-id", "r")
     assert (
         failed.returncode == 1
-        and "a worker cannot drive it" in failed.stderr
+        and "a worker cannot execute it" in failed.stderr
         and "MODEL_KEY" in failed.stderr
     )
     await asyncio.gather(rig.stop(keyless), rig.worker(MODEL_KEY="only-the-worker-has-it"))

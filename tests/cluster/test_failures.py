@@ -39,7 +39,7 @@ async def test_a_frozen_worker_that_wakes_writes_nothing_and_starts_no_tool(rig,
     await eventually(lambda: rig.effects(by=heir))
     before = await front.events("r0")
     frozen.send_signal(signal.SIGCONT)  # its tool returns, and it tries to record that and go on
-    await eventually(lambda: "run r0: let go" in frozen.log.read_text())
+    await eventually(lambda: "run r0: released" in frozen.log.read_text())
     assert await front.events("r0") == before
     await rig.stop(frozen)
     hold.unlink()
@@ -101,14 +101,14 @@ async def test_a_tool_that_blocks_the_event_loop_does_not_stop_the_heartbeats(ri
 
 @bounded
 async def test_a_long_call_is_not_put_in_doubt_when_temporal_forgets_its_run(rig, front, worker, temporal):
-    from sgr_core.cluster.temporal import connect, offer
+    from sgr_core.cluster.temporal import connect, submit
 
     hold, run = rig.hold("r.0"), asyncio.create_task(front.run("payer", "r 2 0.0", run_id="r"))
     await eventually(rig.effects)
     name = ["--namespace", "agents", "--workflow-id", f"{rig.settings['cluster']['queue']}/r/0"]
     assert (await asyncio.to_thread(temporal.cli, "workflow", "terminate", *name)).returncode == 0
     await eventually(lambda: sql(rig.settings["storage"]["url"], "SELECT 1 FROM runs WHERE offered > 0"))
-    await offer(await connect(front.config), front.config.cluster, "r", 0)
+    await submit(await connect(front.config), front.config.cluster, "r", 0)
     await asyncio.sleep(6)  # longer than a successor waits for an owner that shows no life
     hold.unlink()
     assert (await run).status == "completed" and rig.effects() == ["r.0", "r.1"]
