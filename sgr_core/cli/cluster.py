@@ -114,7 +114,7 @@ def copy(
         present = f" It had {len(report.present)} already." if report.present else ""
         print(f"Copied {counted(len(report.copied), 'run')} to {new.database}.{present}")
     for run_id in report.driven:
-        print(f"error: run {run_id} is being driven; stop its process, and copy again", file=sys.stderr)
+        print(f"error: run {run_id} is being executed; stop its process, and copy again", file=sys.stderr)
     for run_id in report.conflicts:
         print(f"error: run {run_id} has another history there, so it was left as it is", file=sys.stderr)
     raise typer.Exit(1 if report.driven or report.conflicts else 0)

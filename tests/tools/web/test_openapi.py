@@ -191,6 +191,20 @@ def small(**path):
     return {"openapi": "3.1.0", "paths": {"/ping": path or {"get": {"operationId": "ping"}}}}
 
 
+async def test_a_form_that_the_model_writes_as_text_cannot_choose_the_customer(agent, api):
+    body = {"content": {"application/x-www-form-urlencoded": {"schema": {"type": "string"}}}}
+    post = {"requestBody": body, "parameters": [{"name": "customer", "in": "query"}]}
+    Path("spec").write_text(json.dumps(small(post=post)))
+    made = agent(f"base_class: OpenApiTools, spec: spec, base_url: '{api.url}', fixed: {{customer: ann}}")
+    assert "should be an object" in await made.told("t_post_ping", {"body": "customer=bo"}) and not api.seen
+
+
+async def test_a_spec_over_the_size_limit_is_refused(agent):
+    Path("spec").write_text(json.dumps(small()) + " " * 50_000_000)
+    agent("base_class: OpenApiTools, spec: spec, base_url: 'https://a.example'")
+    assert "over the limit of 50,000,000 bytes" in command("check").output
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
 async def test_a_spec_in_several_files_as_users_save_them(agent, api, dump, encoding):

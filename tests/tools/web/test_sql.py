@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -112,6 +113,29 @@ async def test_sqlite_reaches_no_other_file_and_no_setting(agent, db, write):
     assert not Path("copy.db").exists() and "shelf" in await shop.told(
         "t_query", {"sql": "PRAGMA table_info(items)"}
     )
+
+
+@only_sqlite
+async def test_reading_leaves_the_files_bytes_alone(agent, db):
+    with contextlib.closing(db.connect()) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL; DELETE FROM items")
+        for suffix in ("", "-wal"):  # as a crash leaves them; a connection that may write would merge the two
+            shutil.copy(f"my shop.db{suffix}", f"crashed.db{suffix}")
+    before, shop = Path("crashed.db").read_bytes(), agent("base_class: SqlTools, url: 'sqlite:///crashed.db'")
+    assert "[[0]]" in await shop.told("t_query", {"sql": "SELECT count(*) FROM items"})
+    assert Path("crashed.db").read_bytes() == before
+
+
+@only_sqlite
+async def test_the_size_of_a_result_is_limited(agent, db):
+    sql = f"{ENDLESS} hex(zeroblob(200000)) FROM n"
+    assert "only the first 3 rows" in await agent(db.entry).told("t_query", {"sql": sql})
+
+
+@only_postgres
+async def test_the_server_has_the_time_limit_too_in_case_this_process_dies(agent, db):
+    sql = "SELECT current_setting('statement_timeout')"
+    assert '"70s"' in await agent(f"{db.entry}, timeout: 70").told("t_query", {"sql": sql})
 
 
 async def test_rows_are_limited(agent, db):
