@@ -1,15 +1,17 @@
 """Attaching files through the HTTP APIs, and downloading them."""
 
 import base64
+import io
 import json
 
+import pypdf
 import pytest
 
 from sgr_core.testing import call, say
 from tests.server.serving import key
 
-RUN, CHAT = "/agents/shop/run", "/v1/chat/completions"
-PNG, NOTES = b"\x89PNG\r\n\x1a\n picture", "Größe: 42\r\n".encode()
+RUN, CHAT, AG_UI = "/agents/shop/run", "/v1/chat/completions", "/agents/shop/ag-ui"
+PNG, NOTES = b"\x89PNG\r\n\x1a\n picture", "Größe: 42\n".encode()
 
 
 def encoded(data):
@@ -29,7 +31,7 @@ async def test_files_reach_the_model_and_come_back_to_those_who_may_see_the_run(
     assert f"data:image/png;base64,{encoded(PNG)}" in sent and "Größe: 42" in sent
 
     listed = (await http.get("/runs/r/attachments", headers=key("acme"))).json()["data"]
-    assert [(each["name"], each["size"]) for each in listed] == [("a photo.png", 16), ("notes.txt", 13)]
+    assert [(each["name"], each["size"]) for each in listed] == [("a photo.png", 16), ("notes.txt", 12)]
     for who in ("acme", "viewer"):
         got = [await http.get(f"/runs/acme:r/attachments/{index}", headers=key(who)) for index in range(3)]
         assert [got[0].content, got[1].content, got[2].status_code] == [PNG, NOTES, 404]
@@ -74,3 +76,34 @@ async def test_a_file_in_reply_to_a_question_is_not_dropped(http, model):
     assert by_id.status_code == 400 and "only text" in by_id.text
     await http.post(CHAT, json=chat(image, before=[*chat()["messages"], first["choices"][0]["message"]]))
     assert image in model.requests[-1]["messages"][-1]["content"]
+
+
+def in_responses(name, kind, data):
+    url = f"data:{kind};base64,{encoded(data)}"
+    if kind == "image/png":
+        return {"type": "input_image", "image_url": url}
+    return {"type": "input_file", "filename": name, "file_data": url}
+
+
+def in_ag_ui(name, kind, data):
+    source = {"type": "data", "value": encoded(data), "mimeType": kind}
+    return {"type": "image" if kind == "image/png" else "document", "source": source}
+
+
+@pytest.mark.parametrize(
+    ("path", "field", "part"), [("/v1/responses", "input", in_responses), (AG_UI, "messages", in_ag_ui)]
+)
+async def test_responses_and_ag_ui_take_an_image_a_pdf_and_text(http, model, path, field, part):
+    model.script += [say("Seen.")]
+    pypdf.PdfWriter().write(pdf := io.BytesIO())
+    files = [
+        ("a.png", "image/png", PNG),
+        ("a.pdf", "application/pdf", pdf.getvalue()),
+        ("a.txt", "text/plain", NOTES),
+    ]
+    message = {"role": "user", "content": [part(*file) for file in files]}
+    reply = await http.post(path, json={"model": "shop", "threadId": "t", "runId": "r", field: [message]})
+    sent = json.dumps(model.requests[0]["messages"][-1], ensure_ascii=False)
+    assert "Seen." in reply.text and encoded(PNG) in sent and "Größe: 42" in sent
+    stored = await http.get(f"/runs/{reply.headers['x-run-id']}/attachments/1")
+    assert stored.content == pdf.getvalue()

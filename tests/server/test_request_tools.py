@@ -85,6 +85,12 @@ async def test_a_requests_tool_never_replaces_one_of_the_agents(client, model, s
     assert asked.choices[0].message.tool_calls[0].function.name == "refund" and not shop.refunds
 
 
+async def test_permissions_cover_a_requests_tools(client, model, config):
+    config.agents["shop"].permissions = [{"tool": "*", "if": "not read_only", "then": "deny"}]
+    model.script += [call("weather", city="Oslo"), say("I may not.")]
+    assert (await chat(client, ASK, tools=TOOLS)).choices[0].message.content == "I may not."
+
+
 async def test_a_schema_is_only_text(client, model, monkeypatch):
     monkeypatch.setenv("HIDDEN", "hunter2hunter2")
     schema = {"type": "object", "properties": {"api_key": {"type": "string", "description": "${HIDDEN}"}}}
