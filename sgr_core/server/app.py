@@ -78,6 +78,9 @@ async def _on_error(request: Request, error: Exception) -> Response:
         else:
             advice = "/openapi.json lists them"
         error.detail = f"there is no route {request.method} {one_line(path)}; {advice}"
+    if isinstance(error, HTTPException | RequestValidationError):
+        # Its traceback is in a cycle with the body, which would stay in memory until the next full collection.
+        error.__traceback__ = error.__cause__ = error.__context__ = None
     return error_reply(error)
 
 

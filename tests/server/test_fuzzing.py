@@ -25,12 +25,15 @@ SETTINGS = """
 [dictionaries]
 names = { values = ["shop"] }
 runs = { values = ["done", "waiting"] }
+responses = { values = ["resp_0_done", "resp_0_waiting"] }
 messages = { values = ["Go", "ask"] }
 
 [parameters]
 "path.name" = { dictionary = "names", probability = 0.9 }
 "path.run_id" = { dictionary = "runs", probability = 0.8 }
 "path.thread_id" = { dictionary = "runs", probability = 0.8 }
+"path.response_id" = { dictionary = "responses", probability = 0.8 }
+"body.previous_response_id" = { dictionary = "responses", probability = 0.8 }
 "body.model" = { dictionary = "names", probability = 0.8 }
 "body.prompt" = { dictionary = "messages", probability = 0.5 }
 """
@@ -97,3 +100,47 @@ def test_odd_messages_get_an_answer_or_a_refusal(config, model, shop):
         http.post("/agents/shop/run", json={"prompt": "Go", "run_id": "waiting"})
         check()
     assert statuses == {200, 400}
+
+
+KEYWORDS = [
+    "type",
+    "properties",
+    "required",
+    "items",
+    "anyOf",
+    "allOf",
+    "$ref",
+    "$defs",
+    "enum",
+    "description",
+    "a",
+]
+SCHEMA = st.recursive(
+    st.sampled_from([{}, True, None, 1, "object", "string", "a", "#", "#/$defs/a", {"type": "integer"}]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYWORDS), inner, max_size=3),
+    max_leaves=5,
+)
+SCHEMAS = SCHEMA | SCHEMA.map(lambda inner: {"type": "object", "properties": {"a": inner}})
+
+
+def test_odd_schemas_get_an_answer_or_a_refusal(config, model, shop):
+    """To schemathesis a request's tools and format are any JSON, so it makes none that has a schema."""
+    model.script += [lambda request: say("Done.") if "Invalid" in str(request) else call("odd", a=1)]
+    config.execution.max_iterations = 2
+    statuses = set()
+
+    @settings(max_examples=int(os.environ.get("SGR_FUZZ_EXAMPLES", 6)) * 10)
+    @given(SCHEMAS, st.booleans())
+    def check(schema, is_tool):
+        tools = {"tools": [{"type": "function", "name": "odd", "parameters": schema}]}
+        text = {"text": {"format": {"type": "json_schema", "schema": schema}}}
+        reply = http.post(
+            "/v1/responses", json={"model": "shop", "input": "Go"} | (tools if is_tool else text)
+        )
+        statuses.add(reply.status_code)
+        assert reply.status_code in (200, 400) or "x-run-id" in reply.headers, reply.text
+        assert "Error" not in reply.text, reply.text
+
+    with TestClient(create_app(Runtime(config))) as http:
+        check()
+    assert statuses >= {200, 400}
