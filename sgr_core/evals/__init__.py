@@ -1,4 +1,4 @@
-"""Changing YAML with confidence: `evaluate` scores cases, and `replay/` checks stored runs against it."""
+"""Running many tasks: `evaluate` scores cases, `batch/` runs the rows of a file, and `replay/` checks stored runs."""
 
 from sgr_core.evals.report import Report
 from sgr_core.evals.runner import evaluate

@@ -32,14 +32,14 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _a_call(entry: dict[str, Any]) -> dict[str, Any]:
+def _check_tool_call(entry: dict[str, Any]) -> dict[str, Any]:
     if [type(arguments) for arguments in entry.values()] != [dict]:
         raise ValueError("should be a tool's name, or {name: {argument: value}}")
     return entry
 
 
 Pattern = Annotated[Name, AfterValidator(_compiles)]
-Tool = Name | Annotated[dict[str, Any], AfterValidator(_a_call)]
+Tool = Name | Annotated[dict[str, Any], AfterValidator(_check_tool_call)]
 
 
 class Case(Closed):
@@ -83,13 +83,13 @@ class Suite(Closed):
     cases: list[Case] = []
 
 
-def each(given: Any) -> list[Any]:
-    """Wherever a list is taken, one item may stand alone."""
+def as_list(given: Any) -> list[Any]:
+    """Return a value as a list, since a single item may stand for a list of one."""
     return given if isinstance(given, list) else [given]
 
 
 def read_suite(path: Path) -> Node:
-    """The file as a checked `Suite` tree, in which each case has the defaults and an id."""
+    """Read the file into a validated `Suite` tree, in which each case has the defaults and an id."""
     if not path.exists():
         raise UsageError(f"{path}: no such file")
     problems: list[Problem] = []
@@ -168,7 +168,7 @@ def _read_json(path: Path) -> Node:
 
 
 def _json_values(text: str, origin: Origin) -> Iterator[Node]:
-    """Each value with the line that it starts on. A number keeps its spelling, for where text is wanted."""
+    """Yield each value with the line that it starts on. A number keeps its spelling, in case text is expected."""
 
     def refusal(message: str, line: int | None = None) -> ConfigError:
         return ConfigError([Problem(f"{origin.label}:{line or origin.line}", message)])

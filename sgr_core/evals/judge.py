@@ -28,7 +28,7 @@ _SETTINGS = {
 
 
 def judge_agent(llm: Node) -> AgentDefinition:
-    """It takes the global `llm`, with these settings over it."""
+    """Define the judge. The settings in `llm` override the global ones."""
     own = Node.of(
         {"temperature": Node(0, DEFAULT)}
     )  # as a default, so that a model which refuses it gets none
@@ -40,7 +40,7 @@ def judge_agent(llm: Node) -> AgentDefinition:
 async def verdict(
     runtime: Runtime, judge: AgentDefinition, run_id: str, **material: Any
 ) -> tuple[Check, Usage]:
-    """A judge that fails, fails the case."""
+    """Ask the judge about one criterion. If its own run fails, so does the check."""
     task = json.dumps(
         {key: value for key, value in material.items() if value is not None}, ensure_ascii=False
     )

@@ -11,7 +11,7 @@ from sgr_core.builder.importer import load
 from sgr_core.config import Config
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, Problem, UsageError
-from sgr_core.evals.cases import Suite, each
+from sgr_core.evals.cases import Suite, as_list
 from sgr_core.hooks import Hook
 
 
@@ -23,8 +23,8 @@ class Target:
 
 
 def targets_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[Runnable]]:
-    """What the cases are to be run on, each with the agents that it can reach."""
-    agents, workflows, models = map(each, (suite.agents, suite.workflows, suite.models))
+    """Build what the cases are to run on, each with the agents that it can reach."""
+    agents, workflows, models = map(as_list, (suite.agents, suite.workflows, suite.models))
     if workflows and models:
         raise UsageError("a workflow has no model of its own; compare models on its agents")
     if not (agents or workflows) and len(agents := list(specs.agents_of(builder.config))) > 1:
@@ -38,6 +38,7 @@ def targets_of(builder: AgentBuilder, suite: Suite) -> dict[Target, list[Runnabl
 
 
 def with_reachable(builder: AgentBuilder, spec: Node) -> list[Runnable]:
+    """Build an agent or workflow and the agents that it can reach. Raises if one lacks a credential."""
     members = [leader := builder.build(spec), *builder.reachable_agents(leader, {}).values()]
     if missing_credentials := [problem for member in members for problem in member.missing_credentials]:
         raise ConfigError(missing_credentials)
@@ -49,7 +50,8 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
     for name, node in {node.value: node for node in _entries(cases[::-1], "scorers")}.items():
         try:
             scorers[name] = load(node, config.config_dir)
-            problems += [] if callable(scorers[name]) else [node.problem(f"{name} should be a function")]
+            if not callable(scorers[name]):
+                problems.append(node.problem(f"{name} should be a function"))
         except ConfigError as error:
             problems += error.problems
     if problems:
@@ -58,7 +60,7 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
 
 
 def check_tool_names(cases: list[Node], members: list[Runnable]) -> None:
-    """A misspelt name under `not_tools` would pass for ever. Tools that only a run can list are not checked."""
+    """Refuse unknown tools, since a misspelt one under `not_tools` would always pass. Remote tools are not checked."""
     for member in members:
         is_function = member.spec.get("workflow", "function").value or "tools" in specs.functions_in(
             member.spec

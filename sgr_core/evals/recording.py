@@ -40,7 +40,7 @@ class Recording:
         return State.of(self.runs[self.run_id])
 
     def calls(self) -> list[ev.Call]:
-        """The calls that were started, at any depth, in the order of their starts."""
+        """Return the calls that were started, at any depth, in the order of their starts."""
         started: dict[tuple[str, str], tuple[float, ev.Call]] = {}
         for run_id, events in self.runs.items():
             asked = {c.id: c.arguments for e in events if isinstance(e, ev.ModelReplied) for c in e.calls}
@@ -53,7 +53,7 @@ class Recording:
 
 
 def write_recordings(path: Path, recordings: list[Recording]) -> None:
-    """One event a line. Only an earlier export is overwritten."""
+    """Write the runs with one event on each line. No file but an earlier export is overwritten."""
     lines = [HEADER, *(line for recording in recordings for line in _lines(recording))]
     try:
         if path.is_file() and (old := path.read_bytes()[:100]).strip() and b'"sgr-runs"' not in old:
@@ -72,7 +72,7 @@ def _lines(recording: Recording) -> Iterator[dict[str, Any]]:
 
 
 def _without_folder(fields: dict[str, Any]) -> dict[str, Any]:
-    """A definition says where its code was found. That means nothing on another machine."""
+    """Drop the folder in which code was found, since it means nothing on another machine."""
     return fields | {"$in": "."} if fields.keys() == {"$name", "$in"} else fields
 
 

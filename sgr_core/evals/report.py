@@ -39,7 +39,7 @@ class Trial(Data):
 
     @property
     def why(self) -> str:
-        """Why it did not pass."""
+        """The reason why it did not pass."""
         return self.error or "; ".join(f"{c.name}: {c.reason}" for c in self.checks if not c.passed)
 
 
@@ -83,7 +83,7 @@ class Report(Data):
     targets: list[TargetReport]
 
     def junit(self) -> str:
-        """JUnit XML: a suite for each target, and a test for each trial."""
+        """Return JUnit XML, with a suite for each target, and a test for each trial."""
         root = ElementTree.Element("testsuites")
         for target in self.targets:
             errors = sum(trial.error is not None for trial in target.trials)

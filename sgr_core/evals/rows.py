@@ -47,9 +47,10 @@ class RowReader:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
             if len(line) > MAX_LINE_CHARS:
                 raise UsageError(f"{self.path}:{number}: is over the limit of {MAX_LINE_CHARS:,} characters")
-            if re.search("[\x00\udc80-\udcff]", line):
+            if found := re.search("[\x00\udc80-\udcff]", line):
+                why = "has a NUL character, as UTF-16 does" if found[0] == "\x00" else "is not UTF-8 text"
                 raise UsageError(
-                    f"{self.path}:{number}: is not UTF-8 text; save the file as UTF-8 (in Excel, as CSV UTF-8)"
+                    f"{self.path}:{number}: {why}; save the file as UTF-8 (in Excel, as CSV UTF-8)"
                 )
             yield line.removeprefix("\ufeff")  # each of several joined files may have one
 

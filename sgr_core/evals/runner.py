@@ -12,18 +12,19 @@ from sgr_core._text import file_name, plain_name, text_of
 from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.evals.cases import Case, Suite, each, read_suite
+from sgr_core.evals.cases import Case, Suite, as_list, read_suite
 from sgr_core.evals.jobs import digest, latest_prefix, new_prefix, run_all
 from sgr_core.evals.judge import ENTRY_POINT, judge_agent, verdict
 from sgr_core.evals.preflight import Target, check_tool_names, scorers_of, targets_of, with_reachable
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.report import Report, TargetReport, Trial
-from sgr_core.evals.scoring import built_in_checks, own_check
+from sgr_core.evals.scoring import built_in_checks, run_scorer
 from sgr_core.runtime import Runtime, Supervisor
 from sgr_core.state import RunResult
 from sgr_core.tools.context import context_of
 
-_OWN_FAULT = re.compile(r"execution\.max_|the agent gave up")  # a second chance would flatter the agent
+# Failures that the agent itself caused. Resuming them would give it a second try, and inflate its score.
+_AGENT_FAILURE = re.compile(r"execution\.max_|the agent gave up")
 
 
 async def evaluate(
@@ -42,7 +43,18 @@ async def evaluate(
 ) -> Report:
     """Run each case on each agent and model. What is given here replaces the file's own settings.
 
-    `resume` goes on with the file's latest eval. `on_progress` is told how many trials of how many are done.
+    Args:
+        runtime: Runs and stores the trials.
+        file: The cases, in YAML, JSON Lines or CSV.
+        agents: The agents to compare.
+        workflows: The workflows to compare.
+        models: The models to run each agent on.
+        repeats: How often to run each case.
+        threshold: The pass rate, from 0 to 1, that each target needs.
+        judge_model: The model that decides the `judge` checks.
+        concurrency: How many trials run at once.
+        resume: Go on with the file's latest eval, and keep its finished trials.
+        on_progress: Called with the number of finished trials, their total, and the latest one.
     """
     tree = read_suite(path := Path(file).expanduser())
     given: dict[str, Any] = {"models": models or None, "repeats": repeats, "threshold": threshold}
@@ -82,9 +94,8 @@ class _Eval:
             target: digest([member.snapshot for member in members_of[target]]) for target in members_of
         }
         if any(case.judge for case in self.suite.cases):
-            self.judged_by = with_reachable(builder, builder.spec("agent", ENTRY_POINT, self.judge))[
-                0
-            ].snapshot
+            judge, *_ = with_reachable(builder, builder.spec("agent", ENTRY_POINT, self.judge))
+            self.judged_by = judge.snapshot
 
     async def trial(self, target: Target, index: int, repeat: int) -> Trial:
         case = self.suite.cases[index]
@@ -118,8 +129,8 @@ class _Eval:
             "calls": calls,
             "metadata": case.metadata,
         }
-        trial.checks += [await own_check(self.scorers[name], **offered) for name in each(case.scorers)]
-        for criterion in each(case.judge):
+        trial.checks += [await run_scorer(self.scorers[name], **offered) for name in as_list(case.scorers)]
+        for criterion in as_list(case.judge):
             material = {"task": case.input, "answer": result.answer, "reference": case.expected}
             judging = f"{self.id}.{digest(run_id, self.judged_by, material, criterion)}"
             check, usage = await verdict(self.runtime, self.judge, judging, **material, criterion=criterion)
@@ -129,9 +140,9 @@ class _Eval:
         return trial
 
     async def _run(self, target: Target, case: Case, run_id: str) -> RunResult:
-        """Start the run or go on with it, and answer for the person that it waits for."""
+        """Start the run or go on with it, and give it the case's approvals and answers when it waits."""
         with contextlib.suppress(NotFound):
-            if _OWN_FAULT.search((stored := await self.runtime.result(run_id)).error or ""):
+            if _AGENT_FAILURE.search((stored := await self.runtime.result(run_id)).error or ""):
                 return stored
         options: dict[str, Any] = {"run_id": run_id, "context": case.context}
         if target.kind == "workflow":
@@ -143,7 +154,7 @@ class _Eval:
             events = await self.runtime.events(run_id)
             used = sum(isinstance(event, ev.Decided) and event.text is not None for event in events)
             questions = [item.id for item in result.pending if item.kind == "clarification"]
-            answers = dict(zip(questions, each(case.answers)[used:], strict=False))
+            answers = dict(zip(questions, as_list(case.answers)[used:], strict=False))
             asks = [item.id for item in result.pending if item.kind == "approval"]
             approvals = {} if case.approve is None else dict.fromkeys(asks, case.approve)
             if not (answers or approvals):

@@ -9,7 +9,7 @@ from typing import Any
 
 from sgr_core._text import one_line, plain_name
 from sgr_core.errors import describe
-from sgr_core.evals.cases import Case, each
+from sgr_core.evals.cases import Case, as_list
 from sgr_core.evals.report import Check
 from sgr_core.events import Call
 from sgr_core.hooks import Hook, call_hook, hook_name
@@ -32,13 +32,13 @@ def built_in_checks(case: Case, result: RunResult, calls: list[Call]) -> Iterato
         ("not_tools", lambda entry: not _was_called(entry, calls), "there was a call of"),
     ]
     for name, holds, complaint in tests:
-        if wanted := each(getattr(case, name)):
+        if wanted := as_list(getattr(case, name)):
             wrong = [item for item in wanted if not holds(item)]
             yield _check(name, not wrong, f"{complaint} {', '.join(map(_shown, wrong))}")
 
 
-async def own_check(scorer: Hook, **offered: Any) -> Check:
-    """A scorer gives a yes or no, a number, or either with a reason. One that breaks fails its case."""
+async def run_scorer(scorer: Hook, **offered: Any) -> Check:
+    """Run a user's scorer, which returns a bool or a number, perhaps with a reason. If it raises, the check fails."""
     name = hook_name(scorer)
     try:
         said = await call_hook(scorer, **offered)
@@ -58,7 +58,7 @@ def _check(name: str, passed: bool, complaint: str) -> Check:
 
 
 def _was_called(entry: str | dict[str, Any], calls: list[Call]) -> bool:
-    """A call may have more arguments than the entry names."""
+    """Tell whether a call matches the entry. It may have more arguments than the entry names."""
     ((name, arguments),) = (entry if isinstance(entry, dict) else {entry: {}}).items()
     return any(
         plain_name(call.tool) == plain_name(name)
@@ -70,7 +70,7 @@ def _was_called(entry: str | dict[str, Any], calls: list[Call]) -> bool:
 
 
 def _alike(given: Any, wanted: Any) -> bool:
-    """`order_id: 17` in YAML is meant for "17" too."""
+    """Compare loosely, so that `order_id: 17` in YAML also matches "17"."""
     return bool(given == wanted or str(given) == str(wanted))
 
 

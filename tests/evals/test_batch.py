@@ -154,7 +154,7 @@ async def test_a_workflow_gets_the_row_and_a_waiting_row_is_collected_later(batc
     ("text", "options", "message"),
     [
         ("q\na\nzoë\n".encode("cp1252"), {}, "in.csv:3: is not UTF-8"),
-        ("q\na\n".encode("utf-16-le"), {}, "in.csv:1: is not UTF-8"),
+        ("q\na\n".encode("utf-16-le"), {}, "in.csv:1: has a NUL"),
         ('q\na\n"b\nc\n', {}, "in.csv:3: is not valid CSV"),
         ("q,q\na,b\n", {}, "2 columns are named 'q'"),
         ("q\n", {}, "has no rows"),

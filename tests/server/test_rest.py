@@ -166,6 +166,11 @@ async def test_workflows_are_listed_and_run(http, model, config):
     assert (await http.get("/workflows")).json()["data"] == [{"name": "brief", "description": "A brief."}]
     result = (await http.post("/workflows/brief/run", json={"input": {"order": "A17"}})).json()
     assert result["answer"] == "Shipped." and "About A17" in str(model.requests)
+    body = {"input": {"order": "B2"}, "thread_id": "t"}
+    model.script += [say("Lost.")]
+    await http.post("/workflows/brief/run", json=body)
+    messages = (await http.get("/threads/t/messages")).json()["data"]
+    assert [message["content"] for message in messages] == ['{"order": "B2"}', "Lost."]
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,7 @@ class _Batch:
 
 
 def _fork_may_repeat_a_call(state: State) -> bool:
-    """A fork loses track of calls with an unknown outcome, and starts a workflow's failed agent from the beginning."""
+    """A fork loses queue of calls with an unknown outcome, and starts a workflow's failed agent from the beginning."""
     failed_steps = state.last.steps if isinstance(state.last, RunFailed) else []
     has_acted = any(state.results[step].called for step in failed_steps if step in state.results)
     return bool(state.in_flight or state.doubts or has_acted)

@@ -35,7 +35,7 @@ class Difference(ev.Data):
 
 
 class Replayed(ev.Data):
-    """`differences` are those of the first step that has any."""
+    """The result of replaying one run. `differences` are those of the first step that has any."""
 
     run_id: str
     name: str
@@ -55,7 +55,7 @@ class Replayed(ev.Data):
 async def stored(
     runtime: Runtime, run_ids: Sequence[str] = (), name: str | None = None, limit: int = LATEST
 ) -> list[Recording]:
-    """The runs with these ids, else the latest, oldest first. A child stands for the run that it is part of."""
+    """Load the runs with these ids, or else the latest, oldest first. A child's id selects its top-level run."""
     if run_ids:
         roots = dict.fromkeys(ev.root_id(run_id) for run_id in run_ids)
         return [await Recording.of(runtime, run_id) for run_id in roots]
@@ -63,9 +63,8 @@ async def stored(
     before = None
     while len(found) < limit and (page := await runtime.list_runs(name=name, limit=limit, before=before)):
         recordings = [await Recording.of(runtime, run.run_id) for run in page]
-        found += [
-            each for each in recordings if each.started.door != ENTRY_POINT
-        ]  # an eval's judge has no YAML
+        # An eval's judge is not in the config, so its runs cannot be replayed.
+        found += [each for each in recordings if each.started.door != ENTRY_POINT]
         before = page[-1].num
     if not found:
         whose = f" of {name!r}" if name else ""
@@ -76,7 +75,7 @@ async def stored(
 async def replay(
     config: Config, recordings: Sequence[Recording], ignore: Collection[str] = ()
 ) -> list[Replayed]:
-    """`ignore` names the kinds of difference to go on past, to see what else changes."""
+    """Replay each recording on `config`. `ignore` names the kinds of difference that do not stop a replay."""
     for kind in set(ignore) - set(IGNORABLE):
         raise UsageError(f"a replay cannot go on past {kind!r}; it can ignore: {', '.join(IGNORABLE)}")
     builder = AgentBuilder(config)

@@ -1,4 +1,4 @@
-"""How today's definition differs from the one that a run pinned, and where each change was made."""
+"""How the current definition differs from the one that a run stored, and where each change was made."""
 
 import contextlib
 import functools
@@ -43,7 +43,7 @@ class Finding(NamedTuple):
 
 
 class ConfigDiff:
-    """A path leads through mappings, and through the lists of tools and steps by their names."""
+    """The changed values, each named by a path of keys. In a list of tools or steps, the key is the name or id."""
 
     def __init__(self, started: RunStarted, agent: Runnable, unresolved: Node) -> None:
         self._started, self._spec, self._functions = started, agent.spec, specs.functions_in(unresolved)
@@ -54,7 +54,7 @@ class ConfigDiff:
         return [path for path in self.paths if any(path[: len(keys)] == keys for keys in prefixes)]
 
     def undone(self, paths: list[Keys]) -> Node:
-        """Today's plan, with the values at these paths as they were."""
+        """Return the current spec, with the values at these paths changed back."""
         spec = self._spec
         for *above, key in paths:
             old, block = self._stored.get(*above), spec.get(*above)
@@ -67,7 +67,7 @@ class ConfigDiff:
         return Restorer(self._started.run_id, None)(self._started.definition, [self._spec])
 
     def where(self, *path: str) -> str:
-        """The line that sets a value. For one that is gone, the line of the block that would hold it."""
+        """Return the line that sets a value, or for a removed value the line of the enclosing block."""
         node, origin = self._spec, self._spec.get("name").origin
         for key in path:
             named = (item for item in node.items if key in (item.get("name").value, item.get("id").value))
@@ -78,19 +78,19 @@ class ConfigDiff:
         return str(origin)
 
     def finding(self, kind: Kind, path: Keys, effect: str = "") -> Finding:
-        old, new = (functools.reduce(_below, path, tree) for tree in (self.then, self.now))
+        old, new = (functools.reduce(_value_at, path, tree) for tree in (self.then, self.now))
         if path[0] == "prompts" and isinstance(old, str) and isinstance(new, str):
             file = self._spec.get("prompts", path[1].replace("_str", "_file")).value
             line, told = _first_edit(old, new)
             name = f"{file}:{line}" if file else f"line {line} of {'.'.join(path)}"
             told = f"{name} {told}" if file or "\n" in (old + new).strip() else f"{'.'.join(path)} {told}"
         else:
-            told = f"{'.'.join(path)} {was_and_is(old, new)}"
+            told = f"{'.'.join(path)} {describe_change(old, new)}"
         return Finding(kind, f"{told}, so {effect}" if effect else told, self.where(*path))
 
 
-def was_and_is(old: Any, new: Any) -> str:
-    """Two values, from a little before the first character in which they differ."""
+def describe_change(old: Any, new: Any) -> str:
+    """Describe a change, showing both values from just before their first difference."""
     texts = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in (old, new)]
     start = max(len(os.path.commonprefix(texts)) - 20, 0) if max(map(len, texts)) > 80 else 0  # noqa: RUF071
 
@@ -102,13 +102,13 @@ def was_and_is(old: Any, new: Any) -> str:
 
 
 def first_change(old: Any, new: Any) -> str:
-    """Of two JSON values that differ."""
+    """Describe the first difference between two JSON values."""
     path = next(_changed(old, new, ()), ())
-    return f"{'.'.join(path)} {was_and_is(*(functools.reduce(_below, path, v) for v in (old, new)))}".strip()
+    return f"{'.'.join(path)} {describe_change(*(functools.reduce(_value_at, path, v) for v in (old, new)))}".strip()
 
 
 def source_of(code: Any) -> str | None:
-    """The file and line of a user's function or class."""
+    """Return the file and line of a user's function or class."""
     with contextlib.suppress(TypeError, OSError):
         code = inspect.unwrap(getattr(code, "func", code))
         file, (_, line) = Path(inspect.getfile(code)), inspect.getsourcelines(code)
@@ -116,18 +116,18 @@ def source_of(code: Any) -> str | None:
     return None
 
 
-def _below(tree: Any, key: str) -> Any:
+def _value_at(tree: Any, key: str) -> Any:
     return tree.get(key) if isinstance(tree, dict) else None
 
 
 def _first_edit(old: str, new: str) -> tuple[int, str]:
     pairs = itertools.zip_longest(old.split("\n"), new.split("\n"), fillvalue="")
-    edits = ((line, was_and_is(*pair)) for line, pair in enumerate(pairs, 1) if pair[0] != pair[1])
-    return next(edits, (1, was_and_is(old, new)))
+    edits = ((line, describe_change(*pair)) for line, pair in enumerate(pairs, 1) if pair[0] != pair[1])
+    return next(edits, (1, describe_change(old, new)))
 
 
 def _comparable(snapshot: Any, path: Keys = ()) -> Any:
-    """Without what differs from one machine to the next: folders, addresses and secrets."""
+    """Remove what differs from one machine to the next: folders, addresses and secrets."""
     if isinstance(snapshot, list):
         key = "name" if path == ("tools",) else "id" if path[-1] in ("steps", "parallel", "else") else ""
         if key and all(isinstance(item, dict) and isinstance(item.get(key), str) for item in snapshot):

@@ -20,7 +20,7 @@ ForModel = (
 
 
 class Cursor:
-    """Calls that run at once finish in any order, so each has a track of its own."""
+    """Queues of the events that are yet to be replayed. Parallel calls finish in any order, so each has its own."""
 
     def __init__(self, events: list[ev.Event]) -> None:
         self.events, self.end = events, State.of(events[:1])
@@ -51,7 +51,7 @@ class Cursor:
         return self.end.last if isinstance(self.end.last, ev.RunFailed) else None
 
     @property
-    def breaks_off(self) -> bool:
+    def was_interrupted(self) -> bool:
         """Whether something other than its definition stopped the run, so that it may end anywhere."""
         if not (failure := self.failure):
             return self.end.status in ("running", "cancelled")
@@ -75,12 +75,12 @@ class Cursor:
         return next(iter(self.calls.get(call_id, ())), None)
 
     def first_calls(self) -> dict[str, int]:
-        """By tool, the step that first called it."""
+        """Return the step that first called each tool."""
         return {call.tool: turn.step for turn in reversed(self.end.turns) for call in turn.calls}
 
 
 def uncut(result: ev.ToolReturned, limits: Iterable[Any]) -> str:
-    """A result that was cut at one of the limits, filled up to its first length, for today's limit to cut."""
+    """Pad a truncated result to its original length, so that the current limit can be applied to it."""
     if isinstance(result, ev.ToolFinished) and result.omitted:
         return paging.uncut(result)
     content = result.content  # a question, or a result of an older run, has lost its end

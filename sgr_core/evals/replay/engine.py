@@ -19,7 +19,7 @@ from sgr_core.errors import ConfigError, SgrError, describe
 from sgr_core.evals.recording import Recording
 from sgr_core.evals.replay.config_diff import ConfigDiff, Finding
 from sgr_core.evals.replay.cursor import Cursor
-from sgr_core.evals.replay.outcome_diff import goes_on
+from sgr_core.evals.replay.outcome_diff import compare_outcome
 from sgr_core.evals.replay.run import Differs, Findings, RecordEnds, ReplayRun
 from sgr_core.loop.agent_loop import run_agent
 from sgr_core.loop.offered_tools import load_tools
@@ -94,12 +94,12 @@ class ReplayEngine:
         run = self._runs[run_id] = ReplayRun(self, built, changes, cursor, self.findings, parent)
         if parent:
             parent.children[run_id.rpartition(ev.CHILD_MARK)[2]] = run
-        run.stop_at([finding async for finding in run.other_processors()])
+        run.stop_at([finding async for finding in run.processor_changes()])
         if ev.was_refused_at_input(cursor.started, cursor.end.last):
             return run
         if not built.is_workflow and cursor.end.offered is not None:
             run.stop_at(_unknown_mcp_tools(run))
-        while goes_on(run, await self._outcome(run)):
+        while compare_outcome(run, await self._outcome(run)):
             pass
         return run
 

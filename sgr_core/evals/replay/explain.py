@@ -1,11 +1,18 @@
-"""Putting into words how the loop left a run's record, and finding the line that made it."""
+"""Describing how a replay differs from the recorded run, and finding the line that caused it."""
 
 import re
 from collections.abc import Iterator
 
 from sgr_core import events as ev
 from sgr_core._text import one_line
-from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, Keys, first_change, source_of, was_and_is
+from sgr_core.evals.replay.config_diff import (
+    ConfigDiff,
+    Finding,
+    Keys,
+    describe_change,
+    first_change,
+    source_of,
+)
 from sgr_core.evals.replay.request_diff import defined_at, places_of
 from sgr_core.hooks import Hook
 from sgr_core.loop.run import Run
@@ -16,7 +23,7 @@ _DENIED = "the call was denied"
 
 
 def limit_in(text: str) -> str | None:
-    """The limit that a failure or a refusal names."""
+    """Return the limit that a failure or a refusal names."""
     found = _LIMIT.search(text[:100])
     return found and (found[1] or found[2])
 
@@ -27,16 +34,18 @@ class Explainer:
     ) -> None:
         self._run, self._changes, self._above, self._new_processors = run, changes, above, new_processors
 
-    def moved(self, limit: str) -> str | None:
-        """Where a limit was changed, for this run or one above it. None if it was not."""
+    def limit_changed_at(self, limit: str) -> str | None:
+        """Return where a limit was changed, for this run or an ancestor, or None if it was not."""
         paths = [path for path in self._changes.paths if path[-1] == limit]
         paths += self._changes.under(("llm", "prices")) if limit == "max_cost" else []
         if paths:
             return self._changes.where(*paths[0])
-        return self._above.moved(limit) if self._above else None
+        return self._above.limit_changed_at(limit) if self._above else None
 
     def limit(self, name: str, message: str) -> Finding:
-        return Finding("limit", message, self.moved(name) or self._changes.where("execution", name))
+        return Finding(
+            "limit", message, self.limit_changed_at(name) or self._changes.where("execution", name)
+        )
 
     def processor(self, what: str) -> Finding:
         return Finding("processor", what, self._changes.where("processors"))
@@ -49,7 +58,7 @@ class Explainer:
         return Finding("result", message, self._changes.where("output"))
 
     def step(self, step_id: str, message: str) -> Finding:
-        """Of a workflow. `output` stands for its end."""
+        """Report a difference in a workflow's step. The id `output` stands for the workflow's result."""
         changed = self._changes.under(("workflow",))
         own = [path for path in changed if step_id.partition(".")[0] in path]
         where = self._changes.where(*(own or changed or [("workflow",)])[0])
@@ -70,8 +79,8 @@ class Explainer:
             return self.step(call_id, message)._replace(kind="approval")
         return Finding("approval", message, self._changes.where(*paths[0]) if paths else self._guard())
 
-    def other_call(self, old: ev.ToolStarted, new: ev.ToolStarted) -> Iterator[Finding]:
-        """A call that ran then and runs now may be another, or be given other settings."""
+    def call_changes(self, old: ev.ToolStarted, new: ev.ToolStarted) -> Iterator[Finding]:
+        """Report a call that still runs, but with another tool, other arguments or other settings."""
         if old.tool != new.tool:
             yield self.step(new.call_id, f"it called {old.tool}, and now calls {new.tool}")
         elif old.arguments != new.arguments:
@@ -82,8 +91,8 @@ class Explainer:
                 if len(path) > 2 and not {"policy", "max_searches"} & set(path):
                     yield self._changes.finding("setting", path, f"{tool.name} may give another result")
 
-    def other_handling(self, name: str, seconds: float, was_interrupted: bool) -> Iterator[Finding]:
-        """The parts of a policy that show only when a call is slow or cut off."""
+    def policy_changes(self, name: str, seconds: float, was_interrupted: bool) -> Iterator[Finding]:
+        """Report the changes of policy that matter only for a slow or interrupted call."""
         for path in self._policy(name, "on_interrupt", "idempotent", "timeout") if was_interrupted else ():
             yield self._changes.finding("setting", path, "this interrupted call may be handled otherwise")
         if (tool := self._tool(name)) and tool.policy.timeout and seconds > tool.policy.timeout:
@@ -109,8 +118,8 @@ class Explainer:
             return self.step(result.call_id, message)
         return Finding("schema", message, self._defined_at(result.tool))
 
-    def other_result(self, old: ev.ToolReturned, new: ev.ToolReturned, was_run: bool) -> Finding:
-        message = f"the result of {new.tool} {was_and_is(old.content, new.content)}"
+    def changed_result(self, old: ev.ToolReturned, new: ev.ToolReturned, was_run: bool) -> Finding:
+        message = f"the result of {new.tool} {describe_change(old.content, new.content)}"
         if not was_run:
             return self._refusal(new, message)
         if new.call_id in self._run.state.questions and self._changes.under(("prompts",)):

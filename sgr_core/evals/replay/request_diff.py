@@ -1,6 +1,6 @@
-"""Whether a model would be asked what it was asked.
+"""Comparing the request that a model would get now with the one that it got.
 
-The journal holds no request. The same strategy makes it again, from the same state and the pinned settings.
+The journal holds no request. The same strategy makes it again, from the same state and the stored settings.
 """
 
 import contextlib
@@ -15,7 +15,14 @@ from sgr_core.config.sections.agent import AgentConfig
 from sgr_core.config.tree import Node
 from sgr_core.config.validate import build
 from sgr_core.errors import ConfigError
-from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, Keys, first_change, source_of, was_and_is
+from sgr_core.evals.replay.config_diff import (
+    ConfigDiff,
+    Finding,
+    Keys,
+    describe_change,
+    first_change,
+    source_of,
+)
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.loop.run import Run
 from sgr_core.registry import AgentRegistry
@@ -36,7 +43,7 @@ _NOT_SETTINGS = (
 )
 
 
-def _on_settings(run: Run, spec: Node) -> ReadOnlyRun:
+def _with_settings(run: Run, spec: Node) -> ReadOnlyRun:
     """Make a view of the run as it goes on, with other settings but the same code."""
     agent = copy.copy(run.agent)
     agent.spec, agent.config = spec, build(spec, AgentConfig)
@@ -51,12 +58,12 @@ class RequestDiff:
         self._run, self._changes = run, changes
         self._paths = [path for path in changes.paths if path[0] not in _NOT_SETTINGS]
         self.now, self.then = (
-            _on_settings(run, run.built.spec),
-            _on_settings(run, changes.undone(self._paths)),
+            _with_settings(run, run.built.spec),
+            _with_settings(run, changes.undone(self._paths)),
         )
 
     async def differences(self) -> AsyncIterator[Finding]:
-        """Each changed setting that alters the next request. It is found by undoing that change alone."""
+        """Yield each changed setting that alters the next request, found by undoing one change at a time."""
         body = await self.now.next_request_body()
         if not self._paths or body == await self.then.next_request_body():
             return
@@ -70,12 +77,12 @@ class RequestDiff:
 
     async def _body_without(self, path: Keys) -> Json | None:
         with contextlib.suppress(ConfigError):
-            return await _on_settings(self._run, self._changes.undone([path])).next_request_body()
+            return await _with_settings(self._run, self._changes.undone([path])).next_request_body()
         return None
 
 
-def other_strategy(run: Run, changes: ConfigDiff) -> Iterator[Finding]:
-    """Another name for the same class is no difference."""
+def strategy_changes(run: Run, changes: ConfigDiff) -> Iterator[Finding]:
+    """Report a changed strategy. Another name for the same class is no difference."""
     if changes.under(path := ("base_class",)):
         old: type[Strategy] | None = None
         with contextlib.suppress(ConfigError):
@@ -86,10 +93,10 @@ def other_strategy(run: Run, changes: ConfigDiff) -> Iterator[Finding]:
             yield changes.finding("setting", path)
 
 
-def other_tools(
+def tool_changes(
     run: Run, changes: ConfigDiff, offered: list[Json], called: dict[str, int]
 ) -> Iterator[Finding]:
-    """How today's tools differ from those that the model was shown. `called` has the step of each first call."""
+    """Report how the tools differ from those that the model was shown. `called` has the step of each first call."""
     then, now = ({tool["name"]: tool for tool in tools} for tools in (offered, run.tools.described))
     for name, old in then.items():
         if name not in now:
@@ -103,14 +110,14 @@ def other_tools(
         elif tool.is_remote:
             continue  # it was made from the record
         elif shown["description"] != tool.description:
-            told = was_and_is(shown["description"], tool.description)
+            told = describe_change(shown["description"], tool.description)
             yield Finding("schema", f"the description of {tool.name} {told}", defined_at(run, changes, tool))
         elif shown["schema"] != tool.schema:
             told = first_change(shown["schema"], tool.schema)
             yield Finding("schema", f"in the schema of {tool.name}, {told}", defined_at(run, changes, tool))
     if then.keys() == now.keys() and list(then) != list(now):
         yield Finding(
-            "schema", f"the order of the tools {was_and_is([*then], [*now])}", changes.where("tools")
+            "schema", f"the order of the tools {describe_change([*then], [*now])}", changes.where("tools")
         )
 
 
@@ -124,7 +131,7 @@ def places_of(run: Run, tool: BuiltTool) -> list[Keys]:
 
 
 def defined_at(run: Run, changes: ConfigDiff, tool: BuiltTool) -> str:
-    """The YAML that changed a tool; if none did, its code."""
+    """Return the line of YAML that changed a tool, or else the line of its code."""
     if tool.agent:
         config = run.services.builder.config
         return str(config.agents[tool.agent].tree(config).get("description").origin)

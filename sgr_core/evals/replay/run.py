@@ -13,10 +13,10 @@ from sgr_core._text import shorten, text_of
 from sgr_core.agents.compaction import compaction_due
 from sgr_core.builder.agent import Runnable
 from sgr_core.errors import SgrError, ToolError, Unwind
-from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, first_change, was_and_is
+from sgr_core.evals.replay.config_diff import ConfigDiff, Finding, describe_change, first_change
 from sgr_core.evals.replay.cursor import Cursor, uncut
 from sgr_core.evals.replay.explain import Explainer
-from sgr_core.evals.replay.request_diff import RequestDiff, other_strategy, other_tools
+from sgr_core.evals.replay.request_diff import RequestDiff, strategy_changes, tool_changes
 from sgr_core.llm.prices import priced
 from sgr_core.loop.context_state import SharedContext
 from sgr_core.loop.decisions import pending_id
@@ -88,7 +88,7 @@ class ReplayRun(Run):
             raise Differs
 
     def differ(self, finding: Finding, call_id: str | None = None) -> NoReturn:
-        """The same where the loop has left the record, so that it cannot go on even if the kind is ignored."""
+        """Report a finding after which the record no longer applies, and stop even if its kind is ignored."""
         self.stop_at(
             [finding._replace(kind="result") if finding.kind in self._findings.ignored else finding], call_id
         )
@@ -111,19 +111,19 @@ class ReplayRun(Run):
         approval = pending_id(self, ev.Call(id=key, tool=new.tool), "approval")
         if approval in self.cursor.end.asked and approval not in self.state.asked:
             self.differ(self.explainer.approval(new.tool, key, f"{new.tool} no longer needs approval"), key)
-        if not old and self.cursor.breaks_off:
+        if not old and self.cursor.was_interrupted:
             raise RecordEnds
         if isinstance(old, ev.ToolFinished) and self._failed_a_servers_schema(old):
             raise ToolError(old.content)
         if not isinstance(old, ev.ToolStarted):
             self.differ(self.explainer.now_runs(new, old), key)
-        self.stop_at(self.explainer.other_call(old, new), key)
+        self.stop_at(self.explainer.call_changes(old, new), key)
         self.take(self.cursor.calls[key].popleft())
 
     def _returned(self, new: ev.ToolAsked | ev.ToolFinished) -> None:
         old, key = self.cursor.next_for(new.call_id), new.call_id
         was_run = key in self.state.in_flight or key in self.state.questions
-        if not old and (self.cursor.breaks_off or was_run):
+        if not old and (self.cursor.was_interrupted or was_run):
             raise RecordEnds
         if not isinstance(old, ev.ToolAsked | ev.ToolFinished):
             self.differ(self.explainer.now_refused(new), key)
@@ -132,7 +132,7 @@ class ReplayRun(Run):
             or self._was_cut_at_its_end(old, new)
             or (self._failed_a_servers_schema(old) and self._failed_a_servers_schema(new))
         ):
-            self.stop_at([self.explainer.other_result(old, new, was_run)], key)
+            self.stop_at([self.explainer.changed_result(old, new, was_run)], key)
         self._check_time(old, key)
         self.cursor.calls[key].popleft()
         self.take(old.model_copy(update={"usage": new.usage}) if isinstance(new, ev.ToolFinished) else old)
@@ -146,7 +146,7 @@ class ReplayRun(Run):
         return old.content == shorten(uncut(new, ()), result_limit(self, self.tools.find(new.tool)))
 
     def _failed_a_servers_schema(self, event: ev.Event) -> bool:
-        """The record has an MCP tool's schema only as the model saw it, so the first verdict stands."""
+        """Tell whether an MCP tool's schema refused the call. That cannot be rechecked without the server."""
         if not (isinstance(event, ev.ToolFinished) and event.content.startswith("wrong arguments")):
             return False
         tool = self.tools.find(event.tool)
@@ -155,7 +155,7 @@ class ReplayRun(Run):
         )
 
     def _check_time(self, event: ev.Event, call_id: str | None = None) -> None:
-        """By the recorded clock, since a replay takes no time."""
+        """Check `max_seconds` against the recorded times, since a replay takes no time."""
         limit, spent = self.config.execution.max_seconds, self.cursor.seconds[event.seq]
         if limit and spent > limit and self.changes.under(path := ("execution", "max_seconds")):
             self.differ(
@@ -163,17 +163,17 @@ class ReplayRun(Run):
             )
 
     def result_of(self, call: ev.Call) -> Outcome:
-        """What the tool gave. Crashes and timeouts on the way to it are taken as they were."""
-        track, tries = self.cursor.calls[call.id], 1
-        while track and isinstance(track[0], ev.ToolStarted):
-            self.take(track.popleft())
+        """Return a call's recorded outcome. Earlier crashes and timeouts are copied without comparing them."""
+        queue, tries = self.cursor.calls[call.id], 1
+        while queue and isinstance(queue[0], ev.ToolStarted):
+            self.take(queue.popleft())
             tries += 1
-        old = track[0] if track else None
+        old = queue[0] if queue else None
         end = self.cursor.end
         in_doubt = pending_id(self, call, "in_doubt") in end.asked or call.id in end.unknown
         was_cut = tries > 1 or in_doubt or (isinstance(old, ev.ToolFinished) and _timed_out(old))
         seconds = self.cursor.seconds[old.seq] - self.cursor.began[call.id] if old else 0
-        self.stop_at(self.explainer.other_handling(call.tool, seconds, was_cut), call.id)
+        self.stop_at(self.explainer.policy_changes(call.tool, seconds, was_cut), call.id)
         if not isinstance(old, ev.ToolReturned):
             raise RecordEnds
         limits = self.changes.then["execution"]
@@ -197,18 +197,18 @@ class ReplayRun(Run):
         return offered or [], hidden
 
     async def reply(self) -> ev.ModelReplied:
-        """What the model said. Its outages, and what the run did about them, are taken as they were."""
+        """Return the model's next recorded reply. Outages and fallbacks are copied without comparing them."""
         self._requests = requests = self._requests or RequestDiff(self, self.changes)
-        track = self.cursor.model
+        queue = self.cursor.model
         while True:
-            while track and isinstance(track[0], ev.ToolsOffered | ev.FactsRecalled):
-                self.take(track.popleft())
-            if not track and self.cursor.end.status in ("running", "cancelled"):
+            while queue and isinstance(queue[0], ev.ToolsOffered | ev.FactsRecalled):
+                self.take(queue.popleft())
+            if not queue and self.cursor.end.status in ("running", "cancelled"):
                 raise RecordEnds
             await self._compare_request(requests)
-            if not track or isinstance(track[0], ev.RunFailed):
+            if not queue or isinstance(queue[0], ev.RunFailed):
                 raise RecordEnds
-            if isinstance(old := track.popleft(), ev.ModelReplied):
+            if isinstance(old := queue.popleft(), ev.ModelReplied):
                 break
             if isinstance(old, ev.ModelSwitched) and old.index >= len(self.agent.endpoints):
                 message = f"the run fell back to {old.model}, which is gone"
@@ -219,9 +219,9 @@ class ReplayRun(Run):
         return await self._processed(old.model_copy(update={"usage": usage}))
 
     async def _compare_request(self, requests: RequestDiff) -> None:
-        found = [*other_strategy(self, self.changes)]
+        found = [*strategy_changes(self, self.changes)]
         if self.state.offered is not None and not (found and "setting" not in self._findings.ignored):
-            found += other_tools(self, self.changes, self.state.offered, self.cursor.first_calls())
+            found += tool_changes(self, self.changes, self.state.offered, self.cursor.first_calls())
         self.stop_at([*found, *[finding async for finding in requests.differences()]])
         if self.changes.under(path := ("execution", "max_context_chars")) and (
             (now := bool(compaction_due(requests.now))) != bool(compaction_due(requests.then))
@@ -230,8 +230,8 @@ class ReplayRun(Run):
                 self.changes.finding("limit", path, f"old steps are {'now' if now else 'not'} compacted")
             )
 
-    async def other_processors(self) -> AsyncIterator[Finding]:
-        """What a person wrote was stored as processed, so a processor that is gone cannot be undone."""
+    async def processor_changes(self) -> AsyncIterator[Finding]:
+        """Report removed processors, whose effect cannot be undone, and new ones that change the input."""
         for name in self.changes.then["processors"]:
             if name not in self.changes.now["processors"]:
                 yield self.explainer.processor(
@@ -242,7 +242,7 @@ class ReplayRun(Run):
         for old in (started.input, *texts, *(event.text for event in decisions)):
             try:
                 if (new := await hooks.process(self._new, old, "input", self.context())) != old:
-                    yield self.explainer.processor(f"the input {was_and_is(old, new)}")
+                    yield self.explainer.processor(f"the input {describe_change(old, new)}")
             except SgrError as error:
                 yield self.explainer.processor(f"a new processor stops the input: {error}")
 
@@ -252,17 +252,18 @@ class ReplayRun(Run):
                 new = await processed(self, old.model_copy(deep=True))
             except SgrError as error:
                 self.differ(self.explainer.processor(f"a new processor stops the reply: {error}"))
-            if _said(old) != _said(new):
-                self.differ(self.explainer.processor(f"in the reply, {first_change(_said(old), _said(new))}"))
+            before, after = _reply_content(old), _reply_content(new)
+            if before != after:
+                self.differ(self.explainer.processor(f"in the reply, {first_change(before, after)}"))
         return old
 
     async def _old_processors(self, text: str, stage: hooks.Stage, context: AgentContext, tool: Any) -> Any:
-        """The record holds what they made. They see only text that the loop has made anew."""
+        """Apply the run's original processors to new text only, since recorded text has been through them."""
         is_new = text not in self._fed if stage == "tool_result" else self.built.is_workflow
         return await hooks.process(self._old, text, stage, context, tool) if is_new else None
 
 
-def _said(reply: ev.ModelReplied) -> dict[str, Any]:
+def _reply_content(reply: ev.ModelReplied) -> dict[str, Any]:
     calls = {f"{call.tool}[{index}]": call.arguments for index, call in enumerate(reply.calls)}
     return calls | {"reasoning": reply.thought, "text": reply.text}
 
