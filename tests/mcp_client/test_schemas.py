@@ -64,6 +64,15 @@ async def test_a_bad_schema_costs_at_most_its_own_tool(runtime, config, model, t
     assert "t8" not in offered(model) and "the tool t8 of the MCP server 'shop' is left out" in caplog.text
 
 
+async def test_a_tool_that_needs_a_task_is_left_out(runtime, config, model, told, caplog):
+    define(
+        config,
+        offering(*({"name": how, "execution": {"taskSupport": how}} for how in ("required", "optional"))),
+    )
+    await told(call("optional"))
+    assert "required" not in offered(model) and "only be called as a task" in caplog.text
+
+
 async def test_alike_names_all_survive(runtime, config, model, told):
     names = ["stock.get", "stock_get", "stock/get", "stock get", "x" * 70, "x" * 71, "да", "ад"]
     define(config, offering(*({"name": name} for name in names)))

@@ -65,6 +65,8 @@ def _repaired(tool: Any) -> Json:
     """Keep only the fields that are used, and give an untyped schema the type that every tool's has."""
     if not isinstance(tool, dict) or not tool.get("name"):
         raise ValueError("a tool needs a name")
+    if isinstance(execution := tool.get("execution"), dict) and execution.get("taskSupport") == "required":
+        raise ValueError("it can only be called as a task, and tasks are not supported")
     schema, hints = tool.get("inputSchema") or {}, tool.get("annotations")
     if not isinstance(schema, dict) or nested_too_deep(schema):
         raise ValueError("its inputSchema is not an object, or is nested too deeply")
