@@ -112,6 +112,19 @@ async def test_no_model_is_pushed_to_a_tool_that_may_act(
     assert (allowed(model.requests[1]) == [name]) == (len(model.requests) > 2) == is_pushed
 
 
+async def test_giving_up_at_once_is_sent_back_only_if_there_is_a_search(runtime, config, model):
+    def search_notes(query: str) -> str:
+        return "Parcels leave on Mondays."
+
+    config.agents["a"] = AgentDefinition("a", tools=["calculator"], execution={"small_model": True})
+    model.script += [say("That is not available.")]
+    assert (await runtime.run("a", "When do parcels leave?")).answer == "That is not available."
+    config.agents["a"].tools = ["calculator", search_notes]
+    model.script += [say("That is not available."), call("search_notes", query="parcels"), say("Mondays")]
+    assert (await runtime.run("a", "When do parcels leave?")).answer == "Mondays"
+    assert allowed(model.requests[2]) == ["search_notes"]
+
+
 async def test_an_answer_that_is_sent_back_was_never_streamed(runtime, config, model):
     config.agents["a"] = AgentDefinition("a", tools=["calculator"], execution={"small_model": True})
     model.script += [say("10000"), call("calculator", expression="347 * 29"), say("10063")]

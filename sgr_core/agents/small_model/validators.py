@@ -120,6 +120,13 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
             called = {call.tool for turn in run.state.turns for call in turn.calls}
             fresh = [tool for tool in others if tool.name not in called]
             yield _mend("do not give up yet.", likeliest(run, fresh or others))
+    elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
+        # Before any call, it may be true that no tool fits. But a search fits any question.
+        yield _mend("do not give up yet.", likeliest(run, searches))
+
+
+def _searches(tool: BuiltTool) -> bool:
+    return list(tool.schema["properties"]) == ["query"]
 
 
 def _mend(fault: str, tools: list[BuiltTool]) -> ValidationFailure:
