@@ -1,6 +1,6 @@
 """What a large OpenAPI spec costs: the time of `sgr check`, and the size of the first request.
 
-    uv run --with huggingface-hub --with tokenizers python benchmarks/many_tools.py
+    uv run --with huggingface-hub --with 'tokenizers>=1' python benchmarks/many_tools.py
 
 It exits with 1 if a target is missed. Tokens are counted with the tokenizer of SmolLM2, which it downloads.
 """
@@ -88,7 +88,8 @@ def main():
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json"))
+    tokenizer_file = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json")
+    tokenizer = Tokenizer.from_file(tokenizer_file).compile()
     with tempfile.TemporaryDirectory() as root:
         folders = [Path(root, str(size)) for size in SIZES]
         for size, folder in zip(SIZES, folders, strict=True):
@@ -101,7 +102,7 @@ def main():
         print(f"ratio {large / small:.1f}; parsing the larger YAML alone takes {parsing:.2f}")
         is_met = large < MAX_RATIO * small + parsing
         for strategy in STRATEGIES:
-            first, last = (len(tokenizer.encode(body)) for body in requests_of(folders[1], strategy))
+            first, last = (len(tokenizer.encode(body).ids) for body in requests_of(folders[1], strategy))
             print(f"{strategy}: {first} tokens in the first request, {last} after a search")
             is_met = is_met and first < MAX_TOKENS
     sys.exit(0 if is_met else 1)

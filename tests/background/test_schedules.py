@@ -15,7 +15,7 @@ from sgr_core.config.sections.schedule import ScheduleConfig
 from sgr_core.runtime import Supervisor
 from tests.background.conftest import poll
 from tests.server.serving import KEYS, key
-from tests.support import sgr
+from tests.support import sgr, wait_until
 
 HOUR = 3600
 GREETING = {"agent": "shop", "prompt": "hello"}
@@ -104,6 +104,15 @@ async def test_the_list_shows_next_and_last_runs_to_those_who_may_see_them(serve
         assert [schedule["name"] for schedule in own] == ["often"]
         assert (await http.get("/schedules", headers=key("acme"))).status_code == 403
         assert (await http.get("/schedules")).status_code == 401
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_a_running_server_takes_up_a_new_schedule_and_a_new_webhook(site, receiver):
+    site.start()
+    site.settings["schedules"] = {"often": GREETING | {"cron": "* * * * * *"}}
+    site.settings["server"] = {"webhooks": [receiver.webhook]}
+    Path("config.yaml").write_text(json.dumps(site.settings))
+    assert wait_until(receiver.accepted)[0].data["run_id"].startswith("often-")
 
 
 @pytest.mark.parametrize(
