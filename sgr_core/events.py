@@ -71,10 +71,10 @@ class Call(Data):
 
     id: str = ""  # from the journal position, or a workflow step's id
     tool: str
-    arguments: Json = {}
+    arguments: Json = Field(default_factory=dict)
     problem: str | None = None  # why it cannot be run; the model is told
     provider_id: str | None = None
-    echo: Json = {}  # fields that the provider wants back with the call
+    echo: Json = Field(default_factory=dict)  # fields that the provider wants back with the call
 
 
 class Pending(Data):
@@ -178,13 +178,13 @@ class ModelReplied(BaseEvent):
     prelude: bool = False  # the reasoning half of a two-call step
     model: str
     thought: str = ""
-    calls: list[Call] = []
+    calls: list[Call] = Field(default_factory=list)
     text: str = ""  # a reply that could not be used,
     problem: str | None = None  # and what the model is told about it
-    echo: Json = {}  # fields that the provider wants back with the message
+    echo: Json = Field(default_factory=dict)  # fields that the provider wants back with the message
     usage: Usage = Field(default_factory=Usage)
     seconds: float = 0.0
-    response: Json = {}  # for traces: its `id` and `finish_reason`, and the `settings` that were sent
+    response: Json = Field(default_factory=dict)  # for traces: its `id`, `finish_reason` and `settings`
 
 
 class ModelRetried(BaseEvent):
@@ -250,8 +250,8 @@ class ToolReturned(BaseEvent):
     call_id: str
     tool: str
     content: str = ""
-    sources: list[Source] = []  # new or changed
-    changes: Json = {}  # to the rest of the context
+    sources: list[Source] = Field(default_factory=list)  # new or changed
+    changes: Json = Field(default_factory=dict)  # to the rest of the context
 
 
 class ToolAsked(ToolReturned):
@@ -272,11 +272,15 @@ class ToolFinished(ToolReturned):
     omitted: str = ""  # the middle of an over-long result, which the model can read in pages
     ends_run: Literal["completed", "failed"] | None = None  # then `content` is the answer
     usage: Usage | None = None  # a child run's
-    attachments: list[Json] = []  # images and files, as parts of a chat message
+    attachments: list[Json] = Field(default_factory=list)  # images and files, as parts of a chat message
     handoff: str | None = None  # the agent that takes over once the step's other calls have finished
     stop: str | None = None  # the reason of a `Stop` that this call caused
-    called: list[str] = []  # the ids of the tools that a child run called, at any depth
-    doubts: list[str] = []  # the fingerprints of its calls whose outcome stayed unknown
+    called: list[str] = Field(
+        default_factory=list
+    )  # the ids of the tools that a child run called, at any depth
+    doubts: list[str] = Field(
+        default_factory=list
+    )  # the fingerprints of its calls whose outcome stayed unknown
 
 
 class Decided(BaseEvent):

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -129,6 +130,12 @@ class Message:
     def text(self) -> str:
         """The text of all the parts, a tool's result included."""
         return "\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+
+    @cached_property
+    def has_media(self) -> bool:
+        """Whether it holds an image or a file, in a tool's result too."""
+        results = [inner for part in self.parts if isinstance(part, ToolResult) for inner in part.content]
+        return any(isinstance(part, Image | File) for part in (*self.parts, *results))
 
     def encoded(self, encode: Callable[["Message"], Any]) -> Any:
         """Return `encode(self)`, computed only once, since a message is sent again at every step."""

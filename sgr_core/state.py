@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
@@ -186,7 +187,7 @@ class State:
     def recent_errors(self) -> list[str]:
         """Return what went wrong in each of the turns since the last one that did something, latest first."""
         errors = []
-        for turn in reversed(self.turns[self.fresh_from :]):
+        for turn in islice(reversed(self.turns), len(self.turns) - self.fresh_from):
             results = [self.results[call.id] for call in turn.calls]
             if all(result.outcome == "error" for result in results):
                 errors.append(turn.problem or results[0].content)

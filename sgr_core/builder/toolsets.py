@@ -65,7 +65,7 @@ class BuiltToolset:
     def is_locked(self) -> bool:
         return self.is_remote if self.toolset.locked is None else self.toolset.locked
 
-    @property
+    @functools.cached_property
     def needs_opening(self) -> bool:
         return self.is_locked or any(map(self._overrides, ("open", "list_tools", "close")))
 

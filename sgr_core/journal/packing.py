@@ -26,6 +26,7 @@ from sgr_core.journal.blobs import Blob
 from sgr_core.journal.database import Connection
 
 LONG_TEXT = 1000  # characters; a shorter string stays in its event
+LONG_RESULT = 4000  # a tool's result is seldom stored twice, so it takes more to be worth a blob
 _PACKED = '{"packed":'
 _Texts = list[tuple[list[str | int], str]]
 _Item = tuple[Json, _Texts]
@@ -48,7 +49,8 @@ class Packer:
             lists["messages"] = self.add_list(event.messages)
             event = event.model_copy(update={"messages": []})
         data = encoding.encode(event)
-        if len(data) < LONG_TEXT and not lists:
+        is_result = isinstance(event, ev.ToolFinished) and not event.ends_run
+        if len(data) < (LONG_RESULT if is_result else LONG_TEXT) and not lists:
             return data
         texts = self._take_texts(fields := json.loads(data), [])
         return {"packed": fields, "texts": texts, **lists} if texts or lists else data

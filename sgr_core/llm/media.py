@@ -5,6 +5,7 @@ import functools
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from sgr_core._pdf import page_texts
@@ -18,20 +19,15 @@ MAX_PDF_CHARS = 1_000_000
 
 
 def has_media(request: ModelRequest) -> bool:
-    return any(message.encoded(_has_media) for message in request.messages)
+    return any(map(attrgetter("has_media"), request.messages))
 
 
 def for_model(request: ModelRequest) -> ModelRequest:
     """Return the request with text in place of each part that its model cannot take."""
     quirks = request.endpoint.quirks
     convert = _converter(request.endpoint.model, bool(quirks.images), bool(quirks.pdf))
-    messages = [each.encoded(convert) if each.encoded(_has_media) else each for each in request.messages]
+    messages = [each.encoded(convert) if each.has_media else each for each in request.messages]
     return replace(request, messages=messages)
-
-
-def _has_media(message: Message) -> bool:
-    results = [inner for part in message.parts if isinstance(part, ToolResult) for inner in part.content]
-    return any(isinstance(part, Image | File) for part in (*message.parts, *results))
 
 
 @functools.lru_cache(256)  # a message keeps its converted form by the function that made it

@@ -39,7 +39,7 @@ class OpenAIClients:
             await in_thread(_import_openai)
         await address(endpoint)
 
-    async def post(self, endpoint: Endpoint, path: str, body: Json) -> "httpx2.Response":
+    async def post(self, endpoint: Endpoint, path: str, body: Json | bytes) -> "httpx2.Response":
         """Send `body` to a path such as `/chat/completions`, and return the response with its body unread."""
         import httpx2
 
@@ -48,7 +48,10 @@ class OpenAIClients:
             content: Json = {"body": body}
         else:
             base_url, key = await address(endpoint)
-            client, content = self._client(endpoint, base_url, key), {"content": to_json(body)}
+            client, content = (
+                self._client(endpoint, base_url, key),
+                {"content": body if isinstance(body, bytes) else to_json(body)},
+            )
             base_url, _, query = base_url.partition("?")
             path = base_url.rstrip("/").removesuffix(path) + path  # Azure's portal shows the whole URL
             options["params"] = dict(parse_qsl(query, keep_blank_values=True))

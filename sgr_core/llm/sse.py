@@ -34,7 +34,12 @@ class EventStream:
         if rest:
             self._partial_line.append(rest)
         for line in lines:
-            if line and not self.done:
+            if not line or self.done:
+                continue
+            is_ordinary = line.startswith(b"data: {") and not (self.unread or self._is_error)
+            if is_ordinary and (chunk := loads(line[6:])) is not None:
+                yield chunk
+            else:
                 yield from self._parse_line(line)
 
     def _parse_line(self, line: bytes) -> list[Any]:

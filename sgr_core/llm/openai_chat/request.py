@@ -4,9 +4,12 @@ import functools
 from dataclasses import replace
 from typing import get_args
 
+from pydantic_core import to_json
+
 from sgr_core._text import Json
 from sgr_core.config.sections.llm import Api
 from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
+from sgr_core.llm.media import has_media
 from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT, to_chat
 from sgr_core.llm.schema.simplify import parameters, simplify
 from sgr_core.llm.schema.strict import strict_schema
@@ -16,6 +19,23 @@ _OTHER_APIS = frozenset(get_args(Api))  # their adapters keep a response's `prov
 
 
 def chat_body(request: ModelRequest) -> Json:
+    return _fields(request) | {"messages": _messages(request.messages)}
+
+
+def encoded_chat_body(request: ModelRequest) -> bytes:
+    """Return `chat_body` as JSON. Each message is encoded only once, so that a long run's steps stay cheap."""
+    fields = _fields(request)
+    if has_media(request) or "messages" in fields:
+        return to_json(chat_body(request))
+    messages = b",".join([message.encoded(_message_json) for message in request.messages])
+    return b'%s,"messages":[%s]}' % (to_json(fields).removesuffix(b"}"), messages)
+
+
+def _message_json(message: Message) -> bytes:
+    return to_json(_message(message))
+
+
+def _fields(request: ModelRequest) -> Json:
     endpoint = request.endpoint
     body = {
         "model": endpoint.model,
@@ -32,7 +52,7 @@ def chat_body(request: ModelRequest) -> Json:
             "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
         )
         body[str(field)] = request.token_limit()
-    return body | {"messages": _messages(request.messages)}
+    return body
 
 
 def _messages(messages: list[Message]) -> list[Json]:

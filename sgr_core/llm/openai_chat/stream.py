@@ -47,7 +47,34 @@ class Assembler:
 
     def feed(self, block: bytes) -> None:
         for chunk in self._stream.feed(block):
-            self.add(chunk)
+            if self._add_ordinary(chunk):
+                self.chunks, self._ended = self.chunks + 1, False
+            else:
+                self.add(chunk)
+
+    def _add_ordinary(self, chunk: Any) -> bool:
+        """Take a chunk that only continues the text or the last call, as nearly all do. `add` is far slower."""
+        try:
+            (choice,) = chunk["choices"]
+            ((key, value),) = choice["delta"].items()
+            if choice.get("finish_reason") or "message" in choice or "error" in choice:
+                return False
+            if chunk.get("usage") or "error" in chunk or "x_groq" in chunk:
+                return False
+            pieces = self.text
+            if key == "tool_calls":
+                (call,), last = value, self.partial_calls[-1]
+                if len(call) != 2 or call["index"] != last.index or len(call["function"]) != 1:
+                    return False
+                pieces, value = last.pieces, call["function"]["arguments"]
+            elif key != "content":
+                return False
+        except (LookupError, TypeError, ValueError, AttributeError):  # it has another shape
+            return False
+        if not (value and isinstance(value, str)):
+            return False
+        pieces.append(value)
+        return True
 
     def deltas(self) -> Iterator[ModelDelta]:
         """Yield what has arrived since the last call."""
