@@ -13,7 +13,7 @@ from sgr_core.cli.common import Project, print_json, stdout_reserved
 from sgr_core.cli.view import new_view, printable
 from sgr_core.runtime import ResumeOptions, RunHandle, Runtime, Supervisor, step_count
 from sgr_core.state import RunResult, State
-from sgr_core.streaming.plain_text import pending_text
+from sgr_core.streaming.plain_text import with_preview
 
 T = TypeVar("T")
 _EXIT_CODES = {"completed": 0, "waiting": 3}
@@ -103,7 +103,7 @@ class Terminal:
 
     def choices(self, run_id: str, item: ev.Pending) -> list[str]:
         """Return lines that describe a pending item, and the commands that decide it."""
-        command, lines = self.project.command, [f"\n{pending_text(item)}"]
+        command, lines = self.project.command, [f"\n{with_preview(item)}"]
         if item.kind != "clarification":
             lines += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
         if item.kind != "approval":
@@ -127,7 +127,7 @@ class Terminal:
 
 
 def _ask_for_decision(item: ev.Pending) -> ResumeOptions:
-    print(f"\n{printable(pending_text(item))}", file=sys.stderr)
+    print(f"\n{printable(with_preview(item))}", file=sys.stderr)
     while True:
         if item.kind == "clarification":
             if answer := ask("> "):

@@ -18,10 +18,21 @@ def pending_text(item: ev.Pending) -> str:
     """Return the question to show for a pending item. It is never shortened, since a person decides on all of it."""
     if item.question is not None:
         return item.question
-    call = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in call_text(item.tool, item.arguments))
+    call = _escaped(call_text(item.tool, item.arguments))
     if item.kind == "approval":
         return f"Approve {call}?"
     return f"{call} was interrupted, and may have taken effect."
+
+
+def with_preview(item: ev.Pending) -> str:
+    """Return the question after what the tool says that the call would do, such as a diff."""
+    preview = item.preview.removesuffix("\n").split("\n") if item.preview else []
+    return "\n".join([*(f"  {_escaped(line.expandtabs())}" for line in preview), pending_text(item)])
+
+
+def _escaped(text: str) -> str:
+    """Make invisible characters visible, so that they can hide nothing from the person who decides."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def lines(event: ev.Event) -> Iterator[tuple[str, str]]:
