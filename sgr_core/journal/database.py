@@ -57,6 +57,9 @@ class Database(Protocol):
     def close(self) -> None:
         """Release every run that this process owns, by switching to a new owner name."""
 
+    def after_fork(self) -> None:
+        """Switch to a new owner name in a forked child, and leave the parent its runs."""
+
 
 @dataclass(slots=True)
 class _Job:

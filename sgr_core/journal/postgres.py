@@ -225,6 +225,9 @@ class Postgres:
     def close(self) -> None:
         self.owner = _new_owner()
 
+    def after_fork(self) -> None:
+        self.owner, self._connecting = _new_owner(), threading.Lock()
+
 
 class Session:
     """A psycopg connection that accepts `?` placeholders."""

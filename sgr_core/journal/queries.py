@@ -23,6 +23,8 @@ from sgr_core.journal.packing import Unpacker
 T = TypeVar("T")
 ALL = 2**62
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_readers: "weakref.WeakSet[JournalReader]" = weakref.WeakSet()
+_inherited: list[ConnectionThread] = []  # kept, since closing a parent's connections would disturb it
 
 
 class RunInfo(ev.Data):
@@ -51,7 +53,15 @@ class JournalReader:
         self.database = database
         self._threads: dict[bool, ConnectionThread] = {}
         self._lock = threading.Lock()
-        weakref.finalize(self, _close, database, self._threads, os.getpid())
+        weakref.finalize(self, _close, database, self._threads)
+        _readers.add(self)
+
+    def _after_fork(self) -> None:
+        """In a forked child, as under a server that preloads its app, be another owner with its own connections."""
+        _inherited.extend(self._threads.values())
+        self._threads.clear()
+        self._lock = threading.Lock()
+        self.database.after_fork()
 
     def submit(
         self, job: Callable[[Connection], T], writing: bool = False, keep_trying: bool = False
@@ -69,7 +79,7 @@ class JournalReader:
     def close(self) -> None:
         """Finish pending writes, release every run and disconnect. The next use connects again."""
         with self._lock:
-            _close(self.database, self._threads, os.getpid())
+            _close(self.database, self._threads)
 
     async def read(self, run_id: str, after: int = 0, limit: int = ALL) -> list[Event]:
         """Return at most `limit` events of a run, from the one that follows position `after`."""
@@ -207,11 +217,19 @@ def _unpack(
     return events
 
 
-def _close(database: Database, threads: dict[bool, ConnectionThread], pid: int) -> None:
-    if pid == os.getpid():  # a forked child must not release its parent's runs
-        while threads:
-            threads.popitem()[1].stop()
-        database.close()
+def _close(database: Database, threads: dict[bool, ConnectionThread]) -> None:
+    while threads:
+        threads.popitem()[1].stop()
+    database.close()
+
+
+def _after_fork() -> None:
+    for reader in _readers:
+        reader._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def storable(value: Any) -> Any:

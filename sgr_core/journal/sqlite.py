@@ -205,6 +205,10 @@ class Sqlite:
         self._owner_lock, self._process_lock, self.owner = None, None, uuid.uuid4().hex
         self._file = JournalFile(self.path) if self.path else None
 
+    def after_fork(self) -> None:
+        self._owner_lock, self._connecting = None, threading.Lock()
+        self.close()
+
 
 class _UnclosableConnection(sqlite3.Connection):
     """Ignores `close`, so that an in-memory journal keeps its runs when its runtime is closed and used again."""
