@@ -44,6 +44,7 @@ class State:
     doubts: set[str] = field(default_factory=set)  # the fingerprints of their calls with an unknown outcome
     stop: str | None = None  # the reason of a `Stop`, after which nothing more starts
     restarts: int = 0  # how often it was resumed after an interruption, since it last made progress
+    progress_at: float = 0.0  # when that was
     asked: dict[str, Pending] = field(default_factory=dict)
     decisions: dict[str, ev.Decided] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
@@ -80,7 +81,7 @@ class State:
         if isinstance(event, ev.RunResumed) and not isinstance(self.last, ev.RunStopped):
             self.restarts += 1
         elif isinstance(event, ev.ModelReplied | ev.ToolStarted | ev.ToolReturned | ev.RunStopped):
-            self.restarts = 0
+            self.restarts, self.progress_at = 0, event.at
         match event:
             case ev.RunFailed(last_call=Usage() as usage):
                 self.usage += usage

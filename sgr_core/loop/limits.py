@@ -1,18 +1,21 @@
 """The limits that end a run. All but `max_errors` are final, since a resume would meet the same limit."""
 
 from sgr_core._text import one_line
-from sgr_core.events import RunFailed
+from sgr_core.events import RunFailed, RunResumed
 from sgr_core.loop.run import Run
 
 MAX_RESTARTS = 5
 
 
-def cannot_go_on(run: Run) -> RunFailed | None:
-    """Check what ends a run as soon as it is resumed."""
+def cannot_go_on(run: Run, child_progress_at: float) -> RunFailed | None:
+    """Check what ends a run as soon as it is resumed. `child_progress_at` is when a run below it last made progress."""
     if reason := run.stop_reason:
         return RunFailed(error=reason, final=True)
-    if run.state.restarts >= MAX_RESTARTS:  # it may be the run's own code that ends its process
-        return RunFailed(error=f"it was interrupted {run.state.restarts} times in a row with no progress")
+    if run.parent:  # its failure would become its call's result, and no resume could mend that
+        return None
+    resumes = sum(isinstance(event, RunResumed) and event.at > child_progress_at for event in run.events)
+    if (restarts := min(run.state.restarts, resumes)) >= MAX_RESTARTS:  # its own code may end the process
+        return RunFailed(error=f"it was interrupted {restarts} times in a row with no progress")
     return None
 
 

@@ -12,7 +12,7 @@ from sgr_core import events as ev
 from sgr_core import hooks
 from sgr_core.builder.agent import Runnable
 from sgr_core.config.snapshot import snapshot_of
-from sgr_core.errors import Conflict, NotFound, Stop, UsageError
+from sgr_core.errors import Conflict, NotFound, Stop, Superseded, UsageError
 from sgr_core.loop.thread_history import continue_from, handed_to
 from sgr_core.runtime.cancel import cancel_run
 from sgr_core.runtime.decisions import Decisions, contradicts, expired_approvals, too_late
@@ -164,6 +164,8 @@ async def resume(
                     await run.commit()
                     await engine.dispatch(run, here=in_memory is not NOTHING_IN_MEMORY)
                     return Position(run_id, position)
+            except Superseded:  # another process took it in the meantime, so attach to that one
+                take_over = False
             except BaseException:
                 await engine.journal.release(lease)
                 raise

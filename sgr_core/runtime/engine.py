@@ -200,7 +200,8 @@ class Engine:
             run.record(outcome)
             await run.commit()
         except BaseException as error:
-            if isinstance(error, GracefulShutdown):
+            # A shutdown may have come while a `Stop` waited for its turn to be written.
+            if isinstance(error, GracefulShutdown) or run.state.stop:
                 with contextlib.suppress(JournalError):
                     await run.commit()
             await self.journal.release(run.lease)
@@ -209,7 +210,9 @@ class Engine:
     async def _outcome(self, run: Run) -> ev.RunOutcome:
         clock = asyncio.timeout(None)
         try:
-            if failure := limits.cannot_go_on(run):
+            is_suspect = run.state.restarts >= limits.MAX_RESTARTS
+            progress_at = await self._child_progress_at(run.state) if is_suspect else 0
+            if failure := limits.cannot_go_on(run, progress_at):
                 return failure
             if not run.built.is_workflow:
                 await self._prepare(run)
@@ -222,6 +225,15 @@ class Engine:
                 return limits.out_of_time(run)
             logger.debug("run %s failed", run.id, exc_info=True)
             return ev.RunFailed(error=run.scrubber.error(describe(error)), final=isinstance(error, Stop))
+
+    async def _child_progress_at(self, state: State) -> float:
+        """Return when an unfinished child of a run, at any depth, last made progress."""
+        latest = 0.0
+        for call_id in state.in_flight:
+            with contextlib.suppress(NotFound):  # the call of a tool, or of a child that never started
+                child = State.of(await self.journal.read(ev.child_id(state.started.run_id, call_id)))
+                latest = max(latest, child.progress_at, await self._child_progress_at(child))
+        return latest
 
     async def _watch_leases(self) -> None:
         """Interrupt the runs whose lease is lost. Cleans up when `aclose` or the end of the loop cancels it."""
