@@ -87,10 +87,16 @@ def in_order(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=position)
 
 
-def describe(error: BaseException) -> str:
-    """Describe an exception in one phrase. The package's own errors need no class name."""
+def first_error(error: BaseException) -> BaseException:
+    """Return the first error of an exception group, at any depth, or else the error itself."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """Describe an exception in one phrase. The package's own errors need no class name."""
+    error = first_error(error)
     try:
         text = str(error)
     except Exception:  # its own `__str__` is broken

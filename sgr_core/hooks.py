@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 from sgr_core._concurrency import invoke
 from sgr_core._text import Json, well_formed
 from sgr_core.config.tree import code_name
-from sgr_core.errors import SgrError, Stop, Unwind, describe
+from sgr_core.errors import OutcomeUnknown, SgrError, Stop, Unwind, describe, first_error
 from sgr_core.tools.context import AgentContext
 
 T = TypeVar("T")
@@ -37,14 +37,26 @@ async def contained(work: Awaitable[T]) -> T:
     """Await a user's code, and turn whatever it raises into an ordinary exception."""
     try:
         return await work
+    except BaseExceptionGroup as group:  # a task group must not hide an exception that steers the run
+        for kind in (Stop, Unwind, OutcomeUnknown):
+            if steering := group.subgroup(kind):
+                raise first_error(steering) from None
+        if isinstance(group, Exception) or _is_cancelling():
+            raise
+        raise Exited(describe(group)) from group
     except (Exception, Unwind):
         raise
     except BaseException as error:
         if isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next):
             raise  # no code below raised it: Python is closing this coroutine
-        if (task := asyncio.current_task()) and task.cancelling():
+        if _is_cancelling():
             raise
         raise Exited(describe(error)) from error
+
+
+def _is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 async def call_hook(hook: Hook, /, **offered: Any) -> Any:

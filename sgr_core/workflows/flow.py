@@ -17,7 +17,7 @@ from sgr_core.builder.tools import build_toolsets
 from sgr_core.builder.toolsets import toolbox_of
 from sgr_core.config.sections.tools import Policy
 from sgr_core.config.tree import Node, unset_values
-from sgr_core.errors import ConfigError, SgrError, StepFailed, Unwind, UsageError, describe
+from sgr_core.errors import ConfigError, SgrError, StepFailed, Unwind, UsageError, describe, first_error
 from sgr_core.loop.decisions import (
     NeedsDecision,
     approval_deadline,
@@ -165,7 +165,7 @@ class Flow:
         """Raise if the run is ending or pausing, so that a step in a `finally` block is left for the resume."""
         if self._run.services.closed:
             raise asyncio.CancelledError
-        if self._ended or isinstance(_first_error(sys.exception()), _Paused):
+        if self._ended or _is_pause(sys.exception()):
             raise _Paused
         if self._error:
             raise self._error
@@ -208,11 +208,8 @@ def _check_unchanged(run: Run, call: ev.Call, question: str | None) -> None:
         )
 
 
-def _first_error(error: BaseException | None) -> BaseException | None:
-    """Unwrap the first error of a task group."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
+def _is_pause(error: BaseException | None) -> bool:
+    return error is not None and isinstance(first_error(error), _Paused)
 
 
 async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) -> ev.RunOutcome:
@@ -221,7 +218,7 @@ async def run_flow(run: Run, function: Callable[[Flow, Any], Awaitable[Any]]) ->
     try:
         output = await hooks.contained(_output_of(function, flow, run.state.started.input))
     except (Exception, _Paused, BaseExceptionGroup) as raised:
-        error = _first_error(raised)
+        error = first_error(raised)
     except asyncio.CancelledError:
         for step in flow._steps.values():
             step.cancel()

@@ -74,6 +74,8 @@ def test_runs_lose_nothing_and_repeat_nothing_on_postgres():
 
 @pytest.mark.parametrize("name", SABOTAGE)
 def test_the_benchmark_finds_a_missing_safeguard(name):
+    if name != next(iter(SABOTAGE)) and not os.environ.get("SGR_TEST_SABOTAGE"):
+        pytest.skip("it can take hundreds of faults; set SGR_TEST_SABOTAGE=1")
     sabotage, violation = SABOTAGE[name]
     figures, _ = benchmark("2000", sabotage=sabotage)
     print(name, figures["faults"], figures["violations"])

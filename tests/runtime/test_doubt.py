@@ -162,3 +162,16 @@ async def test_each_call_has_its_own_key(runtime, config, model):
         len({e.content for events in runs for e in events if e.type == "tool_finished" and e.tool == "key"})
         == 3
     )
+
+
+async def test_an_unknown_outcome_inside_a_task_group_is_a_doubt(runtime, model, config):
+    async def send():
+        raise OutcomeUnknown("the line dropped")
+
+    async def pay() -> str:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(send())
+
+    config.agents["a"] = {"tools": [pay]}
+    model.script = [call("pay"), say("done")]
+    assert [item.kind for item in (await runtime.run("a", "go")).pending] == ["in_doubt"]

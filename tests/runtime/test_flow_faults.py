@@ -165,3 +165,22 @@ async def test_a_workflow_that_was_stopped_at_its_input_cannot_be_forked(runtime
     await runtime.run_workflow("w", "bob", run_id="r")
     with pytest.raises(UsageError, match="stopped at its input"):
         await runtime.fork("r")
+
+
+async def test_a_step_in_a_task_group_can_wait_for_its_approval(runtime, config):
+    def pay() -> str:
+        return "paid"
+
+    async def paying(flow, given):
+        async def step():
+            return await flow.tool("p", "pay")
+
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(step())
+        return task.result()
+
+    config.tools["pay"] = {"base_class": pay, "policy": {"approval": "required"}}
+    config.workflows["w"] = paying
+    waiting = await runtime.run_workflow("w", "go")
+    assert waiting.status == "waiting", waiting.error
+    assert (await runtime.resume(waiting.run_id, approvals={waiting.pending[0].id: True})).answer == "paid"

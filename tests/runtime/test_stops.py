@@ -30,8 +30,25 @@ def halt() -> str:
     raise Stop("poisoned")
 
 
+async def halt_in_a_group() -> str:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(asyncio.to_thread(halt))
+
+
+def screen_in_a_group(text):
+    if "POISON" in text:
+        raise ExceptionGroup("checks", [ValueError("another check broke"), Stop("poisoned")])
+
+
 @pytest.mark.parametrize(
-    ("tool", "hooks"), [(fetch, {"processors": [screen]}), (fetch, {"guard": halting_guard}), (halt, {})]
+    ("tool", "hooks"),
+    [
+        (fetch, {"processors": [screen]}),
+        (fetch, {"processors": [screen_in_a_group]}),
+        (fetch, {"guard": halting_guard}),
+        (halt, {}),
+        (halt_in_a_group, {}),
+    ],
 )
 async def test_a_stop_outlives_a_process_that_ends_in_a_parallel_call(runtime, model, config, tool, hooks):
     paid = []
