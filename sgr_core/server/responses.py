@@ -40,7 +40,7 @@ def run_headers(run_id: str, name: str | None = None) -> dict[str, str]:
 
 def error_reply(error: Exception) -> Response:
     """Turn `error` into a response. OpenAI's clients read its `error` field, and FastAPI's read `detail`."""
-    status, message, headers = 500, "the server has a fault; its log says more", {}
+    status, message, headers = 500, "the server had an internal error; its log says more", {}
     if isinstance(error, Refused):
         status, message = error.status, str(error)
     elif isinstance(error, HTTPException):

@@ -189,6 +189,6 @@ class Error(BaseModel):
 
 ERRORS: dict[int | str, Json] = {
     "4XX": {"model": Error, "description": "The request was refused"},
-    "5XX": {"model": Error, "description": "The run, the config or the journal has a fault"},
+    "5XX": {"model": Error, "description": "The run failed, or the config or the journal has an error"},
 }
 STREAMS: dict[int | str, Json] = {200: {"content": {"text/event-stream": {}}}}

@@ -22,9 +22,8 @@ class Turn:
     may_approve: bool = True
     spent: ev.Usage = field(default_factory=ev.Usage)  # the usage that earlier turns reported
     sources: dict[str, ev.Source] = field(default_factory=dict)
-    arguments: dict[tuple[str, str], Json] = field(
-        default_factory=dict
-    )  # of unfinished calls, by run and call
+    # The arguments of unfinished calls, by run id and call id.
+    arguments: dict[tuple[str, str], Json] = field(default_factory=dict)
     started_calls: set[tuple[str, str]] = field(default_factory=set)  # those of them that have been started
     parallel_calls: bool = True  # whether the client takes several tool calls in one reply
     answer_tool: str | None = None

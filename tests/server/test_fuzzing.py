@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import httpx2
@@ -142,5 +143,45 @@ def test_odd_schemas_get_an_answer_or_a_refusal(config, model, shop):
         assert "Error" not in reply.text, reply.text
 
     with TestClient(create_app(Runtime(config))) as http:
+        check()
+    assert statuses >= {200, 400}
+
+
+PART = st.fixed_dictionaries(
+    {"type": st.sampled_from(["text", "input_text", "image", "input_image", "input_file", "binary"])},
+    optional=dict.fromkeys(["text", "image_url", "file_data", "filename", "data", "mimeType"], ANYTHING),
+)
+CALL_ID = TEXT | st.sampled_from(["call_answer_waiting", "call_000000000000_waiting", "call_answer_-ff-00"])
+ITEM = st.fixed_dictionaries(
+    {
+        "role": st.sampled_from(["user", "user", "assistant", "system"]),
+        "content": TEXT | st.lists(PART, max_size=2),
+    }
+) | st.fixed_dictionaries(
+    {
+        "type": st.sampled_from(["function_call", "function_call_output", "item_reference"]),
+        "role": st.just("tool"),
+    },
+    optional=dict.fromkeys(["id", "call_id", "toolCallId", "name", "output", "content"], CALL_ID),
+)
+
+
+def test_odd_items_get_an_answer_or_a_refusal_from_responses_and_ag_ui(config, model, shop):
+    model.script += [call("clarification", questions=["Which?"]), lambda _: say("Done.")]
+    statuses = set()
+
+    @settings(max_examples=int(os.environ.get("SGR_FUZZ_EXAMPLES", 6)) * 10)
+    @given(st.lists(ITEM, min_size=1, max_size=3))
+    def check(items):
+        without_roles = [item | {"role": None} if "type" in item else item for item in items]
+        ids = {"threadId": "t", "runId": uuid.uuid4().hex}
+        body = json.dumps({"model": "shop", "input": without_roles, "messages": items} | ids)
+        for path in ("/v1/responses", "/agents/shop/ag-ui"):
+            reply = http.post(path, content=body, headers={"Content-Type": "application/json"})
+            statuses.add(reply.status_code)
+            assert reply.status_code in (400, 404) or "Done." in reply.text, reply.text
+
+    with TestClient(create_app(Runtime(config))) as http:
+        http.post("/agents/shop/run", json={"prompt": "Go", "run_id": "waiting"})
         check()
     assert statuses >= {200, 400}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sgr_core import AgentDefinition
+from sgr_core import AgentDefinition, Stop
 from sgr_core.testing import call, say
 from tests.server.serving import key, metric
 
@@ -35,6 +35,19 @@ async def test_runs_tokens_cost_and_latency_are_counted(http, model, config):
     )
     assert metric(text, "sgr_tool_call_seconds_count", tool="lookup", outcome="ok") == 1
     assert 'tool="refund"' not in text
+
+
+async def test_the_call_that_ends_a_run_is_counted(http, model, config):
+    def refuse(text):
+        if "Secret" in text:
+            raise Stop("not this")
+        return text
+
+    config.agents["shop"].processors = [refuse]
+    model.script += [call("lookup", order="A"), say("Secret.")]
+    result = (await http.post(RUN, json=GO)).json()
+    assert (result["status"], result["usage"]["prompt_tokens"]) == ("failed", 200)
+    assert metric((await http.get("/metrics")).text, "sgr_tokens_total", type="input") == 200
 
 
 async def test_a_key_of_one_owner_may_not_read_them(http, keys):

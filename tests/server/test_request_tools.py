@@ -8,6 +8,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
+from openai.lib.streaming.chat import ChatCompletionStreamState
 from pydantic import BaseModel
 
 from sgr_core import AgentDefinition
@@ -30,7 +31,7 @@ OSLO = Forecast(city="Oslo", degrees=3)
 async def chat(client, messages, streams=False, **more):
     if not streams:
         return await client.chat.completions.create(model="shop", messages=messages, **more)
-    state = openai.lib.streaming.chat.ChatCompletionStreamState()
+    state = ChatCompletionStreamState()
     async for chunk in await client.chat.completions.create(
         model="shop", messages=messages, stream=True, **more
     ):
@@ -131,6 +132,15 @@ async def test_open_webui_gets_its_own_calls_once_and_an_approved_call_with_its_
     history += [{"role": "assistant", "content": question}, {"role": "user", "content": "yes"}]
     shown = html.unescape((await chat(client, history, True, tools=TOOLS)).choices[0].message.content)
     assert 'name="refund" arguments="{"order": "A17"}"' in shown and shown.endswith("Done.")
+
+
+async def test_open_webui_shows_a_handoff_before_the_answer(client, model, config):
+    config.agents["expert"] = AgentDefinition("expert")
+    config.agents["shop"].handoffs = ["expert"]
+    config.agents["shop"].execution.streaming_generator = "open_webui"
+    model.script += [call("handoff_expert"), say("Here.")]
+    shown = (await chat(client, ASK, True)).choices[0].message.content
+    assert shown.count('name="handoff_expert"') == 1 and shown.endswith("</details>\n\nHere.")
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[:2])

@@ -4,7 +4,6 @@ import time
 from typing import get_args
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 
 from sgr_core.builder.specs import agents_of
@@ -15,7 +14,7 @@ from sgr_core.server.service import Service
 router = APIRouter(dependencies=NEEDS_KEY, tags=["status"])
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(service: ServiceDep, caller: CallerDep) -> Response:
     """Report runs, tokens, cost and latency in Prometheus's text format."""
     caller.require(not caller.resource_id, "read the metrics, which cover every owner")
