@@ -104,10 +104,11 @@ _HOMES = (
 
 def __getattr__(name: str) -> Any:
     """Each name is imported on first use, so that `sgr --help` need not wait for all of them."""
-    for home in _HOMES if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"sgr_core.{home}"), name, None):
-            globals()[name] = found
-            return found
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(importlib.import_module(f"sgr_core.{home}"), name, None):
+                globals()[name] = found
+                return found
     raise AttributeError(f"module 'sgr_core' has no attribute {name!r}")
 
 

@@ -33,6 +33,7 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def nested_too_deep(value: Any, levels: int = MAX_DEPTH) -> bool:
+    """Tell whether lists and dicts are nested in `value` more than `levels` deep."""
     if not isinstance(value, dict | list | tuple):
         return False
     items = value.values() if isinstance(value, dict) else value

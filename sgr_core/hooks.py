@@ -19,7 +19,7 @@ Hook = Callable[..., Any]
 Stage = Literal["input", "tool_result", "reasoning", "output"]
 Verdict = Literal["allow", "deny", "ask"]
 logger = logging.getLogger("sgr_core.run")
-_OTHER_NAMES = {
+_PARAMETER_ALIASES = {
     "ctx": "context",
     "args": "arguments",
     "tool_name": "tool",
@@ -30,7 +30,7 @@ _OTHER_NAMES = {
 
 
 class Exited(SgrError):
-    """A user's code raised something that is no `Exception`, such as `SystemExit`."""
+    """A user's code raised something that is not an `Exception`, such as `SystemExit`."""
 
 
 async def contained(work: Awaitable[T]) -> T:
@@ -90,7 +90,7 @@ def _value_named(parameter: inspect.Parameter, offered: Collection[str]) -> str 
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         return None
     by_type = "context" if parameter.annotation in (AgentContext, "AgentContext") else None
-    names = (parameter.name, by_type, _OTHER_NAMES.get(parameter.name))
+    names = (parameter.name, by_type, _PARAMETER_ALIASES.get(parameter.name))
     return next((name for name in names if name in offered), None)
 
 
@@ -108,22 +108,22 @@ async def judge(guard: Hook, tool: str, arguments: Json, context: AgentContext) 
     if takes_tool_id(guard):  # only by name, so that `*args` and `**kwargs` get what they always did
         offered["tool_id"] = context.tool_id
     try:
-        said = await call_hook(guard, **offered)
+        returned = await call_hook(guard, **offered)
     except Stop:
         raise
     except Exception as error:
         raise SgrError(f"the guard {hook_name(guard)} failed: {describe(error)}") from error
-    match said:
+    match returned:
         case None | True | "allow":
             return "allow", ""
         case False:
             return "deny", ""
         case "deny" | "ask":
-            return said, ""
+            return returned, ""
         case ("allow" | "deny" | "ask" as verdict, str(reason)):
             return verdict, reason
     raise SgrError(
-        f'the guard {hook_name(guard)} returned {said!r}, not "allow", "deny", "ask" or ("deny", why)'
+        f'the guard {hook_name(guard)} returned {returned!r}, not "allow", "deny", "ask" or ("deny", why)'
     )
 
 
@@ -148,7 +148,7 @@ async def _rewritten(processor: Hook, text: str, **offered: Any) -> str:
         changed = await call_hook(processor, text=text, **offered)
     except Stop:
         raise
-    except Exception as error:  # its own words may quote what it was to remove
+    except Exception as error:  # its message may quote the text that it was meant to remove
         logger.debug("the processor %s failed", hook_name(processor), exc_info=True)
         raise SgrError(f"the processor {hook_name(processor)} raised {type(error).__name__}") from error
     if not isinstance(changed, str | None):

@@ -34,12 +34,16 @@ def data_url(data: bytes, media_type: str = "") -> str:
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of text in a message."""
+
     text: str
     provider_data: Json = field(default_factory=dict)  # further fields that the caller gave this part
 
 
 @dataclass(frozen=True)
 class Image:
+    """An image for a prompt or a tool's result. Make one with `from_path` or `from_bytes`."""
+
     url: str  # a `data:` URL that holds the bytes, or a web address
     detail: str | None = None
 
@@ -56,6 +60,8 @@ class Image:
 
 @dataclass(frozen=True)
 class File:
+    """A PDF, an image or a text file for a prompt or a tool's result. Make one with `from_path` or `from_bytes`."""
+
     url: str  # a `data:` URL that holds the bytes
     name: str | None = None
 
@@ -89,6 +95,8 @@ class Thinking:
 
 @dataclass
 class ToolCall:
+    """A model's request to call the tool `name` with `arguments`."""
+
     name: str
     arguments: Json
     problem: str | None = None  # why the arguments cannot be read
@@ -99,6 +107,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What the call with the id `call_id` returned."""
+
     call_id: str
     name: str
     content: tuple[Content, ...]
@@ -145,7 +155,7 @@ class Message:
 
 
 def with_note(messages: list[Message], note: str) -> list[Message]:
-    """Add a note from the user. It joins a last user or tool message, which some servers let none follow."""
+    """Add a note from the user. It is appended to a last user or tool message, as some servers demand."""
     *earlier, last = messages
     match last.role, last.parts:
         case "tool", (ToolResult() as result,):

@@ -133,6 +133,14 @@ async def test_errors_are_marked_and_content_is_off_even_in_them(receiver, confi
     assert not any(b"private" in request.body for request in receiver.requests)
 
 
+async def test_a_fallbacks_span_names_its_own_provider_and_server(receiver, config, model, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", model.llm["base_url"])
+    config.llm.fallbacks = ["spare", {"model": "ollama:small", "base_url": None, "quirks": {"ollama": False}}]
+    await run(config, model, error(401), error(401), say("DONE"))
+    assert named(receiver, "chat spare")[0]["server.address"] == "127.0.0.1"
+    assert named(receiver, "chat small")[0]["gen_ai.provider.name"] == "ollama"
+
+
 async def test_content_on_request_and_never_a_key(receiver, config, model, monkeypatch):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
     config.llm.api_key = "sk-very-secret"

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from sgr_core._text import Json, suggest
 from sgr_core.agents import Strategy
-from sgr_core.builder.importer import load, mistake
+from sgr_core.builder.importer import is_subclass, load, load_function, mistake
 from sgr_core.builder.models import endpoints_of
 from sgr_core.builder.permissions import Permissions
 from sgr_core.builder.request_schemas import client_toolsets, requested_output
@@ -34,11 +34,8 @@ from sgr_core.tools import FinalAnswerTool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
 URL_VARIABLE = "OPENAI_BASE_URL"
-VARIABLES = (
-    *(provider.variable for provider in PROVIDER_KEYS),
-    URL_VARIABLE,
-    OLLAMA_HOST,
-)  # those that a build reads
+# The environment variables that a build reads, and that therefore belong in its cache key.
+VARIABLES = (*(provider.variable for provider in PROVIDER_KEYS), URL_VARIABLE, OLLAMA_HOST)
 OTHER_URL = (
     f"{URL_VARIABLE} names another server, but is not read, so OPENAI_API_KEY would go to OpenAI. Set "
     "llm.base_url and llm.api_key (or SGR__LLM__BASE_URL and SGR__LLM__API_KEY) to what you mean"
@@ -75,7 +72,7 @@ class Runnable:
             raise ConfigError(self._problems)
 
     def _build(self) -> None:
-        """Load what only this kind has."""
+        """Load the code that only an agent, or only a workflow, has."""
 
     @functools.cached_property
     def snapshot(self) -> Json:
@@ -107,22 +104,18 @@ class Runnable:
     def _class(self, node: Node, base: Any, registry: Any) -> Any:
         with self._collecting():
             cls = load(node, self.root_config.config_dir, registry)
-            is_subclass = isinstance(cls, type) and issubclass(cls, base)
-            if (
-                why := cls.configuration_problem()
-                if is_subclass
-                else f"should be a subclass of {base.__name__}"
-            ):
+            why = f"should be a subclass of {base.__name__}"
+            if is_subclass(cls, base):
+                why = cls.configuration_problem()
+            if why:
                 raise mistake(node, f"{getattr(cls, '__name__', node.value)} {why}")
             return cls
         return base
 
     def _function(self, node: Node) -> Hook | None:
-        with self._collecting():
-            function: Hook | None = load(node, self.root_config.config_dir)
-            if node.value is not None and not callable(function):
-                raise mistake(node, f"{node.value} should be a function")
-            return function
+        if node.value is not None:
+            with self._collecting():
+                return load_function(node, self.root_config.config_dir)
         return None
 
     def _functions(self, nodes: list[Node]) -> list[Hook]:
@@ -137,9 +130,8 @@ class BuiltWorkflow(Runnable):
         self._problems += step_problems(self.spec.get("workflow"))
 
     def _unused_sections(self) -> list[str]:
-        return (
-            ["llm"] if any(each.is_remote and each.selections for each in self.toolsets) else ["llm", "mcp"]
-        )
+        calls_a_server = any(each.is_remote and each.selections for each in self.toolsets)
+        return ["llm"] if calls_a_server else ["llm", "mcp"]
 
 
 class BuiltAgent(Runnable):

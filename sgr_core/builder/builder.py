@@ -4,11 +4,11 @@ import contextlib
 import functools
 from collections.abc import Mapping
 
-from sgr_core._text import Json, suggest
+from sgr_core._text import Json
 from sgr_core.builder import specs
 from sgr_core.builder.agent import VARIABLES, BuiltAgent, BuiltWorkflow, Runnable
 from sgr_core.builder.handoffs import handed_spec
-from sgr_core.builder.importer import mistake
+from sgr_core.builder.importer import unknown_name
 from sgr_core.config import AgentDefinition, Config
 from sgr_core.config.layers import agent_defaults
 from sgr_core.config.provider_keys import with_provider_keys
@@ -34,6 +34,7 @@ class AgentBuilder:
         return built
 
     def build(self, spec: Node) -> Runnable:
+        """Load the code that `spec` names. The result is cached until a variable that it read changes."""
         return self._cached_build(spec, *map(self.config.variable, VARIABLES))
 
     async def ready(self, spec: Node, context: AgentContext) -> Runnable:
@@ -59,7 +60,7 @@ class AgentBuilder:
             name = (node := names.pop()).value
             if name not in found and name not in known:
                 if name not in agents:
-                    raise mistake(node, f"no agent {name!r}; {suggest(name, agents)}", name)
+                    raise unknown_name(node, "agent", agents)
                 agent = self.build(self.spec("agent", name))
                 assert isinstance(agent, BuiltAgent)
                 found[name] = agent
@@ -88,10 +89,11 @@ class AgentBuilder:
         return handed_spec(await self._restored(as_agent(started, agent), None), first, started.options)
 
     async def _restored(self, started: RunStarted, definition: AgentDefinition | None) -> Node:
-        """Secrets and code are not stored, so they come from the current config."""
+        """Rebuild a spec from its snapshot. Secrets and code are not stored, so they come from the current config."""
         current = []
         with contextlib.suppress(SgrError):  # the definition may be gone or broken by now
-            current.append(spec := self.spec(started.kind, started.name, definition))
+            spec = self.spec(started.kind, started.name, definition)
+            current.append(spec)
             if "tools" in specs.functions_in(spec):
                 current.append(await specs.resolved(self.config, spec, context_of(started)))
             if self.build(spec).snapshot == started.definition:

@@ -7,7 +7,7 @@ from sgr_core.builder.request_schemas import REQUEST_KEYS
 from sgr_core.config.tree import Node, merge
 
 # These belong to the run, so they stay those of the agent that it started with.
-_OF_THE_RUN = (
+_RUN_WIDE_SETTINGS = (
     ("execution", "max_iterations"),
     ("execution", "max_total_tokens"),
     ("execution", "max_cost"),
@@ -20,13 +20,11 @@ _OF_THE_RUN = (
 def handed_spec(own: Node, first: Node, options: Json) -> Node:
     """Combine an agent's `own` spec with that of the run's `first` agent, and with the run's options."""
     spec = merge(own, Node.of({"llm": options.get("llm", {})}))
-    for path in _OF_THE_RUN:
+    for path in _RUN_WIDE_SETTINGS:
         spec = spec.with_value(path, first.get(*path))
     spec = spec.with_fields(**{key: first.get(key) for key in REQUEST_KEYS if key in first.fields})
     if own.get("output").value is None:
         spec = spec.with_fields(output=first.get("output"))
-    processors = first.get("processors").items
-    added = [
-        node for node in own.get("processors").items if node.plain() not in first.get("processors").plain()
-    ]
-    return spec.with_fields(processors=replace(own.get("processors"), value=[*processors, *added]))
+    inherited = first.get("processors")
+    added = [node for node in own.get("processors").items if node.plain() not in inherited.plain()]
+    return spec.with_fields(processors=replace(own.get("processors"), value=[*inherited.items, *added]))

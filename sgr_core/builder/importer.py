@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -21,13 +21,13 @@ from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, Problem, describe
 from sgr_core.registry import Registry
 
-_ENVIRON = "; .env does not reach os.environ, so export the variable, or give the tool a kwarg `${NAME}`"
+_ENVIRON_HINT = "; .env does not reach os.environ, so export the variable, or give the tool a kwarg `${NAME}`"
 _lock = threading.RLock()
 # Two folders may each have a `tools.py`. The one that is not in `sys.modules` waits here.
-_shelves: dict[Path, dict[str, ModuleType]] = defaultdict(dict)
+_parked_modules: dict[Path, dict[str, ModuleType]] = defaultdict(dict)
 _current: list[Path] = []  # the folder whose modules were put into `sys.modules` last
-_failures: list[dict[tuple[Path | None, str], BaseException]] = []  # for each `failing_once` that is open
-_peeked: dict[tuple[str, Path | None, Path | None, str], tuple[ModuleType, list[str]]] = {}
+_failures: list[dict[tuple[Path | None, str], BaseException]] = []  # one for each `remembering_failures`
+_found_modules: dict[tuple[str, Path | None, Path | None, str], tuple[ModuleType, list[str]]] = {}
 
 
 def import_named(config: Config) -> None:
@@ -42,7 +42,7 @@ def import_named(config: Config) -> None:
 
 
 @contextlib.contextmanager
-def failing_once() -> Iterator[None]:
+def remembering_failures() -> Iterator[None]:
     """Inside this block, a module that fails to import is not run again."""
     with _lock:
         _failures.append({})
@@ -55,13 +55,15 @@ def failing_once() -> Iterator[None]:
 def peek(node: Node, folder: Path | None, registry: type[Registry] | None = None) -> Any:
     """Like `load`, but quick enough for every run, and None for what cannot be loaded."""
     found = name = node.value
-    if isinstance(name, str) and "." not in name and ":" not in name:
+    if isinstance(name, str) and not is_dotted_path(name):
         found = registry and registry.get(name)
     elif isinstance(name, str):
         try:
-            if (key := (name, node.origin.folder, folder, os.getcwd())) not in _peeked:  # noqa: PTH109
-                _peeked[key] = _module_of(node, folder)
-            found = functools.reduce(getattr, _peeked[key][1], _peeked[key][0])
+            key = name, node.origin.folder, folder, os.getcwd()  # noqa: PTH109 (it is quicker)
+            if key not in _found_modules:
+                _found_modules[key] = _module_of(node, folder)
+            module, attributes = _found_modules[key]
+            found = functools.reduce(getattr, attributes, module)
         except (ConfigError, AttributeError):
             return None
     return found if isinstance(found, Hashable) else None
@@ -71,7 +73,7 @@ def load(node: Node, folder: Path | None, registry: type[Registry] | None = None
     """Return the object that a value names, or is. Modules are found beside its YAML, in `folder`, then as usual."""
     if not isinstance(name := node.value, str):
         return name
-    if registry and not node.unset and "." not in name and ":" not in name:
+    if registry and not node.unset and not is_dotted_path(name):
         if found := registry.get(name):
             return found
         raise mistake(node, f"nothing is registered as {name!r}; {suggest(name, registry.names())}")
@@ -82,6 +84,23 @@ def load(node: Node, folder: Path | None, registry: type[Registry] | None = None
         known = [key for key in dir(error.obj) if not key.startswith("_")]
         source = getattr(module, "__file__", None) or module.__name__
         raise mistake(node, f"{source} has no {error.name!r}; {suggest(rest[-1], known)}") from None
+
+
+def load_function(node: Node, folder: Path | None) -> Callable[..., Any]:
+    """Like `load`, for a setting that has to be a function."""
+    function: Callable[..., Any] = load(node, folder)
+    if not callable(function):
+        raise mistake(node, f"{node.value} should be a function")
+    return function
+
+
+def is_dotted_path(name: str) -> bool:
+    return "." in name or ":" in name
+
+
+def is_subclass(code: Any, base: Any) -> bool:
+    """Like `issubclass`, but False if either is not a class."""
+    return isinstance(code, type) and isinstance(base, type) and issubclass(code, base)
 
 
 def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
@@ -96,7 +115,7 @@ def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
         example = parts[-1] if parts[-1].isidentifier() and parts[-1] != "py" else "name"
         raise mistake(node, f"{name!r} should be a dotted path, such as tools.{example}", parts[0])
     places = list(dict.fromkeys(place for place in (node.origin.folder, folder, Path.cwd()) if place))
-    home = next((place for place in places if _holds(place, parts)), None)
+    home = next((place for place in places if _has_module(place, parts)), None)
     if home and parts[0] in sys.stdlib_module_names:
         raise mistake(node, f"{home / parts[0]}.py has the name of one of Python's own modules; rename it")
     with _lock:
@@ -110,7 +129,7 @@ def _module_of(node: Node, folder: Path | None) -> tuple[ModuleType, list[str]]:
     if isinstance(error, ModuleNotFoundError) and error.name == parts[0]:
         looked = ", ".join(map(str, places))
         raise mistake(node, f"no module {parts[0]!r}; looked in {looked} and Python's path", parts[0])
-    why = one_line(describe(error)) + (_ENVIRON if _is_unset_variable(error) else "")
+    why = one_line(describe(error)) + (_ENVIRON_HINT if _is_unset_variable(error) else "")
     raise mistake(node, f"importing {key[1]} failed{_position(error, home)}: {why}")
 
 
@@ -124,7 +143,12 @@ def mistake(node: Node, message: str, missing: str | None = None) -> ConfigError
     return ConfigError([Problem(str(node.origin), message, missing=missing)])
 
 
-def _holds(folder: Path, parts: list[str]) -> bool:
+def unknown_name(node: Node, kind: str, known: Iterable[str]) -> ConfigError:
+    """Make the error for a value that should name an agent or a workflow, and names none of the `known` ones."""
+    return mistake(node, f"no {kind} {node.value!r}; {suggest(node.value, known)}", node.value)
+
+
+def _has_module(folder: Path, parts: list[str]) -> bool:
     top = folder / parts[0]
     signs = (top.with_suffix(".py"), top / "__init__.py", top / f"{parts[1]}.py", top / parts[1])
     return any(map(os.path.exists, signs))
@@ -147,13 +171,14 @@ def _import(parts: list[str]) -> tuple[ModuleType, list[str]]:
 def _import_from(folder: Path, parts: list[str]) -> tuple[ModuleType, list[str]]:
     if _current == [folder] and _folder_of(module := sys.modules.get(".".join(parts[:-1]))) == folder:
         return cast(ModuleType, module), parts[-1:]
-    shelf, _current[:] = _shelves[folder], [folder]
+    parked = _parked_modules[folder]
+    _current[:] = [folder]
     for top in {path.stem for path in folder.iterdir() if path.suffix == ".py" or path.is_dir()}:
         other = _folder_of(sys.modules.get(top))
-        if other and other != folder and (other in _shelves or top == parts[0]):
-            _move(top, sys.modules, _shelves[other])
+        if other and other != folder and (other in _parked_modules or top == parts[0]):
+            _move(top, sys.modules, _parked_modules[other])
         if top not in sys.modules:
-            _move(top, shelf, sys.modules)
+            _move(top, parked, sys.modules)
     importlib.invalidate_caches()
     sys.path.insert(0, str(folder))
     try:
@@ -179,7 +204,9 @@ def _position(error: BaseException, home: Path | None) -> str:
     if isinstance(error, SyntaxError):
         return f" at {error.filename}:{error.lineno}"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-    own = [
-        f for f in frames if home and home in Path(f.filename).parents and "site-packages" not in f.filename
-    ]
-    return "".join(f" at {frame.filename}:{frame.lineno}" for frame in (own or frames)[-1:])
+    if not frames:
+        return ""
+    in_home = [frame for frame in frames if home in Path(frame.filename).parents]
+    own = [frame for frame in in_home if "site-packages" not in frame.filename]
+    last = (own or frames)[-1]
+    return f" at {last.filename}:{last.lineno}"

@@ -2,7 +2,7 @@
 
 import inspect
 
-from sgr_core.builder.importer import load
+from sgr_core.builder.importer import is_subclass, load
 from sgr_core.config import Config
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.tree import DEFAULT, Node
@@ -17,7 +17,7 @@ def endpoints_of(spec: Node, llm: LLMConfig, config: Config) -> list[Endpoint]:
     for block in (spec.get("llm"), *spec.get("llm", "fallbacks").items):
         if (node := block.get("base_class")).value is not None:
             cls = classes[node.value] = load(node, config.config_dir)
-            if not (isinstance(cls, type) and issubclass(cls, Model)) or inspect.isabstract(cls):
+            if not is_subclass(cls, Model) or inspect.isabstract(cls):
                 why = "should be a subclass of Model with a method complete(request, on_delta)"
                 raise ConfigError([node.problem(f"{getattr(cls, '__name__', node.value)} {why}")])
     llm = llm.model_copy()  # it was built from merged layers, in which every default counts as set

@@ -12,7 +12,7 @@ from sgr_core.errors import Problem, SgrError
 from sgr_core.tools import AgentContext
 from sgr_core.tools.toolbox import BuiltTool, Toolbox, matches_id
 
-_NAMES = ("args", "context", "read_only", "called")
+_VARIABLES = ("args", "context", "read_only", "called")
 logger = logging.getLogger("sgr_core.run")
 
 
@@ -24,6 +24,8 @@ class _Called(list[str]):
 
 
 class Permissions:
+    """An agent's ordered rules. `node` is the list that they were read from, for the lines in messages."""
+
     def __init__(self, rules: Sequence[PermissionRule] = (), node: Node | None = None) -> None:
         self._rules, self._nodes = rules, node.items if node else []
 
@@ -37,11 +39,14 @@ class Permissions:
         """Return the `then` of the first rule that matches the call. A rule that cannot be evaluated asks."""
         for rule, node in zip(self._rules, self._nodes, strict=True):
             if any(tool.matches(pattern) for pattern in _patterns(rule)):
-                values = (arguments(), context.values, tool.read_only, _Called(sorted(called())))
+                variables = {
+                    "args": arguments(),
+                    "context": context.values,
+                    "read_only": tool.read_only,
+                    "called": _Called(sorted(called())),
+                }
                 try:
-                    if templates.render(
-                        templates.as_template(rule.if_), dict(zip(_NAMES, values, strict=True))
-                    ):
+                    if templates.render(templates.as_template(rule.if_), variables):
                         return rule.then
                 except SgrError:  # its text may quote the arguments
                     logger.warning(
@@ -58,9 +63,8 @@ class Permissions:
         ids = [tool.id for tool in known]
 
         def may_match(pattern: str) -> bool:
-            return any(tool.matches(pattern) for tool in known) or any(
-                each.may_offer(pattern) for each in unlisted
-            )
+            is_known = any(tool.matches(pattern) for tool in known)
+            return is_known or any(each.may_offer(pattern) for each in unlisted)
 
         for rule, node in zip(self._rules, self._nodes, strict=True):
             patterns, condition = _patterns(rule), node.get("if")
@@ -70,17 +74,13 @@ class Permissions:
                         f"the rule's {pattern!r} matches no tool; {suggest(pattern, ids)}"
                     )
             template = templates.as_template(rule.if_)
-            if mistakes := list(templates.mistakes(template, _NAMES)):
+            if mistakes := list(templates.mistakes(template, _VARIABLES)):
                 yield from map(condition.problem, mistakes)
                 continue
             if not templates.is_expression(template):
                 yield condition.problem("`if` should be one expression, without {{ }} inside it")
-            fields = {
-                name
-                for tool in known
-                if any(map(tool.matches, patterns))
-                for name in tool.schema["properties"]
-            }
+            covered = [tool for tool in known if any(map(tool.matches, patterns))]
+            fields = {name for tool in covered for name in tool.schema["properties"]}
             if fields and not any(each.may_offer(pattern) for each in unlisted for pattern in patterns):
                 for name in templates.keys_read(template, "args") - fields - set(dir(dict)):
                     yield condition.problem(

@@ -14,18 +14,19 @@ from sgr_core.config import Config
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, Problem
 from sgr_core.registry import AgentRegistry, ToolRegistry
+from sgr_core.tools.builtin import sub_agent
 
 
 def unmatched_policies(config: Config) -> Iterator[Problem]:
     """Report each policy whose name is no tool, toolset or MCP server anywhere in the config."""
     for name, section in bare_policies(config):
         head = name.partition(".")[0]
-        if name == "*" or ToolRegistry.get(head) or name.removeprefix("agent_") in config.agents:
+        if name == "*" or ToolRegistry.get(head) or name.removeprefix(sub_agent.PREFIX) in config.agents:
             continue
-        if any(_means(name, known) for known in _names(config, name)):
+        if any(_may_refer_to(name, known) for known in _candidates(config, name)):
             continue
         if "." not in name or not peek(section.get("name"), config.config_dir):
-            advice = suggest(head, {known for known in _names(config, name) if known != "*"})
+            advice = suggest(head, {known for known in _candidates(config, name) if known != "*"})
             why = f"the policy for {name!r} matches no tool; {advice} (write a tool of a set or server as SET.TOOL)"
             yield Problem(str(section.origin), why, missing=head)
 
@@ -36,7 +37,7 @@ def _may_choose_tools(config: Config, agent: Node) -> bool:
     return inspect.getattr_static(strategy, "for_run", None) not in (None, vars(Strategy)["for_run"])
 
 
-def _means(name: str, known: str) -> bool:
+def _may_refer_to(name: str, known: str) -> bool:
     head = name.partition(".")[0]
     if known == "*":
         return "." not in name
@@ -45,7 +46,7 @@ def _means(name: str, known: str) -> bool:
     return name.startswith(f"{known}.") or plain_name(name) == plain_name(known)
 
 
-def _names(config: Config, name: str) -> Iterator[str]:
+def _candidates(config: Config, name: str) -> Iterator[str]:
     """Yield the names that a policy could be meant for, the cheapest first. `*` is for tools that code chooses."""
     if "." in name:
         yield from (key for key, tool in config.tools.items() if "base_class" in tool.node.fields)
@@ -62,7 +63,5 @@ def _names(config: Config, name: str) -> Iterator[str]:
         with contextlib.suppress(ConfigError):
             for tool in look_up(config, tree.get("tools").items, tree):
                 if tool.code:
-                    yield from (
-                        tool.name,
-                        getattr(tool.code, "tool_name", None) or getattr(tool.code, "__name__", ""),
-                    )
+                    yield tool.name
+                    yield getattr(tool.code, "tool_name", None) or getattr(tool.code, "__name__", "")

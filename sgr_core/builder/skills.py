@@ -3,11 +3,11 @@
 import functools
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from sgr_core._text import plain_name
 from sgr_core.builder.importer import mistake
 from sgr_core.config import Config
+from sgr_core.config.layers import places_for
 from sgr_core.config.normalize import tool_entry
 from sgr_core.config.sections.agent import SkillsConfig
 from sgr_core.config.tree import Node, code_name
@@ -55,6 +55,5 @@ def _absolute(path: Node) -> Node:
     """Find a folder next to the YAML file that names it, or else in the working directory."""
     if path.unset:
         return path
-    name = os.path.expanduser(path.value)  # noqa: PTH111 (it never raises)
-    places = [folder / name for folder in (path.origin.folder, Path.cwd()) if folder]
+    places = places_for(path)
     return replace(path, value=str(next(filter(os.path.isdir, places), places[0])), text=None, filled=())

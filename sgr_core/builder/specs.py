@@ -21,7 +21,7 @@ from sgr_core.config.validate import checked
 from sgr_core.errors import NotFound, Problem, UsageError, describe
 from sgr_core.hooks import call_hook
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry
-from sgr_core.tools.builtin import handoff
+from sgr_core.tools.builtin import handoff, sub_agent
 from sgr_core.tools.builtin.facts import FACT_TOOLS
 from sgr_core.tools.context import AgentContext
 
@@ -56,29 +56,31 @@ def agents_of(config: Config) -> dict[str, AgentDefinition]:
 
 def find_agent(config: Config, name: str) -> AgentDefinition:
     if name not in (agents := agents_of(config)):
-        advice = (
-            "that is a workflow (`sgr workflow run`)" if name in config.workflows else suggest(name, agents)
-        )
-        raise NotFound(f"no agent {name!r}; {advice}")
+        if name in config.workflows:
+            raise NotFound(f"no agent {name!r}; that is a workflow (`sgr workflow run`)")
+        raise NotFound(f"no agent {name!r}; {suggest(name, agents)}")
     return agents[name]
 
 
 def find_workflow(config: Config, name: str) -> WorkflowDefinition:
     if name not in config.workflows:
-        advice = (
-            "that is an agent (`sgr run`)" if name in agents_of(config) else suggest(name, config.workflows)
-        )
-        raise NotFound(f"no workflow {name!r}; {advice}")
+        if name in agents_of(config):
+            raise NotFound(f"no workflow {name!r}; that is an agent (`sgr run`)")
+        raise NotFound(f"no workflow {name!r}; {suggest(name, config.workflows)}")
     return config.workflows[name]
 
 
 def options_layer(**options: Any) -> Node:
     """Make a config layer of one run's options. Equal options give the same node, so that their build is reused."""
-    given = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
+    given = tuple(
+        (key, tuple(value) if isinstance(value, list) else value)
+        for key, value in options.items()
+        if value is not None
+    )
     try:
-        return _options_layer(tuple((key, value) for key, value in given.items() if value is not None))
-    except TypeError:  # it cannot be hashed
-        return _options_layer.__wrapped__(tuple((k, v) for k, v in given.items() if v is not None))
+        return _options_layer(given)
+    except TypeError:  # a value cannot be hashed, so bypass the cache
+        return _options_layer.__wrapped__(given)
 
 
 @functools.lru_cache(256)
@@ -101,6 +103,7 @@ def with_texts(layer: Node, **texts: str | None) -> Node:
 
 
 def agent_spec(config: Config, definition: AgentDefinition, options: Node = EMPTY) -> Node:
+    """Resolve an agent's definition under `config`, with one run's `options` on top."""
     tree = definition.tree(config, options)
     import_named(config)
     return _spec(config, tree, _agent_tools(config, tree, tree.get("tools")))
@@ -143,7 +146,7 @@ def reachable(spec: Node) -> list[Node]:
 def implied_tools(config: Config, tree: Node) -> Iterator[Node]:
     """Yield the tool entries that the keys `agents`, `handoffs` and `memory.facts` stand for."""
     agents = agents_of(config)
-    for key, prefix in (("agents", "agent_"), ("handoffs", handoff.PREFIX)):
+    for key, prefix in (("agents", sub_agent.PREFIX), ("handoffs", handoff.PREFIX)):
         for name in tree.get(key).items:
             if name.value in agents:
                 description = agents[name.value].tree(config).get("description").value
@@ -182,7 +185,7 @@ def _completed(
     for name, text in texts:
         if (file := tree.get("prompts", f"{name}_file")).value:
             spec = spec.with_value(("prompts", f"{name}_str"), Node(text, file.origin))
-    return _anchored(spec)
+    return _with_absolute_paths(spec)
 
 
 @functools.lru_cache(4096)
@@ -190,7 +193,7 @@ def _with_tools(tree: Node, tools: tuple[ToolReference, ...]) -> Node:
     return tree.with_fields(tools=Node(tool_table(tools, tree.get("search")), tree.get("tools").origin))
 
 
-def _anchored(spec: Node) -> Node:
+def _with_absolute_paths(spec: Node) -> Node:
     """Make the paths that are relative to a YAML file absolute."""
     for name, server in spec.get("mcp", "mcpServers").fields.items():
         if (folder := server.get("command").origin.folder) and "command" in server.fields:
@@ -205,6 +208,7 @@ def _anchored(spec: Node) -> Node:
 
 
 def is_dynamic(node: Node) -> bool:
+    """Tell whether a setting is a function that gives its value for each run."""
     return callable(node.value) or "function" in node.fields
 
 
@@ -245,4 +249,5 @@ def _with_values(below: tuple[Node, ...], layer: Node, keys: tuple[str, ...]) ->
 
 
 def tool_entries(config: Config, items: list[Node], search: Node = EMPTY, tree: Node = EMPTY) -> list[Node]:
+    """Return the merged entry of each tool in `items`, outside any agent's spec."""
     return tool_table(look_up(config, items, tree), search)

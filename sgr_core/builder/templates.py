@@ -15,7 +15,7 @@ from sgr_core.errors import Problem, SgrError, describe
 if TYPE_CHECKING:
     import jinja2
 
-_WHOLE = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)*)\}\}\s*", re.DOTALL)
+_ONE_EXPRESSION = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)*)\}\}\s*", re.DOTALL)
 
 
 @functools.cache
@@ -45,13 +45,13 @@ def _printed(value: Any) -> Any:
 
 
 def as_template(expression: str) -> str:
-    """`if` and `foreach` may be written with or without braces."""
-    return expression if _WHOLE.fullmatch(expression) else f"{{{{ {expression} }}}}"
+    """Put braces around an expression that has none, since `if` and `foreach` may be written either way."""
+    return expression if _ONE_EXPRESSION.fullmatch(expression) else f"{{{{ {expression} }}}}"
 
 
 @functools.lru_cache(1024)
 def _compiled(template: str) -> Callable[..., Any]:
-    if whole := _WHOLE.fullmatch(template):
+    if whole := _ONE_EXPRESSION.fullmatch(template):
         return _environment().compile_expression(whole[1].strip("-"), undefined_to_none=False)
     return _environment().from_string(template).render
 
@@ -77,12 +77,13 @@ def step_problems(workflow: Node) -> list[Problem]:
     """Find repeated ids, broken templates, and references to steps that have not finished by then."""
     if not workflow.get("steps").items:
         return []
-    check = _Check()
-    check.templates(workflow.get("output"), check.sequence(workflow.get("steps"), set(), False), False)
+    check = _StepChecker()
+    finished = check.sequence(workflow.get("steps"), set(), in_loop=False)
+    check.templates(workflow.get("output"), finished, in_loop=False)
     return check.problems
 
 
-class _Check:
+class _StepChecker:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self.ids: set[str] = set()
@@ -103,9 +104,11 @@ class _Check:
         self.templates(step.get("if"), finished, in_loop, is_expression=True)
         for key in ("prompt", "args", "approval"):
             self.templates(step.get(key), finished, in_loop)
-        inner = [self.step(leg, finished, in_loop) for leg in step.get("parallel").items]
+        inner = [self.step(branch, finished, in_loop) for branch in step.get("parallel").items]
         inner += [self.sequence(step.get(key), finished, in_loop) for key in ("steps", "else")]
-        return finished | {name} if loops else finished.union([name], *inner)
+        if loops:  # the inner steps' outputs exist only inside the loop
+            return finished | {name}
+        return finished.union([name], *inner)
 
     def templates(self, node: Node, finished: set[str], in_loop: bool, is_expression: bool = False) -> None:
         for path, leaf in node.leaves():
@@ -140,7 +143,7 @@ def mistakes(template: str, known: Collection[str], steps: Collection[str] = ())
 
 
 def is_expression(template: str) -> bool:
-    return bool(_WHOLE.fullmatch(template))
+    return bool(_ONE_EXPRESSION.fullmatch(template))
 
 
 def names_read(template: str) -> set[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from sgr_core._text import plain_name
-from sgr_core.builder.importer import peek
+from sgr_core.builder.importer import is_subclass, peek
 from sgr_core.config import Config
 from sgr_core.config.normalize import kinds_of, tool_entry
 from sgr_core.config.secrets import is_secret
@@ -35,10 +35,10 @@ def look_up(config: Config, items: Iterable[Node], tree: Node = EMPTY) -> tuple[
     """Resolve the items of an agent's `tools` list, and add the tools that its strategy needs and they lack."""
     items, strategy = list(items), tree.get("base_class")
     plain = {item: _look_up(config, item, tree) for item in items if "." not in tool_entry(item)[0]}
-    listed = {tool.name for tool in plain.values() if _is_class(tool.code, Toolset)}
+    listed = {tool.name for tool in plain.values() if is_subclass(tool.code, Toolset)}
     tools: list[ToolReference] = []
     for item in items:
-        tools += [plain[item]] if item in plain else _dotted(config, item, tree, listed)
+        tools += [plain[item]] if item in plain else _look_up_dotted(config, item, tree, listed)
     if "workflow" not in tree.fields:
         for name in getattr(peek(strategy, config.config_dir, AgentRegistry), "required_tools", ()):
             if not any(_serves_as(tool, name) for tool in tools):
@@ -58,13 +58,13 @@ def _policy_entries(config: Config, tree: Node, tools: list[ToolReference]) -> I
     """Yield the top-level policies for the tools of the agent's toolsets, however the agent takes those."""
     sets = [
         *tree.get("mcp", "mcpServers").fields,
-        *(tool.name for tool in tools if _is_class(tool.code, Toolset)),
+        *(tool.name for tool in tools if is_subclass(tool.code, Toolset)),
     ]
     listed = {tool.name for tool in tools}
     for name, section in bare_policies(config):
         is_in_set = any(name.startswith(f"{each}.") for each in sets)
         if name not in listed and (is_in_set or is_pattern(name.partition(".")[0])):
-            yield ToolReference(name, section.get("name"), _marked(section), None)
+            yield ToolReference(name, section.get("name"), _as_policy_only(section), None)
 
 
 def is_pattern(name: str) -> bool:
@@ -72,11 +72,11 @@ def is_pattern(name: str) -> bool:
 
 
 @functools.lru_cache(1024)
-def _marked(section: Node) -> Node:
+def _as_policy_only(section: Node) -> Node:
     return section.with_fields(**{POLICY_ONLY: Node(True, section.origin)})
 
 
-def _dotted(config: Config, item: Node, tree: Node, listed_toolsets: set[str]) -> list[ToolReference]:
+def _look_up_dotted(config: Config, item: Node, tree: Node, listed_toolsets: set[str]) -> list[ToolReference]:
     """Resolve `SET.TOOL`, which brings its toolset's entry along, or else a dotted path."""
     name, own = tool_entry(item)
     prefix = name.partition(".")[0]
@@ -86,7 +86,7 @@ def _dotted(config: Config, item: Node, tree: Node, listed_toolsets: set[str]) -
             return [selection, ToolReference(f"{prefix}.*", _named(f"{prefix}.*", item.origin), EMPTY, None)]
         if prefix in config.tools or ToolRegistry.get(prefix):
             toolset = _look_up(config, _named(prefix, item.origin), tree)
-            if _is_class(toolset.code, Toolset):
+            if is_subclass(toolset.code, Toolset):
                 return [toolset, selection]
     return [_look_up(config, item, tree)]
 
@@ -102,23 +102,25 @@ def _look_up(config: Config, item: Node, tree: Node) -> ToolReference:
     if not source and "." in name and _may_be_remote(name, tree):
         return ToolReference(name, item, section or EMPTY, None)
     code = peek(source or _named(name, item.origin), config.config_dir, ToolRegistry)
-    section = section or _respelled(config, name, code)
-    return ToolReference(
-        name, item, _with_policy(section, _policy_of_code(config, name, code, source, section)), code
-    )
+    section = section or _section_by_other_name(config, name, code)
+    section = _with_policy(section, _policy_of_code(config, name, code, source, section))
+    return ToolReference(name, item, section, code)
 
 
 def _policy_of_code(config: Config, name: str, code: Any, source: Node | None, section: Node) -> Node:
     """Find the policy that `tools:` gives the same code under its own name or its dotted path."""
     if not code:
         return EMPTY
-    names = [getattr(code, "__name__", name), code_name(code), *([source.value] if source else [])]
-    names += [name_of(code)] if _is_class(code, BaseTool) else []
+    names = [getattr(code, "__name__", name), code_name(code)]
+    if source:
+        names.append(source.value)
+    if is_subclass(code, BaseTool):
+        names.append(name_of(code))
     for key in (key for each in names if isinstance(each, str) for key in config.tools.spelled_like(each)):
         other = config.tools[key].tree(config)
         if other is section or "policy" not in other.fields or ("." in key and key not in names):
             continue
-        theirs = peek(other.fields.get("base_class", other.get("name")), config.config_dir, ToolRegistry)
+        theirs = _code_of(config, other)
         if "base_class" not in other.fields and theirs in (None, code):
             return other
         if theirs == code and not source:  # an entry with a `base_class` of its own is a tool of its own
@@ -133,31 +135,32 @@ def _with_policy(section: Node, other: Node) -> Node:
     return section.with_fields(policy=merge(other.get("policy"), section.fields.get("policy", EMPTY)))
 
 
+def _code_of(config: Config, section: Node) -> Any:
+    """Return the code that an entry under `tools:` names, by its `base_class` or else by its own name."""
+    return peek(section.fields.get("base_class", section.get("name")), config.config_dir, ToolRegistry)
+
+
 def _may_be_remote(name: str, tree: Node) -> bool:
     """`bank.balance` of the MCP server `bank` must not import bank.py, which may be that server's script."""
     return tree is EMPTY or any(name.startswith(f"{key}.") for key in tree.get("mcp", "mcpServers").fields)
 
 
-def _respelled(config: Config, name: str, code: Any) -> Node:
+def _section_by_other_name(config: Config, name: str, code: Any) -> Node:
     """Find the same tool's entry under another of its names, so that no spelling escapes a policy."""
-    names = [name, code.__name__, name_of(code)] if _is_class(code, BaseTool) else [name]
+    names = [name, code.__name__, name_of(code)] if is_subclass(code, BaseTool) else [name]
     for key in (key for spelling in names for key in config.tools.spelled_like(spelling)):
         section = config.tools[key].tree(config)
         if "." in key and "base_class" not in section.fields:
             continue
-        theirs = peek(section.fields.get("base_class", section.get("name")), config.config_dir, ToolRegistry)
+        theirs = _code_of(config, section)
         if code and (theirs == code if theirs else "base_class" not in section.fields):
             return section
     return EMPTY
 
 
 def _serves_as(tool: ToolReference, name: str) -> bool:
-    names = [tool.name, name_of(tool.code)] if _is_class(tool.code, BaseTool) else [tool.name]
-    return plain_name(name) in map(plain_name, names) or _is_class(tool.code, ToolRegistry.get(name))
-
-
-def _is_class(code: Any, base: Any) -> bool:
-    return isinstance(code, type) and isinstance(base, type) and issubclass(code, base)
+    names = [tool.name, name_of(tool.code)] if is_subclass(tool.code, BaseTool) else [tool.name]
+    return plain_name(name) in map(plain_name, names) or is_subclass(tool.code, ToolRegistry.get(name))
 
 
 @functools.lru_cache(8192)
@@ -170,9 +173,9 @@ def tool_table(tools: Iterable[ToolReference], search: Node) -> list[Node]:
     table: dict[str, Node] = {}
     codes: dict[str, Any] = {}
     for name, item, section, code in tools:
-        if name not in table and code:
+        if name not in table and code and section.get("name").value != name:
             same = (key for key in table if codes[key] == code and plain_name(key) == plain_name(name))
-            name = next(same, name) if section.get("name").value != name else name
+            name = next(same, name)
         first = table.get(name) or merge(
             _from_search(code, search), section.with_fields(name=Node(name, item.origin))
         )
@@ -183,7 +186,7 @@ def tool_table(tools: Iterable[ToolReference], search: Node) -> list[Node]:
 
 
 def _from_search(code: Any, search: Node) -> Node:
-    keys = code.search_settings if _is_class(code, BaseTool) else ()
+    keys = code.search_settings if is_subclass(code, BaseTool) else ()
     nodes = {key: search.fields[key] for key in keys if key in search.fields}
     # Under `search`, a ${VAR} is an ordinary setting. It stays one, and so is stored with the run.
     plain = {k: n if is_secret(("search", k), n) else replace(n, text=None) for k, n in nodes.items()}
@@ -192,7 +195,9 @@ def _from_search(code: Any, search: Node) -> Node:
 
 def _normalized(entry: Node, code: Any) -> Node:
     """Read `country: no` and `version: 1.10` as text for a tool that wants text."""
-    if _is_class(code, Toolset) and "base_class" not in entry.fields:  # which records the YAML file's folder
+    if (
+        is_subclass(code, Toolset) and "base_class" not in entry.fields
+    ):  # which records the YAML file's folder
         entry = entry.with_fields(base_class=entry.get("name"))
     kwargs = entry.without(*NOT_KWARGS).fields
     bare = {key: n for key, n in kwargs.items() if n.text and not isinstance(n.value, str | None)}
@@ -200,8 +205,10 @@ def _normalized(entry: Node, code: Any) -> Node:
         if bare and code:
             cls: Any = code if isinstance(code, type) else from_function(code, frozenset(kwargs))
             model = cls if issubclass(cls, Toolset) else cls.config_model
-            for name, field in model.model_fields.items() if model else ():
-                node, kinds = bare.get(key := field.alias or name), kinds_of(cast(Any, field.annotation))
+            fields = model.model_fields if model else {}
+            for name, field in fields.items():
+                key = field.alias or name
+                node, kinds = bare.get(key), kinds_of(cast(Any, field.annotation))
                 if node and str in kinds and type(node.value) not in kinds:
                     entry = entry.with_fields(**{key: replace(node, value=node.text, text=None)})
     return entry

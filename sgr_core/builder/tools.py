@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sgr_core._text import Json, one_line, plain_name, suggest
-from sgr_core.builder.importer import load, mistake, peek
+from sgr_core.builder.importer import is_dotted_path, is_subclass, load, load_function, mistake, peek
 from sgr_core.builder.specs import is_dynamic
 from sgr_core.builder.tool_specs import NOT_KWARGS, POLICY_ONLY
 from sgr_core.builder.toolsets import BuiltToolset
@@ -24,10 +24,9 @@ from sgr_core.errors import ConfigError, Problem, describe
 from sgr_core.registry import ToolRegistry
 from sgr_core.tools import BaseTool, FinalAnswerTool
 from sgr_core.tools.base import name_of
-from sgr_core.tools.builtin import handoff
+from sgr_core.tools.builtin import handoff, sub_agent
 from sgr_core.tools.builtin.facts import FACT_TOOLS
 from sgr_core.tools.builtin.mcp.toolset import McpToolset
-from sgr_core.tools.builtin.sub_agent import SubAgent
 from sgr_core.tools.function import from_function
 from sgr_core.tools.output import typed_answer
 from sgr_core.tools.project_files import ProjectFiles
@@ -46,7 +45,8 @@ def build_toolsets(
     toolsets: dict[str, BuiltToolset] = {}
     problems: list[Problem] = []
     sets = [*servers, *(e.get("name").value for e in entries if _is_toolset(e.get("base_class"), config))]
-    selections, policies = [], [entry for entry in entries if POLICY_ONLY in entry.fields]
+    policies = [entry for entry in entries if POLICY_ONLY in entry.fields]
+    selections = []
     for entry in (entry for entry in entries if entry not in policies):
         name = entry.get("name").value
         owner = next((owner for owner in sets if name.startswith(f"{owner}.")), None)
@@ -71,55 +71,40 @@ def build_toolsets(
 
 
 def _is_toolset(code: Node, config: Config) -> bool:
-    return isinstance(cls := peek(code, config.config_dir, ToolRegistry), type) and issubclass(cls, Toolset)
+    return is_subclass(peek(code, config.config_dir, ToolRegistry), Toolset)
 
 
 def _mcp_server(name: str, entry: Node, agent: AgentConfig, config: Config) -> BuiltToolset:
     def names(tool: str) -> list[str]:
         usual = f"{name}_{tool}" if len(agent.mcp.mcpServers) > 1 else tool
-        return [
-            usual,
-            f"mcp_{usual}",
-            f"{usual[:50]}_{hashlib.sha256(f'{name}.{tool}'.encode()).hexdigest()[:6]}",
-        ]
+        digest = hashlib.sha256(f"{name}.{tool}".encode()).hexdigest()
+        return [usual, f"mcp_{usual}", f"{usual[:50]}_{digest[:6]}"]
 
     server = agent.mcp.mcpServers[name]
     functions = {
-        header: _header_function(node.fields.get("function", node), config)
+        header: load_function(node.fields.get("function", node), config.config_dir)
         for header, node in entry.get("headers").fields.items()
         if is_dynamic(node)
     }
     settings = {"name": name, "server": server.model_dump(exclude={"policy"}), "header_functions": functions}
-    policy, options = (
-        server.policy.model_dump(exclude_unset=True),
-        {"result_limit": agent.execution.mcp_context_limit},
-    )
+    policy = server.policy.model_dump(exclude_unset=True)
+    options = {"result_limit": agent.execution.mcp_context_limit}
     return BuiltToolset(
         McpToolset.model_validate(settings), entry, names, settings, policy, tool_options=options
     )
 
 
-def _header_function(node: Node, config: Config) -> Any:
-    if not callable(function := load(node, config.config_dir)):
-        raise mistake(node, f"{node.value} should be a function")
-    return function
-
-
 def _build_toolset(entry: Node, agent: AgentConfig, config: Config) -> BuiltToolset:
     name, code, given = entry.get("name").value, entry.get("base_class"), entry.without(*NOT_KWARGS)
     policy = build(entry.fields.get("policy", EMPTY), Policy).model_dump(exclude_unset=True)
-    if name.startswith("agent_") and name.removeprefix("agent_") in agent.agents:
+    if name.startswith(sub_agent.PREFIX) and (target := name.removeprefix(sub_agent.PREFIX)) in agent.agents:
         if policy.get("timeout"):
             raise mistake(
                 entry.get("policy", "timeout"), "limit a sub-agent by its own execution.max_seconds"
             )
-        about = str(entry.get("description").value or "")
-        return BuiltToolset(
-            SubAgent(name=name, agent=name.removeprefix("agent_"), description=about),
-            entry,
-            lambda _: [name],
-            policy=policy,
-        )
+        description = str(entry.get("description").value or "")
+        delegate = sub_agent.SubAgent(name=name, agent=target, description=description)
+        return BuiltToolset(delegate, entry, lambda _: [name], policy=policy)
     if tool := _implied_tool(entry, agent):
         return BuiltToolset(SingleTool(name=name, tool=tool), entry, lambda _: [name], policy=policy)
     if _is_toolset(code, config):
@@ -168,7 +153,7 @@ def _shown_name(cls: type[BaseTool], name: str, has_base_class: bool) -> str:
 
 def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseTool]:
     name = str(node.value)
-    is_bare = isinstance(node.value, str) and not node.unset and "." not in name and ":" not in name
+    is_bare = isinstance(node.value, str) and not node.unset and not is_dotted_path(name)
     if is_bare and not ToolRegistry.get(name):
         known = [
             *config.tools,
@@ -180,7 +165,7 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
             advice = f"for your own code write a dotted path, such as tools.{name}, or {advice}"
         raise mistake(node, f"unknown tool {name!r}; {advice}", name)
     code = load(node, config.config_dir, ToolRegistry)
-    is_tool = isinstance(code, type) and issubclass(code, BaseTool)
+    is_tool = is_subclass(code, BaseTool)
     if not is_tool and (isinstance(code, type) or not callable(code)):
         raise mistake(node, f"{name} should be a subclass of BaseTool, or a function")
     if is_tool and not any("__call__" in vars(base) for base in code.__mro__):
@@ -216,7 +201,7 @@ def _checked_kwargs(cls: type[BaseTool], given: Node, kwargs: Json, name: str) -
 
 
 def _validated(model: type[M], given: Node, values: Json, name: str, more_keys: Iterable[str] = ()) -> M:
-    """Validate an entry's settings, and report each mistake at its line. An unset variable is none yet."""
+    """Validate an entry's settings, and report each mistake at its line. A value whose variable is unset is skipped."""
     problems = []
     try:
         return model.model_validate(values)
@@ -226,21 +211,12 @@ def _validated(model: type[M], given: Node, values: Json, name: str, more_keys: 
             if item["type"] == "missing":
                 problems.append(node.problem(f"{name} needs the setting {key!r}; add it to the tool's entry"))
             elif item["type"] == "extra_forbidden" and key in given.fields:
-                problems.append(
-                    node.problem(
-                        f"{name} has no setting {key!r}; {suggest(key, [*_keys(model), *more_keys])}"
-                    )
-                )
+                advice = suggest(key, [*_keys(model), *more_keys])
+                problems.append(node.problem(f"{name} has no setting {key!r}; {advice}"))
             elif not node.unset:
-                why = (
-                    item["msg"]
-                    .removeprefix("Value error, ")
-                    .removeprefix("Input ")
-                    .partition(", unable to")[0]
-                )
-                problems.append(
-                    node.problem(f"the setting {key} of {name}: {why}" if key else f"{name}: {why}")
-                )
+                why = item["msg"].removeprefix("Value error, ").removeprefix("Input ")
+                subject = f"the setting {key} of {name}" if key else name
+                problems.append(node.problem(f"{subject}: {why.partition(', unable to')[0]}"))
     if problems:
         raise ConfigError(problems)
     return model.model_construct(**values)

@@ -43,7 +43,9 @@ class Listing(NamedTuple):
 
 @dataclass(eq=False)
 class BuiltToolset:
-    toolset: Toolset  # never opened
+    """A toolset together with the names, policies and selection of tools that one agent gives it."""
+
+    toolset: Toolset  # this instance is never opened
     entry: Node  # where the config sets it up
     names: Callable[[str], list[str]]  # from a tool's own name to those that the model may see, best first
     settings: Json = field(default_factory=dict)  # to make the instance that is opened
@@ -84,10 +86,9 @@ class BuiltToolset:
         """Yield each tool that the agent takes, with the keys that are set in its policy."""
         offered = {name_of(tool): tool for tool in listing.tools}
         prefix = f"{self.name}."
+        policies = {entry.get("name").value: entry for entry in self.policies}
         named = {
-            name.removeprefix(prefix): e
-            for e in self.policies
-            if (name := e.get("name").value).startswith(prefix)
+            name.removeprefix(prefix): entry for name, entry in policies.items() if name.startswith(prefix)
         }
         for pattern, entry in (named | self.selections).items():
             if (
@@ -103,21 +104,22 @@ class BuiltToolset:
                 why = f"the {kind} {self.name!r} has no tool {pattern!r}; {suggest(pattern, offered)}"
                 raise ToolError(why) if self.is_remote else mistake(entry, why)
         patterns = ["*"] if "*" in self.selections or not self.selections else self.selections
-        for name in dict.fromkeys(
-            name for pattern in patterns for name in offered if _matches(name, pattern)
-        ):
+        taken = [name for pattern in patterns for name in offered if _matches(name, pattern)]
+        for name in dict.fromkeys(taken):
             yield offered[name], self._policy(offered[name])
 
     def _policy(self, tool: type[BaseTool]) -> Json:
         """Merge the policies that match a tool. Its own id wins over a pattern, and the agent over the top level."""
         tool_id, policy = self.tool_id(tool), dict(self.policy)
-        entries = [*(() if issubclass(tool, ControlTool) else self.policies), *self.selections.values()]
+        entries = list(self.selections.values())
+        if not issubclass(tool, ControlTool):
+            entries = self.policies + entries
         matching = [entry for entry in entries if _matches(tool_id, entry.get("name").value)]
         for entry in sorted(matching, key=lambda entry: _specificity(entry.get("name").value, tool_id)):
             policy |= entry.get("policy").plain() or {}
-        return (
-            policy | self.policy if tool_id == self.name or isinstance(self.toolset, SingleTool) else policy
-        )
+        if tool_id == self.name or isinstance(self.toolset, SingleTool):
+            policy |= self.policy  # the toolset's entry is the tool's own
+        return policy
 
     def may_offer(self, pattern: str) -> bool:
         """Tell whether an id or glob pattern could match one of its tools, before they are known."""
@@ -125,16 +127,14 @@ class BuiltToolset:
         return fnmatchcase(self.name, head) or pattern.startswith((f"{self.name}.", "*"))
 
     def tool_id(self, tool: type[BaseTool]) -> str:
+        """Return the id by which policies and permissions know a tool: `SET.TOOL`, or a single tool's name."""
         if isinstance(self.toolset, SingleTool):
             shown = self.names("")[0]
-            return (
-                shown
-                if not self.name.isidentifier() or plain_name(shown) == plain_name(self.name)
-                else self.name
-            )
-        return (
-            self.name if name_of(tool) == self.name and not self.is_remote else f"{self.name}.{name_of(tool)}"
-        )
+            is_alias = self.name.isidentifier() and plain_name(shown) != plain_name(self.name)
+            return self.name if is_alias else shown
+        if name_of(tool) == self.name and not self.is_remote:
+            return self.name
+        return f"{self.name}.{name_of(tool)}"
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -170,7 +170,9 @@ def toolbox_of(listings: Iterable[tuple[BuiltToolset, Listing]]) -> Toolbox:
 
 def _with_own_name(tool: type[BaseTool], name: str) -> str | None:
     """Put a name that providers cannot take into the description, so that a prompt can still refer to it."""
-    description, name = description_of(tool), tool.agent if issubclass(tool, DelegateTool) else name
+    description = description_of(tool)
+    if issubclass(tool, DelegateTool):
+        name = tool.agent
     return None if name.isascii() or description.startswith(f"{name}:") else f"{name}: {description}".strip()
 
 

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from sgr_core.config.secrets import is_secret_path
 from sgr_core.config.sections.document import Settings
-from sgr_core.config.tree import EMPTY, Node, Origin
+from sgr_core.config.tree import DEFINITION_SECTIONS, EMPTY, Node, Origin
 from sgr_core.config.validate import checked
 from sgr_core.config.yaml_file import parse_scalar, read_text
 from sgr_core.errors import ConfigError, Problem
@@ -77,7 +77,7 @@ class Environment:
                     problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
             elif not all(parts):
                 problems.append(Problem(str(origin), "names no setting; write it like SGR__LLM__MODEL"))
-            elif parts[0].lower() in ("agents", "tools", "workflows", "schedules"):
+            elif parts[0].lower() in DEFINITION_SECTIONS:
                 advice = "definitions come from YAML, where a value can be ${VARIABLE}"
                 problems.append(Problem(str(origin), f"has no effect; {advice}", warning=True))
             elif text or name.upper().endswith(("_DIR", "PROXY")):
@@ -104,7 +104,8 @@ def _holds_a_secret(name: str) -> bool:
 
 def _decode(name: str, text: str, origin: Origin, source: EnvSettingsSource) -> tuple[list[str], Node]:
     """Return the path that a variable sets and its value. Scalars are read as they are in YAML."""
-    source.env_vars, path = {name.lower(): text}, list[str]()
+    source.env_vars = {name.lower(): text}
+    path: list[str] = []
     value: Any = source()
     for part in name.split("__")[1:]:
         key, value = next(iter(value.items())) if isinstance(value, dict) and value else (part.lower(), None)

@@ -55,10 +55,15 @@ def inherited(layer: Node) -> Node:
     return layer.without(*(layer.fields.keys() - Inherited.model_fields.keys()))
 
 
-def find_file(node: Node) -> Path:
-    """Find the file that a value names: next to its YAML file, or else in the working directory."""
+def places_for(node: Node) -> list[Path]:
+    """List where the path in a value may be: next to its YAML file, or else in the working directory."""
     name: str = os.path.expanduser(node.value)  # noqa: PTH111 (unlike Path's methods, these never raise)
-    places = [folder / name for folder in (node.origin.folder, Path.cwd()) if folder]
+    return [folder / name for folder in (node.origin.folder, Path.cwd()) if folder]
+
+
+def find_file(node: Node) -> Path:
+    """Return the file that a value names. Raises `ConfigError` if there is none."""
+    places = places_for(node)
     if found := next((place for place in places if os.path.isfile(place)), None):  # noqa: PTH113
         return found
     looked = " and ".join(dict.fromkeys(str(place.parent) for place in places))

@@ -31,6 +31,7 @@ _FOREIGN_KEYS = {  # an agent's keys as other frameworks spell them
     "mcp_servers": "mcp: {mcpServers: ...}",
 }
 _FOREIGN_APPROVAL_KEYS = ("requires_approval", "require_approval", "needs_approval", "approval_required")
+_APPROVAL_ADVICE = "to wait for a person, write `policy: {approval: required}`"
 
 
 @functools.cache
@@ -148,7 +149,7 @@ class Normalizer:
         elif (
             model is MCPServer and key in _FOREIGN_APPROVAL_KEYS and node.value not in (False, None, "never")
         ):
-            advice = "to wait for a person, write `policy: {approval: required}`"
+            advice = _APPROVAL_ADVICE
         elif (
             model is Document
             and key == "servers"
@@ -163,7 +164,7 @@ class Normalizer:
             if model is not ToolConfig:
                 self.problems.append(node.problem(f"{dotted(path)} {_unknown_key_warning(key, model)}", True))
             elif key in _FOREIGN_APPROVAL_KEYS:
-                advice = "to wait for a person, write `policy: {approval: required}`"
+                advice = _APPROVAL_ADVICE
                 self.problems.append(node.problem(f"{dotted(path)} is only a kwarg; {advice}", warning=True))
             return key
         self.problems.append(node.problem(f"unknown key {dotted(path)}; {advice}"))
@@ -175,7 +176,8 @@ class Normalizer:
         if not isinstance(node.value, list):
             why = "should be a list, such as [a, b], or {function: dotted.path}"
             self.problems.append(node.problem(f"{dotted(path)} {why}"))
-        entries, classes = [], dict[str, Any]()
+        entries: list[Node] = []
+        classes: dict[str, Any] = {}
         for position, item in enumerate(node.items):
             name, settings = tool_entry(item)
             if not name:
@@ -203,9 +205,9 @@ def tool_entry(item: Node) -> tuple[str, Node]:
         return name, merge(code_given, item.without("name"))
     if len(item.fields) == 1:
         ((name, settings),) = item.fields.items()
-        return name if settings.value is None or isinstance(settings.value, dict) else "", settings
+        return (name if isinstance(settings.value, dict | None) else ""), settings
     name = item.value if item.text is None else item.text
-    return name if isinstance(name, str) else "", Node({}, item.origin)
+    return (name if isinstance(name, str) else ""), Node({}, item.origin)
 
 
 def _with_skills_block(section: Node) -> Node:

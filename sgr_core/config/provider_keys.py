@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sgr_core.config.providers import PROVIDERS, Lookup, given_url, prefix_of, provider_url
+from sgr_core.config.sections.tools import TAVILY_URL
 from sgr_core.config.tree import Node, Origin
 
 
@@ -17,9 +18,7 @@ class ProviderKey(NamedTuple):
 PROVIDER_KEYS = (
     *(ProviderKey(each.key_variable, each.url) for each in PROVIDERS.values() if each.key_variable),
     ProviderKey("GOOGLE_API_KEY", PROVIDERS["gemini"].url),
-    ProviderKey(
-        "TAVILY_API_KEY", "https://api.tavily.com", "search", "tavily_api_key", "tavily_api_base_url"
-    ),
+    ProviderKey("TAVILY_API_KEY", TAVILY_URL, "search", "tavily_api_key", "tavily_api_base_url"),
 )
 
 

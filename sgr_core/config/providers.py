@@ -36,6 +36,7 @@ PROVIDERS = {
     "ollama": Provider(f"http://127.0.0.1:{OLLAMA_PORT}/v1", "chat", None, "qwen3"),
 }
 
+_ADDRESS_KEYS: tuple[str, ...] = ("model", "base_url")  # the `llm` settings that choose the server
 # The `llm` settings that are written for one server, each with its default. No other server inherits them.
 SERVER_SETTINGS: Json = {
     "api": None,
@@ -52,20 +53,20 @@ SERVER_SETTINGS: Json = {
 def prefix_of(model: Any) -> str | None:
     """Return the provider that a model's name starts with. Of a list of names, the first counts."""
     name = model[0] if isinstance(model, list) and model else model
-    prefix, colon, _ = name.partition(":") if isinstance(name, str) else ("", "", "")
+    if not isinstance(name, str):
+        return None
+    prefix, colon, _ = name.partition(":")
     return prefix if colon and prefix in PROVIDERS else None
 
 
 def provider_url(prefix: str | None, lookup: Lookup) -> str:
-    """Return a provider's base URL, and OpenAI's for None. Ollama's is moved by its own variable."""
+    """Return a provider's base URL, and OpenAI's for None. Ollama's comes from OLLAMA_HOST if that is set."""
     if prefix == "ollama" and (host := (lookup(OLLAMA_HOST) or "").strip().rstrip("/")):
         if "://" not in host:
             has_port = ":" in urlsplit(f"//{host}").netloc.rpartition("]")[2]
             host = f"http://{host}" if has_port else f"http://{host}:{OLLAMA_PORT}"
-        return (
-            host.replace("://0.0.0.0", "://127.0.0.1").replace("://:", "://127.0.0.1:").removesuffix("/v1")
-            + "/v1"
-        )
+        host = host.replace("://0.0.0.0", "://127.0.0.1").replace("://:", "://127.0.0.1:")
+        return host.removesuffix("/v1") + "/v1"
     return PROVIDERS[prefix or "openai"].url
 
 
@@ -103,9 +104,8 @@ def _addresses(layers: tuple[Node, ...]) -> list[tuple[int, dict[str, Node]]]:
     found = []
     for position, layer in enumerate(layers):
         written = layer.get("llm").fields.items()
-        if fields := {
-            key: node for key, node in written if key in ("model", "base_url") and node.origin != DEFAULT
-        }:
+        fields = {key: node for key, node in written if key in _ADDRESS_KEYS and node.origin != DEFAULT}
+        if fields:
             found.append((position, fields))
     return found
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from sgr_core.config.redact import MASK as MASK
 from sgr_core.config.redact import Redactor, looks_random
-from sgr_core.config.tree import CODE, VARIABLE, KeyPath, Node, code_name, last_key
+from sgr_core.config.tree import DEFINITION_SECTIONS, VARIABLE, KeyPath, Node, code_name, last_key
 
 _SECRET_NAME = re.compile(
     r"(^|_|api|access|auth|secret|private)(keys?|token|pwd|pass|pat|auth|dsn)(_?\d+|_value)?$"
@@ -40,12 +40,13 @@ _CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 # Users choose the keys under these.
-_USER_NAMED = ("agents", "tools", "workflows", "schedules", "mcpServers", "prices")
+_USER_NAMED = (*DEFINITION_SECTIONS, "mcpServers", "prices")
 _SCHEMAS = (("output",), ("request_output",), ("request_tools",))
 _TEMPLATE = re.compile(r"(Bearer )?\{\{[^{}]*\}\}")
 
 
 def is_secret(path: KeyPath, node: Node) -> bool:
+    """Tell whether all or part of the value at `path` has to be masked."""
     return isinstance(node.value, str | int | float) and bool(shown(path, node) != node.value)
 
 
@@ -106,6 +107,7 @@ def listed(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
 
 
 def names_a_secret(path: KeyPath) -> bool:
+    """Tell whether a path's last key is surely that of a secret: `api_key` is, and `sort_key` is not."""
     name = last_key(path)
     return _is_secret_name(name) and not _ORDINARY_KEY.fullmatch(name)
 
@@ -154,9 +156,12 @@ class Scrubber:
                 if not credentials:
                     group = certain if _is_credential(path, value) else possible
                     group.update([value, value.strip().removeprefix("Bearer ")])
+        self._make_redactors()
+
+    def _make_redactors(self) -> None:
         # A very short key is a placeholder, such as "none" or "ollama", and an ordinary word elsewhere.
-        self._mask_certain = Redactor(secret for secret in certain if len(secret) > 6)
-        self._mask_all = Redactor(secret for secret in certain | possible if len(secret) > 6)
+        self._mask_certain = Redactor(secret for secret in self._certain if len(secret) > 6)
+        self._mask_all = Redactor(secret for secret in self._certain | self._possible if len(secret) > 6)
 
     def copy(self) -> "Scrubber":
         """Return a scrubber that can learn more secrets without this one learning them."""
@@ -168,7 +173,7 @@ class Scrubber:
         """Add a secret that came from elsewhere than the settings."""
         if secret not in self._certain:
             self._certain.update([secret, secret.strip().removeprefix("Bearer ")])
-            self.learn(Node(None, CODE))
+            self._make_redactors()
 
     def result(self, text: str) -> str:
         """Mask keys, tokens and passwords. Other hidden values may be ordinary words, so they stay."""

@@ -12,9 +12,10 @@ from sgr_core.config.layers import agent_defaults
 from sgr_core.config.providers import prefix_of
 from sgr_core.config.secrets import BLOCKS, MASK, is_secret, listed, masked, shown
 from sgr_core.config.sections.agent import Inherited
-from sgr_core.config.tree import DEFAULT, VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand
+from sgr_core.config.tree import DEFAULT, VARIABLE, KeyPath, Node, Origin, code_name, dotted, expand, last_key
 
-_FOUND_BESIDE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
+# The keys whose values are dotted paths, which are looked up beside the YAML file.
+_NAME_CODE = {"base_class", "guard", "processors", "scorers", "output", "function", "streaming_generator"}
 _ENDPOINT = re.compile(r"(url|uri|endpoint|host|hostname|server|domain|address|(^|_)port|^command)$", re.I)
 _MOVED = {
     "sgr_core.agents.native": "agents.tool_calling",
@@ -25,20 +26,18 @@ _MOVED = {
     "sgr_core.tools.research": "tools.builtin.web",
     "sgr_core.tools.research.CreateReportTool": "tools.builtin.report",
 }
-_KEYS = ("api_key", "tavily_api_key", "auth")
+_CREDENTIAL_KEYS = ("api_key", "tavily_api_key", "auth")
 
 
 def current_name(path: str) -> str:
     """Translate the dotted path of a built-in class that has moved since a run or a config named it."""
     module, _, name = path.replace(":", ".").rpartition(".")
-    return (
-        f"sgr_core.{moved}.{name}"
-        if (moved := _MOVED.get(f"{module}.{name}") or _MOVED.get(module))
-        else path
-    )
+    moved = _MOVED.get(f"{module}.{name}") or _MOVED.get(module)
+    return f"sgr_core.{moved}.{name}" if moved else path
 
 
 def snapshot_of(node: Node, path: KeyPath = ()) -> Any:
+    """Return a tree as JSON. A secret becomes `{"$secret": ...}`, and a Python object `{"$code": ...}`."""
     value = node.value
     if isinstance(value, dict):
         return {key: snapshot_of(child, (*path, key)) for key, child in value.items()}
@@ -48,8 +47,8 @@ def snapshot_of(node: Node, path: KeyPath = ()) -> Any:
         return {"$secret": shown(path, node)}
     if not isinstance(value, str | int | float | None):
         return {"$code": code_name(value)}
-    key = next(key for key in reversed(path) if isinstance(key, str))
-    if isinstance(value, str) and node.origin.folder and (key in _FOUND_BESIDE or key.endswith("_file")):
+    key = last_key(path)
+    if isinstance(value, str) and node.origin.folder and (key in _NAME_CODE or key.endswith("_file")):
         return {"$name": value, "$in": str(node.origin.folder)}
     return to_jsonable_python(well_formed(value))
 
@@ -80,16 +79,19 @@ class Restorer:
             sources = current if _is_own_block((*path, key), child) else trusted
             fields[key] = self(child, [node.get(key) for node in sources], (*path, key))
         # A run that was refused for want of a key or a header must be able to go on once it is there.
-        for key, node in trusted[0].fields.items() if trusted else ():
-            if stored.get(key) is None and (key in _KEYS or BLOCKS.intersection((key, *path[-1:]))):
+        current_fields = trusted[0].fields if trusted else {}
+        for key, node in current_fields.items():
+            if stored.get(key) is None and (
+                key in _CREDENTIAL_KEYS or BLOCKS.intersection((key, *path[-1:]))
+            ):
                 fields[key] = node
         return Node(fields, self.origin)
 
     def code(self, name: str, current: list[Node], path: KeyPath) -> Node:
         if same := next((node for node in current if code_name(node.value) == name), None):
             return same
-        key = next(key for key in reversed(path) if isinstance(key, str))
-        if key in (*_FOUND_BESIDE, "model", "system_prompt_str", "tools"):
+        key = last_key(path)
+        if key in (*_NAME_CODE, "model", "system_prompt_str", "tools"):
             return Node(name, self.origin)
         why = f"{dotted(path)} was a Python object ({name}), and today's config has none; put it back"
         return Node(None, self.origin, unset=why)
@@ -103,7 +105,7 @@ class Restorer:
     def secret(self, hint: Any, current: list[Node], path: KeyPath) -> Node:
         for node in current:
             now = masked(node, path)
-            if node.value is None or _address(now) != _address(hint):
+            if node.value is None or _hosts(now) != _hosts(hint):
                 continue
             if hint in (now, MASK) or VARIABLE.fullmatch(str(hint)):
                 return node
@@ -111,7 +113,7 @@ class Restorer:
             kept = expand(Node(hint, node.origin), dict(node.filled).get)
             if not kept.unset and MASK not in str(kept.value):
                 return kept
-            if _address(hint):
+            if _hosts(hint):
                 return node
         message = (
             f"{dotted(path)} is a secret, so the run did not store it, and today's config has none "
@@ -141,11 +143,11 @@ def _is_own_block(path: KeyPath, stored: Any) -> bool:
 
 
 def _same_endpoint(stored: dict[str, Any], current: Node, path: KeyPath) -> bool:
+    """Tell whether a current block talks to the same server as a stored one, so that its secrets may be used."""
     if BLOCKS.intersection(path[-1:]) or path[-1:] == ("mcpServers",):
         return True
-    if path[:1] == ("llm",) and prefix_of(_bare(stored.get("model"))) != prefix_of(
-        current.get("model").plain()
-    ):
+    provider_differs = prefix_of(_unmarked(stored.get("model"))) != prefix_of(current.get("model").plain())
+    if path[:1] == ("llm",) and provider_differs:
         names_server = stored.get("base_url") not in (None, agent_defaults().get("llm", "base_url").value)
         if not names_server:
             return False
@@ -154,21 +156,23 @@ def _same_endpoint(stored: dict[str, Any], current: Node, path: KeyPath) -> bool
         keys.append("args")
     if path and isinstance(path[-1], int):
         keys += ["name", "id", "base_class", "tool"]
-    return all(_bare(stored.get(key)) == _bare(masked(current.get(key), (*path, key))) for key in keys)
+    return all(
+        _unmarked(stored.get(key)) == _unmarked(masked(current.get(key), (*path, key))) for key in keys
+    )
 
 
-def _bare(stored: Any) -> Any:
+def _unmarked(stored: Any) -> Any:
     """Return a stored value in the form that `masked` gives."""
     if isinstance(stored, list):
-        return [_bare(item) for item in stored]
+        return [_unmarked(item) for item in stored]
     if isinstance(stored, dict):
         if "$code" in stored:
             return current_name(stored["$code"])
         marked = [stored[mark] for mark in ("$secret", "$name") if mark in stored]
-        return _bare(marked[0]) if marked else {key: _bare(item) for key, item in stored.items()}
+        return _unmarked(marked[0]) if marked else {key: _unmarked(item) for key, item in stored.items()}
     return stored.rstrip("/") if isinstance(stored, str) else stored
 
 
-def _address(hint: Any) -> list[str]:
+def _hosts(hint: Any) -> list[str]:
     """Return the hosts of the URLs in a value that has credentials in it."""
     return re.findall(r"://(?:[^/@\s]*@)?([^/?#\s]*)", str(hint))

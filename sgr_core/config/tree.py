@@ -12,6 +12,7 @@ from sgr_core.errors import Problem
 
 KeyPath = tuple[str | int, ...]
 VARIABLE = re.compile(r"\$(\$?)\{(?:(?i:env)[:.])?([A-Za-z_]\w*)(?::-([^}]*))?\}")
+DEFINITION_SECTIONS = ("agents", "tools", "workflows", "schedules")  # their keys are names that users choose
 _REPLACED_WHOLE = {"mcpServers", "output"}
 
 
@@ -85,6 +86,7 @@ class Node:
         return self.with_fields(**{path[0]: self.get(path[0]).with_value(path[1:], node)}) if path else node
 
     def plain(self) -> Any:
+        """Return the tree as ordinary dicts, lists and values."""
         if isinstance(self.value, dict):
             return {key: node.plain() for key, node in self.value.items()}
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
@@ -111,6 +113,7 @@ EMPTY = Node({}, CODE)
 
 
 def dotted(path: KeyPath) -> str:
+    """Format a path for a message, as in `agents.clerk.tools[0]`."""
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 
 
@@ -181,4 +184,5 @@ def _is_expandable(leaf: Node) -> bool:
 
 
 def unset_values(tree: Node, warning: bool = False) -> list[Problem]:
+    """Return a problem for each value that is missing, such as one whose variable is not set."""
     return [leaf.problem(leaf.unset, warning) for _, leaf in tree.leaves() if leaf.unset]

@@ -17,7 +17,7 @@ from sgr_core.config.placeholders import mark_placeholders
 from sgr_core.config.secrets import is_secret
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.sections.tools import ToolConfig
-from sgr_core.config.tree import EMPTY, KeyPath, Node, dotted, expand, last_key, merge
+from sgr_core.config.tree import DEFINITION_SECTIONS, EMPTY, KeyPath, Node, dotted, expand, last_key, merge
 from sgr_core.errors import ConfigError, Problem, in_order
 
 logger = logging.getLogger("sgr_core.config")
@@ -175,12 +175,11 @@ def _message(path: KeyPath, node: Node, why: str) -> str:
 
 
 def _block_advice(path: KeyPath, node: Node) -> str:
+    holds_named_blocks = (len(path) == 1 and path[0] in DEFINITION_SECTIONS) or path[-1:] == ("mcpServers",)
     match path:
         case ("agents", key) if key in AgentConfig.model_fields:
             return "; if it is a setting of the agent above, indent it further"
-        case ("agents" | "tools" | "workflows" | "schedules",) | (*_, "mcpServers") if isinstance(
-            node.value, list
-        ):
+        case _ if holds_named_blocks and isinstance(node.value, list):
             return "; make each name a key, in place of `- name: ...`"
         case ("tools", name):
             return f"; write `{name}: {{base_class: ...}}`"

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from sgr_core._text import suggest
 from sgr_core.builder import specs
 from sgr_core.builder.agent import BuiltAgent
 from sgr_core.builder.builder import AgentBuilder
-from sgr_core.builder.importer import failing_once, import_named, mistake
+from sgr_core.builder.importer import import_named, remembering_failures, unknown_name
 from sgr_core.builder.lock import Lock
 from sgr_core.builder.policies import unmatched_policies
 from sgr_core.builder.tool_specs import bare_policies, look_up
@@ -26,9 +25,10 @@ from sgr_core.hooks import takes_tool_id
 from sgr_core.journal import open_journal
 from sgr_core.llm.profiles import given_sampling
 from sgr_core.runtime.dispatcher import find_dispatcher
+from sgr_core.tools.builtin import sub_agent
 from sgr_core.tools.project_files import DEFAULT_SKILLS
 
-_GUARD_TRAP = (
+_GUARD_NEEDS_TOOL_ID = (
     "the guard knows an MCP tool by the name that the model sees, which changes when a server is added "
     "(write_file becomes files_write_file); give it a parameter `tool_id`, and compare that with SERVER.TOOL"
 )
@@ -43,7 +43,9 @@ class _Lenient(Config):
 
 def check_files(config_file: Path | None, definitions: Iterable[Path]) -> tuple[Config, list[Problem]]:
     """Load what can be loaded, and return it with the problems. One that only follows from another is left out."""
-    config, problems, lost = _Lenient(), list[Problem](), set[str]()
+    config = _Lenient()
+    problems: list[Problem] = []
+    lost: set[str] = set()
     loads = [(config.from_yaml, config_file)] if config_file else []
     for load, file in [*loads, *((config.definitions_from_yaml, file) for file in definitions)]:
         problems += _raised(partial(load, file))
@@ -71,7 +73,8 @@ def _lost_names(file: Path, config: Config) -> Iterator[str]:
 
 def check(config: Config) -> list[Problem]:
     """Find what loading cannot: mistakes in the code that the config names, and in its references."""
-    builder, agents, problems = AgentBuilder(config), specs.agents_of(config), list[Problem]()
+    builder, agents = AgentBuilder(config), specs.agents_of(config)
+    problems: list[Problem] = []
     used: set[str] = set()
 
     def check_spec(kind: str, name: str) -> None:
@@ -80,18 +83,14 @@ def check(config: Config) -> list[Problem]:
         used.update(tool.section.get("name").value for tool in look_up(config, names))
         for node in specs.reachable(spec):
             if node.value not in agents and not node.unset:
-                problems.extend(
-                    mistake(
-                        node, f"no agent {node.value!r}; {suggest(node.value, agents)}", node.value
-                    ).problems
-                )
+                problems.extend(unknown_name(node, "agent", agents).problems)
         problems.extend(unset_values(spec, warning=True))
         built = builder.build(spec)
         for toolset in built.toolsets:
             if not unset_values(toolset.entry):  # else some of its settings are not known yet
                 problems.extend(map(toolset.entry.get("base_class").problem, toolset.toolset.check()))
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
-            problems.append(spec.get("guard").problem(_GUARD_TRAP, warning=True))
+            problems.append(spec.get("guard").problem(_GUARD_NEEDS_TOOL_ID, warning=True))
         if isinstance(built, BuiltAgent):
             problems.extend(_model_warnings(built))
         if built.config.execution.max_cost:
@@ -99,7 +98,7 @@ def check(config: Config) -> list[Problem]:
 
     def check_tool(entry: Node) -> None:
         name = entry.get("name").value
-        is_sub_agent = name.startswith("agent_") and name.removeprefix("agent_") in agents
+        is_sub_agent = name.startswith(sub_agent.PREFIX) and name.removeprefix(sub_agent.PREFIX) in agents
         if "base_class" in entry.fields or not (is_sub_agent or "." in name):  # else an MCP server has it
             toolbox_of(
                 (each, each.static_listing)
@@ -107,7 +106,7 @@ def check(config: Config) -> list[Problem]:
                 if not each.is_remote
             )
 
-    with failing_once():
+    with remembering_failures():
         import_named(config)
         for kind, names in (("agent", agents), ("workflow", config.workflows)):
             for name in names:
@@ -120,18 +119,22 @@ def check(config: Config) -> list[Problem]:
         unused = [tool.tree(config).get("name") for name, tool in config.tools.items() if name not in used]
         for name_node in unused:  # a used one was checked with its agent's kwargs
             problems += _raised(partial(check_tool, specs.tool_entries(config, [name_node])[0]))
-    if not (url := config.tree().get("storage", "url")).unset:
-        opening = _raised(partial(open_journal, config.storage.url, Path()))
-        problems += [url.problem(f"storage.url: {problem.message}") for problem in opening]
-        if (
-            not opening
-            and (temporal := config.tree().get("cluster", "temporal")).value
-            and not temporal.unset
-        ):
-            found = _raised(lambda: find_dispatcher(config, open_journal(config.storage.url, Path())))
-            problems += [temporal.problem(f"no run can start: {problem}", True) for problem in found]
+    problems += _storage_problems(config)
     problems += unset_values(config.tree().without(*Inherited.model_fields), warning=True)
     return list(_once_for_each_cause(in_order(problems)))
+
+
+def _storage_problems(config: Config) -> list[Problem]:
+    """Check `storage.url`, and that a cluster could work with it. Nothing is connected to."""
+    url, temporal = config.tree().get("storage", "url"), config.tree().get("cluster", "temporal")
+    if url.unset:
+        return []
+    if found := _raised(partial(open_journal, config.storage.url, Path())):
+        return [url.problem(f"storage.url: {problem.message}") for problem in found]
+    if temporal.unset or not temporal.value:
+        return []
+    found = _raised(lambda: find_dispatcher(config, open_journal(config.storage.url, Path())))
+    return [temporal.problem(f"no run can start: {problem}", warning=True) for problem in found]
 
 
 def _model_warnings(agent: BuiltAgent) -> Iterator[Problem]:
@@ -164,13 +167,12 @@ def _schedule_problems(config: Config) -> Iterator[Problem]:
             yield tree.problem(f"the name of the schedule {name!r} {why}")
         for kind, known in (("agent", specs.agents_of(config)), ("workflow", config.workflows)):
             if (node := tree.get(kind)).value and node.value not in known and not node.unset:
-                message = f"no {kind} {node.value!r}; {suggest(node.value, known)}"
-                yield from mistake(node, message, node.value).problems
+                yield from unknown_name(node, kind, known).problems
         yield from unset_values(tree, warning=True)
 
 
 def _once_for_each_cause(problems: list[Problem]) -> Iterator[Problem]:
-    """A broken module is reported at the first line that names it, and an unset variable is no error."""
+    """Report a broken module only at the first line that names it, and an unset variable only as a warning."""
     unset = {(problem.where, problem.message) for problem in problems if problem.warning}
     seen = set()
     for problem in problems:

@@ -58,5 +58,5 @@ def _described(path: KeyPath, node: Node) -> Json:
 
 
 def _as_typed(node: Node) -> Node:
-    """A value that was overridden may not have had its variables filled in."""
+    """Keep the source text of an overridden value, whose variables may not have been expanded."""
     return node.map_leaves(lambda leaf: replace(leaf, text=leaf.text or str(leaf.value)))

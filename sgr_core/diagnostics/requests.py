@@ -14,30 +14,30 @@ from sgr_core.state import State
 from sgr_core.tools.json_schema import recorded_tool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
-_CODE = ("tools", "output", "guard", "processors", "scorers", "memory")  # a request can be made without it
+_OPTIONAL_CODE = ("tools", "output", "guard", "processors", "scorers", "memory")
 
 
 def follows_request(event: ev.Event, before: State) -> bool:
-    """Whether an event tells what became of a request: a reply, a fault, or a failure when one was due."""
+    """Whether an event tells what became of a request: a reply, a model error, or the run's failure."""
     if isinstance(event, ev.RunFailed):
         return before.offered is not None and not (before.open_calls or before.ending)
     return isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched)
 
 
 async def request_before(supervisor: Supervisor, events: list[ev.Event], seq: int) -> Json:
-    """The body of the request that led to an event, with secrets masked. It calls no model or tool."""
+    """Return the body of the request that led to the event `seq`, with secrets masked. It calls no model or tool."""
     state = State.of(earlier := events[: max(seq - 1, 1)])
     if not (1 < seq <= len(events) and follows_request(events[seq - 1], state)):
         raise NotFound(f"event {seq} of run {state.started.run_id} follows no request to a model")
     if state.offered is None and state.started.forked_from:
-        return await _in_origin(supervisor, state.started.forked_from, len(state.turns))
+        return await _request_in_original_run(supervisor, state.started.forked_from, len(state.turns))
     agent = await _agent(supervisor, state)
     run = ReadOnlyRun(agent, earlier)
     run.tools = Toolbox((_as_offered(tool, agent.tools) for tool in state.offered or ()), state.instructions)
     return await run.next_request_body()
 
 
-async def _in_origin(supervisor: Supervisor, run_id: str, turn: int) -> Json:
+async def _request_in_original_run(supervisor: Supervisor, run_id: str, turn: int) -> Json:
     """A fork has copies of its first replies. The requests for them were made by the run that it came from."""
     try:
         events = await supervisor.journal.read(run_id)
@@ -51,11 +51,11 @@ async def _agent(supervisor: Supervisor, state: State) -> BuiltAgent:
     try:
         return BuiltAgent(spec, supervisor.builder.config)
     except ConfigError:  # some of its code is gone by now
-        return BuiltAgent(spec.without(*_CODE), supervisor.builder.config)
+        return BuiltAgent(spec.without(*_OPTIONAL_CODE), supervisor.builder.config)
 
 
 def _without_secrets(node: Node, path: KeyPath) -> Node:
-    """In the two sections that a body is made from."""
+    """Mask the secrets in `llm` and `prompts`, the two sections that a request's body is made from."""
     if path[:1] not in ((), ("llm",), ("prompts",)):
         return node
     if node.fields:
@@ -66,7 +66,7 @@ def _without_secrets(node: Node, path: KeyPath) -> Node:
 
 
 def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
-    """Today's tool if the model would see no difference, else a stand-in made from the record."""
+    """Return the current tool if the model would see no difference, or else a stub made from the record."""
     name, description, schema = offered["name"], offered["description"], offered["schema"]
     if offered in today.described and (tool := today.find(name)):
         return tool

@@ -31,6 +31,8 @@ class OutputSchema:
 
 @dataclass
 class ModelRequest:
+    """One call of a model: the conversation, the tools on offer, and the form that the reply should take."""
+
     endpoint: Endpoint  # the model's name, its key and its `llm` settings
     messages: list[Message]
     tools: Sequence[ToolSpec] = ()
@@ -67,6 +69,8 @@ class ModelRequest:
 
 @dataclass
 class ModelResponse:
+    """A model's whole reply: its text, its tool calls, and the tokens that it used."""
+
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     cut_off: bool = False  # by the token limit
@@ -121,7 +125,7 @@ class Model(ABC):
     """
 
     async def prepare(self, endpoint: Endpoint) -> None:  # noqa: B027
-        """Do slow first-time work for an endpoint. It is called before each run, off the run's clock."""
+        """Do slow first-time work for an endpoint. It is called before each run, outside its time limit."""
 
     @abstractmethod
     async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
@@ -134,7 +138,7 @@ class Model(ABC):
 
     @staticmethod
     def request_body(request: ModelRequest) -> Json | None:
-        """Return what `complete` would send, for Studio and replay. With None they use the chat format."""
+        """Return what `complete` would send for `request`, for Studio and replay. None means the chat format."""
         return None
 
     async def close(self) -> None:  # noqa: B027

@@ -7,7 +7,7 @@ from typing import Any
 from sgr_core.config.provider_keys import provider_key
 from sgr_core.config.providers import PROVIDERS, SERVER_SETTINGS, Lookup, prefix_of, provider_url
 from sgr_core.config.sections.llm import LOCAL, OPENAI_URL, Api, LLMConfig, Quirks
-from sgr_core.llm.profiles import api_for, effort_for, host_of, quirks_for
+from sgr_core.llm.profiles import api_for, effort_for, host_of, is_set, quirks_for
 
 _KEY_HEADERS = {"authorization", "x-api-key", "x-goog-api-key"}
 
@@ -39,7 +39,7 @@ class Endpoint:
 
     def is_set(self, setting: str) -> bool:
         """Tell whether the user gave an `llm` setting its value."""
-        return _is_set(self.llm, setting)
+        return is_set(self.llm, setting)
 
     def __str__(self) -> str:
         return self.model if self.is_local else f"{self.model} at {host_of(self.base_url)}"
@@ -50,13 +50,11 @@ def is_openai(url: str) -> bool:
 
 
 def _hosted_by(url: str) -> str | None:
-    return next(
-        (name for name, each in PROVIDERS.items() if each.key_variable and each.url == url.rstrip("/")), None
-    )
-
-
-def _is_set(llm: LLMConfig, setting: str) -> bool:
-    return setting in llm.model_fields_set and getattr(llm, setting) is not None
+    """Return the provider whose own endpoint this is, if it needs a key."""
+    for name, provider in PROVIDERS.items():
+        if provider.key_variable and provider.url == url.rstrip("/"):
+            return name
+    return None
 
 
 def missing_key(endpoint: Endpoint, variable: Lookup = lambda _: None) -> str:
@@ -101,7 +99,7 @@ def endpoints(
 
 def _server(name: str, llm: LLMConfig, variable: Lookup) -> tuple[str | None, str]:
     """Return a model's provider and base URL. With a `base_url`, a prefix is only a part of the name."""
-    if llm.base_url and _is_set(llm, "base_url"):
+    if llm.base_url and is_set(llm, "base_url"):
         return None, llm.base_url
     return prefix_of(name), provider_url(prefix_of(name), variable)
 
@@ -118,10 +116,8 @@ def _models(llm: LLMConfig, variable: Lookup) -> Iterator[tuple[str, LLMConfig]]
         names = _names(block.model)
         urls = [_server(name, block, variable)[1].rstrip("/") for name in names]
         for name, url in zip(names, urls, strict=True):
-            update = {} if url == first_url else defaults
-            update = update | {
-                key: value for key, value in own.items() if url == urls[0] or key not in defaults
-            }
+            update = {} if url == first_url else dict(defaults)
+            update |= {key: value for key, value in own.items() if url == urls[0] or key not in defaults}
             if name.startswith(LOCAL):
                 update |= defaults | {"proxy": None, "quirks": block.quirks, "api": block.api}
             yield name, llm.model_copy(update=update)

@@ -51,7 +51,7 @@ _ADVICE = {
 
 
 class ModelError(SgrError):
-    """One model call gave no reply.
+    """A call of a model failed.
 
     Args:
         message: What went wrong, for whoever can fix it.
@@ -93,9 +93,8 @@ def from_error(body: Any, status: int | None = None, headers: Mapping[str, str] 
     if retryable and (headers or {}).get("x-should-retry") != "false":
         return ModelError(summary, "retryable", retry_after(headers or {}, whole_body))
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, words.lower())), None)
-    advice = advice or (
-        "check llm.model and llm.base_url, which usually ends in /v1" if status == 404 else None
-    )
+    if not advice and status == 404:
+        advice = "check llm.model and llm.base_url, which usually ends in /v1"
     return _refusal(f"{summary} ({advice})" if advice else summary, "fatal", words)
 
 
@@ -125,10 +124,10 @@ def _inner_status(body: Any) -> int | None:
         return _inner_status(body[0])
     if not isinstance(body, dict):
         return None
-    codes = [str(body.get(key)) for key in ("code", "status", "status_code", "statusCode")]
-    return next(
-        (int(c) for c in codes if re.fullmatch("[45][0-9][0-9]", c)), _inner_status(body.get("error"))
-    )
+    for key in ("code", "status", "status_code", "statusCode"):
+        if re.fullmatch("[45][0-9][0-9]", code := str(body.get(key))):
+            return int(code)
+    return _inner_status(body.get("error"))
 
 
 def retry_after(headers: Mapping[str, str], body: str = "") -> float | None:

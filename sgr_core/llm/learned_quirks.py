@@ -92,7 +92,7 @@ def _remedies(request: ModelRequest, refusal: str) -> Iterator[tuple[str, Any]]:
     if says(str(quirks.token_limit_field), f"{_UNKNOWN}|instead|deprecated"):
         other = "max_completion_tokens" if quirks.token_limit_field == "max_tokens" else "max_tokens"
         yield "token_limit_field", other
-    if limit := _lower_limit(request.token_limit(), refusal):
+    if limit := _smaller_token_limit(request.token_limit(), refusal):
         yield "default_max_tokens", limit
     if says("temperature"):
         yield "default_temperature", False
@@ -122,7 +122,7 @@ def _remedies(request: ModelRequest, refusal: str) -> Iterator[tuple[str, Any]]:
         yield "images", False
 
 
-def _lower_limit(limit: int | None, refusal: str) -> int | str | None:
+def _smaller_token_limit(limit: int | None, refusal: str) -> int | str | None:
     """Return a token limit that the server would take, `omit`, or None if the limit is not what it refused."""
     if not limit:
         return None

@@ -11,6 +11,7 @@ from typing import Any
 from sgr_core._pdf import page_texts
 from sgr_core._text import one_line, well_formed
 from sgr_core.llm.base import ModelRequest
+from sgr_core.llm.native.request import BARE_PDF, inline_data
 from sgr_core.messages import File, Image, Message, Part, Text, ToolResult
 
 logger = logging.getLogger("sgr_core")
@@ -47,11 +48,9 @@ def _converter(model: str, takes_images: bool, takes_pdf: bool) -> Callable[[Mes
         if takes_pdf and is_pdf:
             return part
         try:
-            heading = (
-                f"[The text of {name}, without its images and layout]"
-                if is_pdf
-                else f"[Attached file: {name}]"
-            )
+            heading = f"[Attached file: {name}]"
+            if is_pdf:
+                heading = f"[The text of {name}, without its images and layout]"
             return Text(f"{heading}\n{_text_of(part)}")
         except ValueError as error:
             return not_sent(name, str(error))
@@ -66,15 +65,15 @@ def _converter(model: str, takes_images: bool, takes_pdf: bool) -> Callable[[Mes
 
 
 def _is_pdf(file: File) -> bool:
-    return file.url.startswith(("data:application/pdf", "JVBER")) or (file.name or "").lower().endswith(
-        ".pdf"
-    )
+    has_pdf_name = (file.name or "").lower().endswith(".pdf")
+    return has_pdf_name or file.url.startswith(("data:application/pdf", BARE_PDF))
 
 
 def _text_of(file: File) -> str:
     """Raises `ValueError` with the reason if the file has no text to give."""
     try:
-        data = base64.b64decode(file.url.rpartition(",")[2])
+        inline = inline_data(file.url)
+        data = base64.b64decode(inline.base64 if inline else file.url)
         if not _is_pdf(file):
             return data.decode("utf-8-sig")
     except ValueError:

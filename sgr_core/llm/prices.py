@@ -33,9 +33,8 @@ def priced(usage: Usage, endpoint: Endpoint) -> Usage:
     if price := _given_price(endpoint):
         read_price = price.input if price.cached_input is None else price.cached_input
         write_price = price.input if price.cache_write is None else price.cache_write
-        cost = (
-            fresh * price.input + cached * read_price + written * write_price + output * price.output
-        ) / 1e6
+        input_cost = fresh * price.input + cached * read_price + written * write_price
+        cost = (input_cost + output * price.output) / 1e6
     elif endpoint.model_class and usage.cost:  # the user's own adapter knows it
         cost = usage.cost
     elif endpoint.is_local or endpoint.quirks.ollama:

@@ -9,7 +9,7 @@ from sgr_core.config.sections.llm import LOCAL, Api, LLMConfig, Quirks
 
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
 AZURE_HOSTS = r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$"
-_USUAL: Json = {
+_DEFAULTS: Json = {
     "token_limit_field": "max_tokens",
     "sampling": True,
     "tool_choice": "required",
@@ -25,7 +25,7 @@ _USUAL: Json = {
     "pdf": False,
     "ollama": False,
 }
-_NEW_LIMIT: Json = {"token_limit_field": "max_completion_tokens"}
+_COMPLETION_TOKENS: Json = {"token_limit_field": "max_completion_tokens"}
 _OPENAI = rf"^api\.openai\.com$|{AZURE_HOSTS}"
 _GPT_6 = r"(^|/)gpt-([6-9]|[1-9][0-9]\b(?!-turbo))"
 _CAN_SKIP_REASONING = r"(^|/)gpt-6(-sol|-luna|\.1-terra)"
@@ -38,10 +38,10 @@ _FOR_API: dict[Api, Json] = {
 }
 # (pattern for `API host:port`, pattern for the model's name, differences). Later rows win.
 _KNOWN: list[tuple[str, str, Json]] = [
-    (rf" api\.openai\.com$|{AZURE_HOSTS}", "", _NEW_LIMIT | {"pdf": True, "max_tools": 128}),
-    ("", r"(^|/)(o\d|gpt-5)", _NEW_LIMIT | {"sampling": False}),
+    (rf" api\.openai\.com$|{AZURE_HOSTS}", "", _COMPLETION_TOKENS | {"pdf": True, "max_tools": 128}),
+    ("", r"(^|/)(o\d|gpt-5)", _COMPLETION_TOKENS | {"sampling": False}),
     ("", r"(^|/)gpt-5\.[1-4]\b(?!-(pro|chat|codex))", {"sampling": True}),  # they reason only when asked to
-    ("", _GPT_6, _NEW_LIMIT | {"default_temperature": False}),
+    ("", _GPT_6, _COMPLETION_TOKENS | {"default_temperature": False}),
     ("", rf"(^|/)gpt-5\.6|{_CAN_SKIP_REASONING}", {"reasoning_with_tools": False}),
     ("", r"(^|/)(gpt-(4o|4\.1|[5-9])|claude|gemini)", {"pdf": True}),
     ("", "claude", {"default_temperature": False}),
@@ -58,7 +58,7 @@ _KNOWN: list[tuple[str, str, Json]] = [
     (r"groq\.com", "", {"response_format": "omit", "max_tools": 128}),
     (r"groq\.com", "gpt-oss", {"response_format": "json_schema"}),
     (r"^chat .*anthropic\.com", "", {"response_format": "omit", "strict": False}),
-    ("", f"^{LOCAL}", _USUAL | {"strict": False, "images": False, "max_tools": None}),
+    ("", f"^{LOCAL}", _DEFAULTS | {"strict": False, "images": False, "max_tools": None}),
 ]
 _OLLAMA: Json = {"ollama": True, "token_limit_field": "max_tokens", "pdf": False}
 
@@ -80,19 +80,24 @@ def api_for(model: str, base_url: str, llm: LLMConfig) -> Api:
 def effort_for(model: str, llm: LLMConfig) -> str | None:
     """Return `none` for a model that takes the user's sampling settings only while it does not reason."""
     has_effort = llm.reasoning_effort or "reasoning" in (llm.model_extra or {}) | llm.extra_body
-    return (
-        "none" if given_sampling(llm) and not has_effort and re.search(_CAN_SKIP_REASONING, model) else None
-    )
+    if given_sampling(llm) and not has_effort and re.search(_CAN_SKIP_REASONING, model):
+        return "none"
+    return None
+
+
+def is_set(llm: LLMConfig, setting: str) -> bool:
+    """Tell whether the user gave an `llm` setting a value, rather than leaving it to the default."""
+    return setting in llm.model_fields_set and getattr(llm, setting) is not None
 
 
 def given_sampling(llm: LLMConfig) -> list[str]:
     """List the sampling settings that the user set."""
-    return [name for name in SAMPLING if name in llm.model_fields_set and getattr(llm, name) is not None]
+    return [name for name in SAMPLING if is_set(llm, name)]
 
 
 def quirks_for(model: str, base_url: str, api: Api, llm: LLMConfig, is_ollama: bool) -> Quirks:
     """Choose every quirk from the API, the host and the model's name, unless `llm.quirks` sets it."""
-    chosen, host = _USUAL | _FOR_API[api], host_of(base_url)
+    chosen, host = _DEFAULTS | _FOR_API[api], host_of(base_url)
     for server, name, differences in _KNOWN:
         if re.search(server, f"{api} {host}") and re.search(name, model.lower()):
             chosen |= differences

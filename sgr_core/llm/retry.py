@@ -24,7 +24,8 @@ async def with_retries(
 
     `scrub` removes secrets from an error's text, and `on_failure` is told what happens after each error.
     """
-    retries, failures = 0, list[str]()
+    retries = 0
+    failures: list[str] = []
     while True:
         event: ModelRetried | ModelSwitched
         try:
@@ -32,7 +33,8 @@ async def with_retries(
         except ModelError as error:
             reason, delay = scrub(str(error)), _delay(error, endpoint, retries)
             if delay is not None:
-                retries, event = retries + 1, ModelRetried(reason=reason, delay=delay, usage=error.usage)
+                retries += 1
+                event = ModelRetried(reason=reason, delay=delay, usage=error.usage)
             else:
                 times = f" {retries + 1} times" if retries else ""
                 failures.append(f"{endpoint} failed{times}: {reason}{_why_no_retry(error)}")

@@ -35,10 +35,8 @@ def _part_tokens(part: Part) -> int:
             return sum(map(_part_tokens, part.content))
         case ToolCall():
             return _MESSAGE_TOKENS + text_tokens(f"{part.name} {part.raw or part.arguments}")
-        case Thinking():
-            return (
-                len(str(part.provider_data)) // 4
-            )  # much of it is signatures, which the model does not read
+        case Thinking():  # much of it is signatures, which the model does not read
+            return len(str(part.provider_data)) // 4
     return MEDIA_TOKENS
 
 

@@ -35,7 +35,6 @@ async def cancel_children(journal: Journal, tracer: "Tracer | None", state: Stat
     usage = ev.Usage()
     for call_id in state.in_flight:
         with contextlib.suppress(NotFound):  # the call of a tool, or of a child that never started
-            usage += (
-                (await cancel_run(journal, tracer, ev.child_id(state.started.run_id, call_id))).result().usage
-            )
+            child = await cancel_run(journal, tracer, ev.child_id(state.started.run_id, call_id))
+            usage += child.result().usage
     return usage

@@ -21,6 +21,7 @@ from sgr_core.runtime.run_request import (
     NOTHING_IN_MEMORY,
     InMemory,
     RunRequest,
+    check_is_root,
     check_owner,
     check_same,
     create_run,
@@ -36,6 +37,8 @@ logger = logging.getLogger("sgr_core.run")
 
 @dataclass(frozen=True)
 class Position:
+    """A place in a run's events: the `seq` of the last event that a reader need not see."""
+
     run_id: str
     after: int = 0
 
@@ -111,7 +114,8 @@ async def launch(
     if not (lease := await engine.journal.create(events)):
         return False
     run = engine.live_run(agent, events, lease, shared=in_memory.shared)
-    for event in events[: 1 if run.state.started.forked_from else None]:  # copied steps are not news
+    new_events = events[:1] if run.state.started.forked_from else events  # a fork's other events are copies
+    for event in new_events:
         run.publish(event)
     if run.state.over:
         await engine.journal.release(lease)
@@ -211,8 +215,8 @@ async def cancel(engine: Engine, run_id: str, resource_id: str | None = None) ->
 
 
 async def root_state(engine: Engine, run_id: str, resource_id: str | None) -> tuple[State, list[ev.Event]]:
+    """Read a top-level run of this owner. Raises `UsageError` for a child's id."""
     state = State.of(events := await engine.journal.read(run_id))
     check_owner(state.started, resource_id)
-    if ev.CHILD_MARK in run_id:
-        raise UsageError(f"{run_id} is a part of run {ev.root_id(run_id)}; use that id")
+    check_is_root(run_id)
     return state, events

@@ -13,17 +13,18 @@ from sgr_core.state import State
 
 @dataclass(frozen=True)
 class Decisions:
+    """Approvals and answers by pending id. With `strict`, one that contradicts an earlier decision raises."""
+
     approvals: Mapping[str, bool] = field(default_factory=dict)
     answers: Mapping[str, str] = field(default_factory=dict)
     by: str | None = None
     strict: bool = False
 
     def __post_init__(self) -> None:
-        for given, kind, form in ((self.approvals, bool, "True or False"), (self.answers, str, "text")):
-            if not isinstance(given, Mapping) or not all(isinstance(value, kind) for value in given.values()):
-                raise UsageError(
-                    f"{'approvals' if kind is bool else 'answers'} should map pending ids to {form}"
-                )
+        if not _is_mapping_to(bool, self.approvals):
+            raise UsageError("approvals should map pending ids to True or False")
+        if not _is_mapping_to(str, self.answers):
+            raise UsageError("answers should map pending ids to text")
 
     @property
     def ids(self) -> list[str]:
@@ -54,6 +55,10 @@ class Decisions:
         return events
 
 
+def _is_mapping_to(kind: type, given: object) -> bool:
+    return isinstance(given, Mapping) and all(isinstance(value, kind) for value in given.values())
+
+
 def expired_approvals(state: State, decisions: Decisions, now: float) -> list[ev.Decided]:
     """Return a denial for each open approval past its deadline that the run waits for or `decisions` names."""
     keys = {*decisions.ids, *(item.id for item in state.pending)} - state.decisions.keys()
@@ -69,9 +74,9 @@ def contradicts(late: ev.Decided, state: State) -> bool:
     first, kind = state.decisions[late.pending_id], state.asked[late.pending_id].kind
     if kind == "clarification":
         return first.text != late.text
-    return first.approved != late.approved or (
-        kind == "in_doubt" and first.approved and first.text != late.text
-    )
+    if first.approved != late.approved:
+        return True
+    return kind == "in_doubt" and first.approved and first.text != late.text  # another known result
 
 
 def too_late(first: ev.Decided, state: State) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 
-from sgr_core import events as ev
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, NotFound, UsageError
 from sgr_core.journal import Journal, RunInfo
@@ -11,7 +10,7 @@ from sgr_core.loop.thread_history import Memory, call_memory
 from sgr_core.runtime import commands
 from sgr_core.runtime.commands import shielded
 from sgr_core.runtime.engine import Engine
-from sgr_core.runtime.run_request import check_id, check_owner
+from sgr_core.runtime.run_request import check_id, check_is_root, check_owner
 
 _PAGE_SIZE = 200
 logger = logging.getLogger("sgr_core.run")
@@ -24,7 +23,8 @@ async def delete(engine: Engine, run_id: str, resource_id: str | None = None) ->
     found = await journal.runs(1, id=run_id, resource_id=resource_id)
     if not found:
         check_owner(await journal.started(run_id), resource_id)
-        raise UsageError(f"{run_id} is a part of run {ev.root_id(run_id)}; use that id")
+        check_is_root(run_id)
+        raise NotFound(f"no run {run_id!r}")
     run = found[0]
     while found and found[0].num == run.num:  # a failed run can be resumed before it is deleted
         await _cancel(engine, found[0])

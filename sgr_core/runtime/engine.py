@@ -53,11 +53,11 @@ class Engine:
         self.tracer = tracer_for(builder.config)
         self.metrics: Metrics | None = None  # a server or a worker sets it
         self.active: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}  # runs that are nobody's child
-        self.draining = False  # it takes over no abandoned run
+        self.draining = False  # the server is stopping, so no abandoned run is taken over
         self.closed = False
         self.custom_memory = memory
         self._memories: dict[Any, Memory | Journal] = {None: journal if memory is None else memory}
-        self._tasks: dict[asyncio.Task[Any], bool] = {}
+        self._tasks: dict[asyncio.Task[Any], bool] = {}  # whether a graceful close waits for each
         self._watcher = asyncio.create_task(self._watch_leases())
 
     runs_code = True

@@ -31,6 +31,7 @@ async def fork(
     resource_id: str | None = None,
     entry_point: str | None = None,
 ) -> Position:
+    """Start a copy of a run's first `step` steps. `ForkOptions` describes the other arguments."""
     check_id("run_id", new_run_id)
     state, events = await root_state(engine, run_id, resource_id)
     old, options = state.started, options_layer(model=model)
@@ -57,7 +58,8 @@ async def fork(
     started.team |= team
     started.thread_id = None  # its history stays; the thread must not get a second answer to one question
     copies = [started, *(event.model_copy() for event in _kept(state, events, step))]
-    now, started.copied = time.time(), len(copies) - 1
+    started.copied = len(copies) - 1
+    now = time.time()
     for seq, event in enumerate(copies, 1):
         event.run_id, event.seq, event.at = started.run_id, seq, now
     kept = State.of(copies)
@@ -86,7 +88,9 @@ def default_step(state: State) -> int:
 
 def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Event]:
     """Return the events of the first `step` steps."""
-    step, steps = default_step(state) if step is None else step, step_count(state)
+    steps = step_count(state)
+    if step is None:
+        step = default_step(state)
     if not (isinstance(step, int) and 0 <= step <= steps):
         raise UsageError(f"run {state.started.run_id} has {steps} steps, so keep from 0 to {steps} of them")
     if state.started.kind == "agent":
@@ -108,7 +112,7 @@ def _kept(state: State, events: list[ev.Event], step: int | None) -> list[ev.Eve
 
 
 def _is_granted_approval(state: State, step_id: str) -> bool:
-    """A person's yes covers what followed it in that run. A fork's effects are new, so it has to ask again."""
+    """Tell whether a step is an approval that was granted. A fork has effects of its own, so it asks again."""
     result = state.results[step_id]
     return step_id not in state.starts and result.tool == "approval" and result.content == "true"
 

@@ -7,12 +7,15 @@ from sgr_core.runtime import commands
 from sgr_core.runtime.commands import Position
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.subscribe import subscribe
-from sgr_core.runtime.typed_output import typed_result
+from sgr_core.runtime.typed_output import result_with_output_type
 from sgr_core.state import RunResult, State
 
 
 class RunHandle:
-    """The run goes on whether or not anyone reads it. Use the handle on the event loop that made it."""
+    """A started run, from `Runtime.start`. The run goes on whether or not anyone reads it.
+
+    Use the handle on the event loop that made it.
+    """
 
     def __init__(self, engine: Engine, position: Position, revives: bool = True) -> None:
         self.run_id = position.run_id
@@ -34,11 +37,11 @@ class RunHandle:
         """Wait until the run ends or waits for a person, and return where it stands."""
         events = [event async for event in self.events(0, deltas=False) if event.run_id == self.run_id]
         validated = self._run.validated_output if self._run else None
-        return await typed_result(self._engine.builder, State.of(events), validated)
+        return await result_with_output_type(self._engine.builder, State.of(events), validated)
 
     async def cancel(self) -> RunResult:
         """End the run and its children for good. A run that has ended stays as it is."""
         await commands.cancel(self._engine, self.run_id)
-        return await typed_result(
+        return await result_with_output_type(
             self._engine.builder, State.of(await self._engine.journal.read(self.run_id))
         )

@@ -15,49 +15,89 @@ from sgr_core.tools.attachments import Attachment, parts_for
 
 
 class WorkflowOptions(TypedDict, total=False):
-    run_id: str | None  # the same id returns or continues the same run
-    thread_id: str | None  # the conversation to continue
-    resource_id: str | None  # the owner of the run and its thread
-    context: Mapping[str, Any] | None  # JSON data for prompts, tools and guards
-    approvals: Mapping[str, bool] | None  # by pending id, for a `run_id` that waits
-    answers: Mapping[str, str] | None  # the same
-    decided_by: str | None  # who decides; by default the user of this process
-    strict: bool  # raise `Conflict`, not a warning, for a decision that contradicts an earlier one
-    entry_point: str | None  # marks the run as one that this server resumes after a restart
+    """The options for starting a workflow. An agent's run takes them too."""
+
+    run_id: str | None
+    """The id to store the run under. The same id returns or continues the same run."""
+    thread_id: str | None
+    """The conversation to continue."""
+    resource_id: str | None
+    """The owner of the run and its thread."""
+    context: Mapping[str, Any] | None
+    """JSON data for prompts, tools and guards."""
+    approvals: Mapping[str, bool] | None
+    """Decisions by pending id, for a `run_id` that waits."""
+    answers: Mapping[str, str] | None
+    """Answers by pending id, for a `run_id` that waits."""
+    decided_by: str | None
+    """Who made those decisions. By default the user of this process."""
+    strict: bool
+    """Raise `Conflict`, instead of logging a warning, for a decision that contradicts an earlier one."""
+    entry_point: str | None
+    """For servers: marks the run as one that this server resumes after a restart."""
 
 
 class RunOptions(WorkflowOptions, total=False):
-    messages: Sequence[Mapping[str, Any]] | None  # chat messages, in place of a prompt
-    files: Sequence[Attachment] | None  # images, PDFs and text files to attach: paths, or `Image` and `File`
-    previous_run_id: str | None  # a completed run whose conversation to continue, in place of a thread
-    definition: AgentDefinition | None  # run this in place of the config's agent, in this process
+    """The options for starting an agent."""
+
+    messages: Sequence[Mapping[str, Any]] | None
+    """Chat messages, in place of a prompt."""
+    files: Sequence[Attachment] | None
+    """Images, PDFs and text files to attach, as paths or as `Image` and `File`."""
+    previous_run_id: str | None
+    """A completed run whose conversation to continue, in place of a thread."""
+    definition: AgentDefinition | None
+    """A definition to run in place of the config's agent. It runs in this process."""
     model: str | list[str] | None
+    """The model for this run, or a list to fall back along."""
     temperature: float | None
+    """The temperature for this run."""
     top_p: float | None
-    max_tokens: int | None  # of each reply of the model
-    system: str | None  # the system prompt
-    # Tools that the caller carries out, each a `name`, a `description` and `parameters`. A call makes the run wait.
+    """The `top_p` for this run."""
+    max_tokens: int | None
+    """The most tokens of each reply of the model."""
+    system: str | None
+    """The system prompt for this run."""
     client_tools: Sequence[Mapping[str, Any]] | None
-    output_schema: Mapping[str, Any] | None  # a JSON schema for the answer of an agent that has no `output`
+    """Tools that the caller carries out, each a `name`, a `description` and `parameters`. A call makes the run wait."""
+    output_schema: Mapping[str, Any] | None
+    """A JSON schema for the answer of an agent that has no `output`."""
 
 
 class ResumeOptions(TypedDict, total=False):
-    approvals: Mapping[str, bool] | None  # by pending id: allow or deny a call, or repeat one in doubt
-    answers: Mapping[str, str] | None  # by pending id: an answer, a reason to deny, or a call's known result
+    """The options for resuming a run."""
+
+    approvals: Mapping[str, bool] | None
+    """By pending id: whether to allow a call, or to repeat one that is in doubt."""
+    answers: Mapping[str, str] | None
+    """By pending id: the answer to a question, the reason for a denial, or the known result of a call in doubt."""
     resource_id: str | None
-    decided_by: str | None  # who decides; by default the user of this process
-    strict: bool  # raise `Conflict`, not a warning, for a decision that contradicts an earlier one
-    take_over: bool  # take the run from a process that is frozen
+    """If given, the run has to belong to this owner."""
+    decided_by: str | None
+    """Who made the decisions. By default the user of this process."""
+    strict: bool
+    """Raise `Conflict`, instead of logging a warning, for a decision that contradicts an earlier one."""
+    take_over: bool
+    """Take the run from a process that still holds it, such as one that is frozen."""
     entry_point: str | None
+    """For servers: marks the run as one that this server resumes after a restart."""
 
 
 class ForkOptions(TypedDict, total=False):
+    """The options for forking a run."""
+
     new_run_id: str | None
+    """The id to store the fork under."""
     model: str | None
-    context: Mapping[str, Any] | None  # values that replace those of the stored context
-    current_config: bool  # use the current definition in place of the stored one
+    """The model that the fork goes on with."""
+    context: Mapping[str, Any] | None
+    """Values that replace those of the stored context."""
+    current_config: bool
+    """Use the current definition in place of the stored one."""
     resource_id: str | None
+    """If given, the original run has to belong to this owner."""
     entry_point: str | None
+    """For servers: marks the fork as one that this server resumes after a restart."""
 
 
 def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunRequest, Decisions]:
@@ -66,9 +106,8 @@ def agent_request(name: str, prompt: Any, options: RunOptions) -> tuple[RunReque
         raise UsageError("give a prompt or messages, not both")
     if any(isinstance(text, os.PathLike | bytes) for text in _texts(prompt, options.get("messages"))):
         raise UsageError("the prompt should be text; to attach a file, pass files=[path]")
-    layer = specs.options_layer(
-        **{key: options.get(key) for key in ("model", "temperature", "top_p", "max_tokens", "system")}
-    )
+    settings = {key: options.get(key) for key in ("model", "temperature", "top_p", "max_tokens", "system")}
+    layer = specs.options_layer(**settings)
     layer = specs.with_texts(
         layer,
         request_tools=client_tools_text(options.get("client_tools")),

@@ -21,6 +21,7 @@ from sgr_core.builder.policies import unmatched_policies
 from sgr_core.builder.request_schemas import REQUEST_KEYS
 from sgr_core.config import AgentDefinition
 from sgr_core.config.sections.agent import PROMPTS
+from sgr_core.config.sections.fields import MAX_ID
 from sgr_core.config.tree import EMPTY, Node
 from sgr_core.errors import ConfigError, Conflict, NotFound, Stop, UsageError, describe
 from sgr_core.journal import Journal
@@ -30,7 +31,6 @@ from sgr_core.tools.attachments import with_attachments
 from sgr_core.tools.context import AgentContext, Shared, context_of
 from sgr_core.tools.serialize import to_data
 
-MAX_ID = 200
 MAX_INPUT_CHARS = 20_000_000
 _ROLES = ("user", "assistant", "system", "developer", "tool")
 logger = logging.getLogger("sgr_core.run")
@@ -55,6 +55,8 @@ NOTHING_IN_MEMORY = InMemory()
 
 @dataclass
 class RunRequest:
+    """What a caller asks for, before it is validated."""
+
     kind: Literal["agent", "workflow"]
     name: str
     input: Any = None  # a prompt or messages for an agent, any JSON value for a workflow
@@ -112,8 +114,14 @@ def check_id(key: str, value: Any) -> None:
 
 
 def check_owner(started: ev.RunStarted, resource_id: str | None) -> None:
+    """Raise `NotFound` for another owner's run, so that its existence is not revealed."""
     if resource_id is not None and started.resource_id != resource_id:
         raise NotFound(f"no run {started.run_id!r}")
+
+
+def check_is_root(run_id: str) -> None:
+    if ev.CHILD_MARK in run_id:
+        raise UsageError(f"{run_id} is a part of run {ev.root_id(run_id)}; use that id")
 
 
 def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
@@ -129,7 +137,9 @@ def check_same(stored: ev.RunStarted, draft: ev.RunStarted) -> None:
         same = same and draft.options.get(key) in (None, stored.options.get(key))
     if not same or stored.resource_id != draft.resource_id:
         raise Conflict(f"run {stored.run_id} exists with different input; give this request another run id")
-    for (section, key), what in _OPTIONS.items() if stored.kind == "agent" else ():
+    if stored.kind != "agent":
+        return
+    for (section, key), what in _OPTIONS.items():
         asked = _first_set(section, key, draft.options, draft.overrides)
         as_given = _first_set(section, key, stored.options, stored.overrides)
         if asked not in (None, as_given, _first_set(section, key, stored.definition)):
@@ -205,7 +215,7 @@ async def create_run(
             )
     if started.thread_id and memory_for:
         await load_history(memory_for(agent), started, agent.config.memory)
-    reader = agent  # of the input
+    reader = agent  # the agent that gets the input, and whose processors therefore apply
     if started.handoff in started.team:
         reader = await builder.ready(
             handed_spec(builder.spec("agent", started.handoff), agent.spec, started.options), context

@@ -34,7 +34,7 @@ from sgr_core.runtime.options import (
 )
 from sgr_core.runtime.run_request import check_owner
 from sgr_core.runtime.sync_loop import SyncLoop
-from sgr_core.runtime.typed_output import typed_result
+from sgr_core.runtime.typed_output import result_with_output_type
 from sgr_core.state import RunResult, State
 
 
@@ -62,6 +62,7 @@ class Runtime:
 
     @property
     def config(self) -> Config:
+        """The config that new runs are built from."""
         return self._builder.config
 
     def agent(self, name: str) -> AgentDefinition:
@@ -69,6 +70,7 @@ class Runtime:
         return specs.find_agent(self.config, name)
 
     def list_workflows(self) -> list[str]:
+        """Return the names of the config's workflows."""
         return list(self.config.workflows)
 
     async def start(self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
@@ -90,10 +92,10 @@ class Runtime:
 
         All calls share one event loop, so that async clients and MCP servers live until `close`.
         """
-        return self._sync_loop.run(self._run_attended(agent, prompt, options))
+        return self._sync_loop.run(self._run_and_clean_up(agent, prompt, options))
 
-    async def _run_attended(self, agent: str, prompt: str | None, options: RunOptions) -> RunResult:
-        """Run an agent and leave no work behind, since the loop stands still once the caller has gone."""
+    async def _run_and_clean_up(self, agent: str, prompt: str | None, options: RunOptions) -> RunResult:
+        """Run an agent, and finish all work before returning, since the event loop stops with the caller."""
         engine, starting = self._engine(), asyncio.create_task(self.start(agent, prompt, **options))
         try:
             return await (await asyncio.shield(starting)).result()
@@ -115,7 +117,13 @@ class Runtime:
     async def start_workflow(
         self, name: str, input: Any = None, **options: Unpack[WorkflowOptions]
     ) -> RunHandle:
-        """Start the workflow `name` on `input`, which is any JSON value, and return its handle."""
+        """Start a workflow, and return its handle as soon as the run is stored.
+
+        Args:
+            name: The workflow's name.
+            input: Any JSON value. The steps read it as `input`.
+            options: See `WorkflowOptions`. A `run_id` that exists returns or continues that run.
+        """
         return self._handle(await commands.start(self._engine(), *workflow_request(name, input, options)))
 
     async def run_workflow(
@@ -125,7 +133,12 @@ class Runtime:
         return await (await self.start_workflow(name, input, **options)).result()
 
     async def start_resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> RunHandle:
-        """Go on with a run that waits, failed or lost its process, and return its handle. See `ResumeOptions`."""
+        """Go on with a run that waits, has failed or has lost its process, and return its handle.
+
+        Args:
+            run_id: The run. A child's id stands for its top-level run.
+            options: See `ResumeOptions`. `approvals` and `answers` decide what the run waits for.
+        """
         check_options(options, ResumeOptions)
         position = await commands.resume(
             self._engine(),
@@ -144,7 +157,13 @@ class Runtime:
     async def start_fork(
         self, run_id: str, step: int | None = None, **options: Unpack[ForkOptions]
     ) -> RunHandle:
-        """Start a new run from a copy of the first `step` steps, by default all but the last. See `ForkOptions`."""
+        """Start a new run from a copy of another's first steps, and return its handle.
+
+        Args:
+            run_id: The run to copy. It stays as it is.
+            step: How many steps to keep. By default all but the last.
+            options: See `ForkOptions`.
+        """
         check_options(options, ForkOptions)
         return self._handle(await fork(self._engine(), run_id, step, **options))
 
@@ -169,7 +188,9 @@ class Runtime:
 
     async def result(self, run_id: str, *, resource_id: str | None = None) -> RunResult:
         """Return where a run stands now. It neither waits nor resumes."""
-        return await typed_result(self._builder, State.of(await self.events(run_id, resource_id=resource_id)))
+        return await result_with_output_type(
+            self._builder, State.of(await self.events(run_id, resource_id=resource_id))
+        )
 
     async def list_runs(
         self,
@@ -181,7 +202,16 @@ class Runtime:
         limit: int = 50,
         before: int | None = None,
     ) -> list[RunInfo]:
-        """List up to `limit` runs that match the filters, newest first. `before` takes the last one's `num`."""
+        """List the top-level runs that match every filter that is given, newest first.
+
+        Args:
+            name: The agent's or workflow's name.
+            status: `running`, `waiting`, `completed`, `failed` or `cancelled`.
+            thread_id: The conversation.
+            resource_id: The owner.
+            limit: The most runs to return.
+            before: For the next page, the `num` of the last run of this one.
+        """
         return await self._journal.runs(
             limit, before, name=name, status=status, thread_id=thread_id, resource_id=resource_id
         )
@@ -191,12 +221,12 @@ class Runtime:
         return await self._journal.facts.of(resource_id)
 
     async def delete_fact(self, resource_id: str, fact_id: str) -> None:
-        """Delete the owner's fact with this id. Raises `NotFound` if they have none."""
+        """Delete the fact `fact_id` about the owner `resource_id`. Raises `NotFound` if they have none."""
         if not await self._journal.delete_fact(resource_id, str(fact_id)):
             raise NotFound(f"no fact {fact_id!r} about {resource_id!r}")
 
     async def prune(self, before: float) -> int:
-        """Delete the runs that ended before a time, in seconds since 1970, and return their number."""
+        """Delete the runs that ended before the Unix time `before`, and return their number."""
         return await self._journal.prune(before)
 
     async def delete(self, run_id: str, *, resource_id: str | None = None) -> None:
@@ -248,6 +278,7 @@ class Runtime:
 
 
 def journal_of(config: Config) -> Journal:
+    """Open the journal that `storage.url` names."""
     if unset := unset_values(config.tree().get("storage")):
         raise ConfigError(unset)
     return open_journal(config.storage.url, config.config_dir or Path.cwd())

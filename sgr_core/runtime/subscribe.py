@@ -34,11 +34,10 @@ async def subscribe(
                 async for event in relayed:
                     yield event
             return
-        # One more is read, to see a stop that the reader has already had.
+        # Read one event more, in case the last one that the reader has seen stopped the run.
         events = await engine.journal.read(run_id, max(after - 1, 0)) or await engine.journal.read(run_id)
-        async for event in _with_children(
-            engine, ev.without_past_stops([e for e in events if e.seq > after], events[-1])
-        ):
+        unseen = ev.without_past_stops([event for event in events if event.seq > after], events[-1])
+        async for event in _with_children(engine, unseen):
             yield event
         after = events[-1].seq
         if isinstance(events[-1], ev.RunStopped):

@@ -16,7 +16,7 @@ from sgr_core.runtime.runtime import Runtime
 
 SWEEP_SECONDS = 5
 _PAGE = 500
-_LAST_PART = 0.4  # of a drain: no call starts in it, so that few are cut off and left in doubt
+_CLOSING_SHARE = 0.4  # the last part of a drain, in which no call starts, so that few are left in doubt
 logger = logging.getLogger("sgr_core.server")
 
 
@@ -29,7 +29,7 @@ class Supervisor:
 
     @property
     def engine(self) -> Engine:
-        """The running event loop's. Once it is drained it stays closed, until `reopen`."""
+        """The engine of the running event loop. Once it is drained it stays closed, until `reopen`."""
         return self._drained or self.runtime._engine()
 
     @property
@@ -81,7 +81,8 @@ class Supervisor:
 
     async def keep_resuming(self, entry_point: str) -> None:
         """Resume an entry point's abandoned runs, now and from then on: an earlier server may still be draining."""
-        engine, reported = self.engine, dict[str, str]()
+        engine = self.engine
+        reported: dict[str, str] = {}  # the last error of each run, so that it is logged once
         while not engine.closed and engine.dispatcher is None:
             with contextlib.suppress(JournalError):  # requests report that; the next sweep tries again
                 before = None
@@ -116,10 +117,10 @@ class Supervisor:
         engine.draining = True
         if engine.active and not hurry():
             logger.info("stopping; %d runs get up to %g s", len(engine.active), timeout)
-        await settle(timeout * (1 - _LAST_PART))
+        await settle(timeout * (1 - _CLOSING_SHARE))
         for run, _ in engine.active.values():
             run.leaving = True
         if engine.active:
             logger.info("no further call starts; %d unfinished runs are saved", len(engine.active))
-        await settle(timeout * _LAST_PART)
+        await settle(timeout * _CLOSING_SHARE)
         await engine.aclose()

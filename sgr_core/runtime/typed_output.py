@@ -12,7 +12,7 @@ from sgr_core.tools.serialize import as_data
 from sgr_core.tools.toolbox import BuiltTool
 
 
-async def typed_result(builder: AgentBuilder, state: State, validated: Any = None) -> RunResult:
+async def result_with_output_type(builder: AgentBuilder, state: State, validated: Any = None) -> RunResult:
     """Return a run's result, with `output` as an instance of its type. It stays data if the type is gone.
 
     Args:

@@ -1,3 +1,5 @@
+"""The base class of stream formats."""
+
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -20,12 +22,12 @@ class BaseStreamingGenerator:
 
     @classmethod
     def configuration_problem(cls) -> str | None:
-        """Why the class cannot do what its author meant. It is reported as a mistake in the config."""
+        """Return what is wrong with a subclass, if anything. It is reported as a mistake in the config."""
         pushed = ("add_chunk", "add_content_delta", "add_tool_call", "add_tool_result", "add_done")
         if method := next((name for name in pushed if hasattr(cls, name)), None):
             return f"defines {method}, which is not offered; a generator has one method, render(event)"
         return "needs a method render(event)" if cls.render is BaseStreamingGenerator.render else None
 
     def render(self, event: Event) -> Iterable[str]:
-        """The text to send for an event, in any number of pieces."""
+        """Return the text to send for `event`, in any number of pieces."""
         raise NotImplementedError

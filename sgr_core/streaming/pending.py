@@ -58,15 +58,14 @@ def waiting_text(waiting: ev.RunWaiting, may_approve: bool = True) -> str:
     elif not own:
         hints = ["An administrator has to decide this. Write again to see how it went."]
     elif own != items:
-        hints = [
-            f"Reply yes or no to {', '.join(str(item.tool) for item in own)}. An administrator decides the rest."
-        ]
+        tools = ", ".join(str(item.tool) for item in own)
+        hints = [f"Reply yes or no to {tools}. An administrator decides the rest."]
     elif any(item.kind == "in_doubt" for item in items):
         hints = ["Reply yes to repeat it, or no."]
     else:
         hints = ["Reply yes or no."]
     mark = f"[//]: # (run {quote(waiting.run_id, safe=':=')} at {waiting.seq})"
-    return "\n\n".join([*map(pending_text, asked_in(waiting)), *hints, mark])
+    return "\n\n".join([*map(pending_text, items), *hints, mark])
 
 
 def marked_stop(text: str) -> tuple[str, int] | None:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from sgr_core import events as ev
 from sgr_core._text import Json, text_of
 from sgr_core.config.providers import PROVIDERS, prefix_of
-from sgr_core.config.sections.llm import OPENAI_URL
+from sgr_core.config.sections.llm import LOCAL, OPENAI_URL
 from sgr_core.state import State
 
 Key = tuple[str, int | str]  # a run's id, and the position of an event or the id of a call
@@ -91,25 +91,42 @@ class _RunSoFar:
         }
 
     def model_attributes(self) -> Json:
-        """Return the attributes of the model in use. For a fallback model, only the name is known."""
-        llm = self.current.definition.get("llm", {}) | self.started.options.get("llm", {})
+        """Return the name, provider and server of the model in use, which may be a fallback."""
+        models = list(_models(self.current.definition.get("llm", {}) | self.started.options.get("llm", {})))
         switch = next(self.latest("model_switched", "handed_off"), None)
-        if isinstance(switch, ev.ModelSwitched) and switch.index:
-            return {"gen_ai.provider.name": "openai", "gen_ai.request.model": switch.model}
-        model = llm["model"][0] if isinstance(llm.get("model"), list) else llm.get("model")
-        is_local, url = str(model).startswith("local:"), llm.get("base_url")
-        if (prefix := prefix_of(model)) and url in (None, OPENAI_URL):
-            model, url = str(model).partition(":")[2], PROVIDERS[prefix].url if prefix != "ollama" else None
-        address = urlsplit(url if isinstance(url, str) and not is_local else "")
-        known = (name for host, name in _PROVIDERS.items() if f".{address.hostname}".endswith(f".{host}"))
-        return {
-            "gen_ai.provider.name": "llama.cpp"
-            if is_local
-            else next(known, prefix if prefix == "ollama" else "openai"),
-            "gen_ai.request.model": model,
-            "server.address": address.hostname,
-            "server.port": address.port or {"http": 80, "https": 443}.get(address.scheme),
-        }
+        if not isinstance(switch, ev.ModelSwitched):
+            return _model_attributes(*models[0])
+        model, base_url = models[switch.index] if switch.index < len(models) else (switch.model, None)
+        return _model_attributes(model, base_url) | {"gen_ai.request.model": switch.model}
+
+
+def _models(llm: Json) -> Iterator[tuple[Any, Any]]:
+    """Yield the name and `base_url` of each model of a stored `llm` section, in the order of falling back."""
+    for fallback in ({}, *llm.get("fallbacks", ())):
+        block = llm | (fallback if isinstance(fallback, dict) else {"model": fallback})
+        names = block.get("model")
+        for name in names if isinstance(names, list) else [names]:
+            yield name, block.get("base_url")
+
+
+def _model_attributes(model: Any, url: Any) -> Json:
+    provider, prefix = "openai", prefix_of(model)
+    if str(model).startswith(LOCAL):
+        provider, url = "llama.cpp", None
+    elif prefix and url in (None, OPENAI_URL):
+        model, url = model.partition(":")[2], PROVIDERS[prefix].url
+        if prefix == "ollama":  # its address comes from a variable, which is not stored
+            provider, url = "ollama", None
+    address = urlsplit(url if isinstance(url, str) else "")
+    for host, name in _PROVIDERS.items():
+        if f".{address.hostname}".endswith(f".{host}"):
+            provider = name
+    return {
+        "gen_ai.provider.name": provider,
+        "gen_ai.request.model": model,
+        "server.address": address.hostname,
+        "server.port": address.port or {"http": 80, "https": 443}.get(address.scheme),
+    }
 
 
 def _segment_span(run: _RunSoFar) -> Span:

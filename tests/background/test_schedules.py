@@ -118,7 +118,7 @@ def test_a_running_server_takes_up_a_new_schedule_and_a_new_webhook(site, receiv
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("a: {cron: '61 * * * *', agent: shop, prompt: x}", "is no cron expression"),
+        ("a: {cron: '61 * * * *', agent: shop, prompt: x}", "is not a cron expression"),
         ("a: {cron: '@daily', timezone: Berlin, agent: shop, prompt: x}", "such as Europe/Berlin"),
         ("a: {cron: '@daily', agent: shop}", "needs a `prompt`"),
         ("a: {cron: '@daily', agent: shopp, prompt: x}", "no agent 'shopp'"),

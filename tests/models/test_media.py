@@ -64,3 +64,10 @@ async def test_a_model_that_refuses_images_gets_a_note(runtime, model, caplog):
     assert (await runtime.run("a", "Look.", files=[PICTURE])).answer == "DONE"
     assert "An image is attached, but you cannot see it" in sent(model)
     assert "An image was not sent" in caplog.text and "images: false" in caplog.text
+
+
+async def test_a_text_file_in_a_percent_encoded_url_is_read(runtime, model):
+    model.script.append(say("DONE"))
+    part = {"type": "file", "file": {"file_data": "data:text/plain,one%20two", "filename": "a.txt"}}
+    await runtime.run("a", messages=[{"role": "user", "content": [part]}])
+    assert "[Attached file: a.txt]\\none two" in sent(model)

@@ -360,3 +360,14 @@ async def test_gemini_settings(runtime, config, model, name, effort, wanted):
     expected = {"topP": 0.5, "stopSequences": ["END"], "seed": 3, "maxOutputTokens": 8000}
     assert body["generationConfig"] == expected | {"thinkingConfig": wanted}
     assert model.requests[0]["model"] == name.removeprefix("models/")
+
+
+@pytest.mark.parametrize("api", WIRES)
+async def test_a_pdf_in_bare_base64_is_sent_as_data_and_not_as_an_address(runtime, config, model):
+    define(config, "ToolCallingAgent")
+    model.script.append(say("DONE"))
+    pdf = {"type": "file", "file": {"file_data": "JVBERi0xLjQK", "filename": "a.pdf"}}
+    result = await runtime.run(next(iter(config.agents)), messages=[{"role": "user", "content": [pdf]}])
+    sent = json.dumps(model.bodies[-1])
+    assert result.answer == "DONE" and "application/pdf" in sent and "JVBERi0xLjQK" in sent
+    assert not any(key in sent for key in ("file_url", "fileUri", '"url"'))

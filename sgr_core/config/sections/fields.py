@@ -10,6 +10,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from sgr_core.config.write_through import Section
 
+MAX_ID = 200
+
 
 def url_with(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
@@ -36,9 +38,8 @@ HeaderText = Annotated[str, AfterValidator(_check_header_text)]
 Name = Annotated[str, Field(min_length=1)]
 Deadline = Annotated[float, Field(gt=0, allow_inf_nan=False)]  # in seconds from now
 Object = SkipJsonSchema[Callable[..., Any]]  # a class or function, given from Python
-UnionOfTypes = SkipJsonSchema[
-    InstanceOf[types.UnionType]
-]  # `A | B`, which is not callable as other types are
+UnionOfTypes = SkipJsonSchema[InstanceOf[types.UnionType]]  # `A | B`; unlike other types, it is not callable
+Label = Annotated[str, Field(min_length=1, max_length=MAX_ID)]  # an id or a name that is stored with a run
 Code = Name | Object
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from sgr_core.config.sections.fields import Closed, Name
+from sgr_core.config.sections.fields import Closed, Label, Name
 
 _MACROS = {
     "@hourly": "0 * * * *",
@@ -26,7 +26,7 @@ def _check_cron(cron: str) -> str:
         first = next(CronSim(cron, datetime.now(UTC)), None)
     except CronSimError as error:
         form = 'minute, hour, day, month and weekday, such as "0 8 * * 1-5"'
-        raise ValueError(f"is no cron expression ({str(error).lower()}); write {form}") from None
+        raise ValueError(f"is not a cron expression ({str(error).lower()}); write {form}") from None
     if not first:
         raise ValueError("names a time that never comes")
     return cron
@@ -60,9 +60,9 @@ class ScheduleConfig(Closed):
     """The workflow's input."""
     context: dict[str, Any] = {}
     """The `context` of each run."""
-    resource_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    resource_id: Label | None = None
     """The owner of each run."""
-    thread_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    thread_id: Label | None = None
     """A thread that each of the agent's runs continues."""
     overlap: Literal["skip", "allow"] = "skip"
     """What a tick does while the schedule's last run is still running."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from sgr_core.config.secrets import names_a_secret
-from sgr_core.config.sections.fields import Closed, HeaderText, Name, Url
+from sgr_core.config.sections.fields import Closed, HeaderText, Label, Name, Url
 
 Role = Literal["admin", "client", "viewer"]
 
@@ -44,9 +44,9 @@ class ApiKey(Closed):
     """Sent as `Authorization: Bearer KEY`."""
     role: Role
     """`admin` does everything, `client` runs agents but approves nothing, and `viewer` only reads."""
-    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    name: Label | None = None
     """Who holds the key. It is recorded with each decision that is made with the key."""
-    resource_id: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    resource_id: Label | None = None
     """The only owner whose runs and threads the key can access. A client needs one."""
     allow_overrides: bool = False
     """Lets a client choose the model and the system prompt."""

@@ -12,6 +12,7 @@ from sgr_core.config.write_through import Section
 
 # A URL whose variable is unset. It stays as typed, and a run that needs the server is refused.
 _Unexpanded = SkipJsonSchema[Annotated[str, Field(pattern=r"^\$|\$\{")]]
+TAVILY_URL = "https://api.tavily.com"
 CONTEXT_PLACEHOLDER = re.compile(r"\{context\.([\w-]+(?:\.[\w-]+)*)\}")
 
 
@@ -20,7 +21,7 @@ class SearchConfig(Section):
 
     tavily_api_key: HeaderText | None = Field(None, repr=False)
     """Tavily's key. For Tavily's own endpoint, TAVILY_API_KEY is the default."""
-    tavily_api_base_url: Url = "https://api.tavily.com"
+    tavily_api_base_url: Url = TAVILY_URL
     """A Tavily-compatible endpoint."""
     max_results: PositiveInt = 10
     """The most results of one search."""

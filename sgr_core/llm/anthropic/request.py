@@ -32,13 +32,17 @@ def messages_body(request: ModelRequest) -> Json:
         body["system"] = [{"type": "text", "text": system} | marker]
     body["messages"] = conversation(request.messages)
     if body["messages"] and body["messages"][-1]["role"] == "user":
-        body["messages"][-1]["content"][-1] = body["messages"][-1]["content"][-1] | marker
+        blocks = body["messages"][-1]["content"]
+        blocks[-1] = blocks[-1] | marker  # a copy, since the block is cached with its message
     return body
 
 
 def _with_settings(body: Json, changes: Json) -> Json:
     """Merge the user's fields in. Each type of `thinking` has other fields, so theirs replaces ours."""
-    return merged(body, changes) | {name: changes[name] for name in ("thinking",) if name in changes}
+    body = merged(body, changes)
+    if "thinking" in changes:
+        body["thinking"] = changes["thinking"]
+    return body
 
 
 def _renamed(given: Json) -> Json:

@@ -7,7 +7,8 @@ from sgr_core._text import Json
 from sgr_core.events import Usage
 from sgr_core.llm.base import ModelDelta, ModelRequest, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
-from sgr_core.llm.native.reader import EventReader, count, mapping, mappings, refused, text_of, tool_call
+from sgr_core.llm.fields import count, mapping, mappings, string
+from sgr_core.llm.native.reader import EventReader, refused, tool_call
 from sgr_core.llm.sse import DAMAGED
 
 # For each type of delta, its field that holds the next piece.
@@ -38,10 +39,10 @@ class _Block:
 
     @property
     def type(self) -> str:
-        return text_of(self.start.get("type"))
+        return string(self.start.get("type"))
 
     def joined(self, name: str) -> str:
-        return text_of(self.start.get(name)) + "".join(self.pieces.get(name, ()))
+        return string(self.start.get(name)) + "".join(self.pieces.get(name, ()))
 
 
 class MessagesReader(EventReader):
@@ -76,16 +77,16 @@ class MessagesReader(EventReader):
         for index, block in enumerate(mappings(message.get("content"))):
             self._blocks[str(index)] = _Block(block)
         self._usage |= {name: n for name, n in mapping(message.get("usage")).items() if n}  # running totals
-        self.id = text_of(message.get("id")) or self.id
-        self.finish_reason = text_of(message.get("stop_reason")) or self.finish_reason
+        self.id = string(message.get("id")) or self.id
+        self.finish_reason = string(message.get("stop_reason")) or self.finish_reason
         self._stop_details |= mapping(message.get("stop_details"))
 
     def _add_piece(self, index: str, delta: Json) -> None:
         if (block := self._blocks.get(index)) is None:
             raise ModelError(DAMAGED)
-        if not (name := _PIECES.get(text_of(delta.get("type")))):
+        if not (name := _PIECES.get(string(delta.get("type")))):
             return
-        block.pieces.setdefault(name, []).append(piece := text_of(delta.get(name)))
+        block.pieces.setdefault(name, []).append(piece := string(delta.get(name)))
         if block.type == "text":
             self.new_deltas.append(ModelDelta("text", piece))
         elif name == "thinking":
@@ -108,7 +109,7 @@ class MessagesReader(EventReader):
         )
 
     def error_of(self, event: Any) -> ModelError:
-        return from_error(event, _ERROR_STATUS.get(text_of(mapping(mapping(event).get("error")).get("type"))))
+        return from_error(event, _ERROR_STATUS.get(string(mapping(mapping(event).get("error")).get("type"))))
 
     def response(self) -> ModelResponse:
         self._check_end()

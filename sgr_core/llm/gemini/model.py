@@ -74,11 +74,9 @@ def _make_client(base_url: str, key: str | None) -> "genai.Client":
 
 
 def _path(endpoint: Endpoint) -> str:
-    name = (
-        endpoint.model
-        if endpoint.model.startswith(("models/", "tunedModels/"))
-        else f"models/{endpoint.model}"
-    )
+    name = endpoint.model
+    if not name.startswith(("models/", "tunedModels/")):
+        name = f"models/{name}"
     collection, _, model = name.partition("/")
     method = "streamGenerateContent?alt=sse" if endpoint.quirks.stream else "generateContent"
     return f"{collection}/{quote(model, safe='')}:{method}"

@@ -7,8 +7,9 @@ from sgr_core._text import Json, one_line
 from sgr_core.events import Usage
 from sgr_core.llm.base import ModelDelta, ModelRequest, ModelResponse
 from sgr_core.llm.errors import ModelError
+from sgr_core.llm.fields import count, mapping, mappings, string
 from sgr_core.llm.gemini.contents import function_name
-from sgr_core.llm.native.reader import EventReader, count, mapping, mappings, refused, text_of, tool_call
+from sgr_core.llm.native.reader import EventReader, refused, tool_call
 from sgr_core.messages import ToolCall
 
 _CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
@@ -33,20 +34,20 @@ class GeminiReader(EventReader):
         if event.keys().isdisjoint(("candidates", "promptFeedback", "usageMetadata")):
             return
         self.chunks += 1
-        self.id = text_of(event.get("responseId")) or self.id
+        self.id = string(event.get("responseId")) or self.id
         self._usage |= mapping(event.get("usageMetadata"))  # running totals
-        if reason := text_of(mapping(event.get("promptFeedback")).get("blockReason")):
+        if reason := string(mapping(event.get("promptFeedback")).get("blockReason")):
             self.finish_reason, self._is_blocked = reason, True
         for candidate in mappings(event.get("candidates")):
             if candidate.get("index"):
                 continue
             for part in mappings(mapping(candidate.get("content")).get("parts")):
                 self._add_part(part)
-            if (reason := text_of(candidate.get("finishReason"))) not in ("", "FINISH_REASON_UNSPECIFIED"):
-                self.finish_reason, self._finish_message = reason, text_of(candidate.get("finishMessage"))
+            if (reason := string(candidate.get("finishReason"))) not in ("", "FINISH_REASON_UNSPECIFIED"):
+                self.finish_reason, self._finish_message = reason, string(candidate.get("finishMessage"))
 
     def _add_part(self, part: Json) -> None:
-        text = text_of(part.get("text"))
+        text = string(part.get("text"))
         signature = {"thoughtSignature": part["thoughtSignature"]} if part.get("thoughtSignature") else {}
         if "functionCall" in part:
             self._add_call(mapping(part["functionCall"]))
@@ -78,10 +79,10 @@ class GeminiReader(EventReader):
     def usage(self) -> Usage | None:
         if not count(self._usage, "promptTokenCount"):
             return None
+        thoughts = count(self._usage, "thoughtsTokenCount")
         return Usage(
             prompt_tokens=count(self._usage, "promptTokenCount"),
-            completion_tokens=count(self._usage, "candidatesTokenCount")
-            + count(self._usage, "thoughtsTokenCount"),
+            completion_tokens=count(self._usage, "candidatesTokenCount") + thoughts,
             total_tokens=count(self._usage, "totalTokenCount"),
             cached_tokens=count(self._usage, "cachedContentTokenCount"),
         )
@@ -99,12 +100,12 @@ class GeminiReader(EventReader):
 
     def _check_end(self) -> None:
         reason = self.finish_reason
-        told = one_line(f"{reason}: {self._finish_message}" if self._finish_message else reason)
+        detail = one_line(f"{reason}: {self._finish_message}" if self._finish_message else reason)
         if self._is_blocked or _REFUSED.search(reason):
-            raise refused(told)
+            raise refused(detail)
         if _BAD_OUTPUT.search(reason):
             raise ModelError(f"the server could not use your reply ({reason}); write it again", "bad_output")
         if reason == "MISSING_THOUGHT_SIGNATURE":
-            raise ModelError(f"the server refused the conversation ({told})", "fatal")
+            raise ModelError(f"the server refused the conversation ({detail})", "fatal")
         if reason not in ("STOP", *_CUT_OFF):
-            raise ModelError(f"the server broke the reply off (finishReason: {told})")
+            raise ModelError(f"the server broke the reply off (finishReason: {detail})")

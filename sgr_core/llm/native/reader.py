@@ -9,6 +9,7 @@ from sgr_core.events import Usage
 from sgr_core.llm import lenient_json
 from sgr_core.llm.base import ModelDelta, ModelRequest, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
+from sgr_core.llm.fields import mappings, string
 from sgr_core.llm.sse import DAMAGED, EventStream, loads
 from sgr_core.messages import ToolCall
 
@@ -84,7 +85,7 @@ class EventReader(ABC):
 
 def tool_call(name: Any, arguments: Any, call_id: Any, is_cut_off: bool = False) -> ToolCall:
     """Make a call from arguments that came as an object or as JSON text. One that is cut off is never run."""
-    call = ToolCall(well_formed(text_of(name)), {}, id=well_formed(text_of(call_id)) or None)
+    call = ToolCall(well_formed(string(name)), {}, id=well_formed(string(call_id)) or None)
     written = arguments if isinstance(arguments, str) else json.dumps(arguments)
     try:
         if is_cut_off:
@@ -100,21 +101,3 @@ def tool_call(name: Any, arguments: Any, call_id: Any, is_cut_off: bool = False)
 
 def refused(why: str) -> ModelError:
     return ModelError(f"the model refused: {one_line(why)}", "fatal")
-
-
-def count(source: Any, name: str) -> int:
-    """Read a number of tokens, which a server may leave out or give as null."""
-    value = mapping(source).get(name)
-    return value if isinstance(value, int) and 0 < value < 10**9 else 0
-
-
-def text_of(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: Any) -> list[Json]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

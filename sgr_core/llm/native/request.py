@@ -11,6 +11,7 @@ from sgr_core.llm.errors import ModelError
 from sgr_core.messages import Message, Text, Thinking, ToolCall, UnknownPart
 
 SYSTEM_ROLES = ("system", "developer")
+BARE_PDF = "JVBER"  # how a PDF starts in base64; a chat message may hold one without the `data:` prefix
 _STEP_FIELDS = ("tools", "tool_choice", "response_format")
 
 
@@ -21,7 +22,9 @@ class InlineData:
 
 
 def inline_data(url: str) -> InlineData | None:
-    """Split a `data:` URL. Returns None for any other address."""
+    """Split a `data:` URL into its type and its bytes. Returns None for a web address."""
+    if url.startswith(BARE_PDF):
+        return InlineData("application/pdf", url)
     if not url.startswith("data:"):
         return None
     head, _, data = url.removeprefix("data:").partition(",")
@@ -71,8 +74,9 @@ def in_written_order(
     """
     texts = [part for part in message.parts if isinstance(part, Text) and part.text.strip()]
     calls = [part for part in message.parts if isinstance(part, ToolCall)]
-    for part in message.parts:
-        for item in part.provider_data.get(api, ()) if isinstance(part, Thinking) else ():
+    thinking = [part for part in message.parts if isinstance(part, Thinking)]
+    for part in thinking:
+        for item in part.provider_data.get(api, ()):
             if item.get("type") == text_type and texts:
                 yield item, texts.pop(0)
             elif item.get("type") == call_type and calls:

@@ -83,11 +83,9 @@ def from_chat_part(part: Json) -> Content:
     kind, others = part.get("type"), _without(part, "type", str(part.get("type")))
     if kind == "text" and isinstance(part.get(kind), str):
         return Text(part[kind], others)
-    inner = (
-        part[kind]
-        if kind in ("image_url", "file") and isinstance(part.get(kind), dict) and not others
-        else {}
-    )
+    inner: Json = {}
+    if kind in ("image_url", "file") and isinstance(part.get(kind), dict) and not others:
+        inner = part[kind]
     if kind == "image_url" and isinstance(inner.get("url"), str) and inner.keys() <= {"url", "detail"}:
         return Image(inner["url"], inner.get("detail"))
     if (

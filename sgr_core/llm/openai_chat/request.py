@@ -48,10 +48,10 @@ def _fields(request: ModelRequest) -> Json:
     elif not (endpoint.quirks.reasoning_with_tools or "reasoning" in body):
         body.setdefault("reasoning_effort", "none")
     if request.max_tokens_cap:
-        field = (
-            "max_completion_tokens" if "max_completion_tokens" in body else endpoint.quirks.token_limit_field
-        )
-        body[str(field)] = request.token_limit()
+        field = "max_completion_tokens"
+        if field not in body:
+            field = str(endpoint.quirks.token_limit_field)
+        body[field] = request.token_limit()
     return body
 
 

@@ -8,6 +8,7 @@ from sgr_core._text import Json, one_line, well_formed
 from sgr_core.events import Usage
 from sgr_core.llm.base import ModelDelta, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
+from sgr_core.llm.fields import count, mapping, mappings
 from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT
 from sgr_core.llm.openai_chat.tool_calls import PartialCall, add_piece, finished, is_cumulative
 from sgr_core.llm.sse import DAMAGED, EventStream, loads
@@ -23,6 +24,8 @@ _BROKEN = re.compile("error|abort|insufficient_system_resource|timeout|cancel")
 
 
 class Assembler:
+    """Collects the chunks of one chat completion, in the many forms that servers send them."""
+
     def __init__(self) -> None:
         self.text: list[str] = []
         self.thinking: dict[str, list[str]] = {}
@@ -94,32 +97,32 @@ class Assembler:
     def add(self, chunk: Any) -> None:
         """Take one chunk, or a whole completion."""
         if not isinstance(chunk, dict):
-            for item in _mappings(chunk):
+            for item in mappings(chunk):
                 self.add(item)
             return
         choices = chunk.get("choices")
-        if usage := chunk.get("usage") or ("x_groq" in chunk and _mapping(chunk["x_groq"]).get("usage")):
-            self._usage = _mapping(usage)  # some servers repeat running totals
+        if usage := chunk.get("usage") or ("x_groq" in chunk and mapping(chunk["x_groq"]).get("usage")):
+            self._usage = mapping(usage)  # some servers repeat running totals
             self._ended = self.chunks > 0
         if ("error" in chunk or not choices) and _is_error(chunk):
             raise from_error(chunk)
-        for choice in _mappings(choices):  # a gateway may give the text and the calls a choice each
+        for choice in mappings(choices):  # a gateway may give the text and the calls a choice each
             self.chunks, self._ended = self.chunks + 1, False
             if "error" in choice and _is_error(choice):
                 raise from_error(choice["error"])
             if isinstance(delta := choice.get("delta"), dict):
                 self._delta(delta)
             if "message" in choice:
-                self._whole_message(_mapping(choice["message"]), is_streamed=delta is not None)
+                self._whole_message(mapping(choice["message"]), is_streamed=delta is not None)
             if (reason := choice.get("finish_reason")) and reason != "null":
                 self.finish_reason = str(reason).lower()
                 self._id = str(chunk.get("id") or "")
-                self._usage = self._usage or _mapping(choice.get("usage"))
+                self._usage = self._usage or mapping(choice.get("usage"))
 
     def _whole_message(self, message: Json, is_streamed: bool) -> None:
-        earlier = [] if is_streamed else _mappings(self._message.get("tool_calls"))
+        earlier = [] if is_streamed else mappings(self._message.get("tool_calls"))
         self._message |= {key: value for key, value in message.items() if value or key not in self._message}
-        self._message["tool_calls"] = earlier + _mappings(message.get("tool_calls"))
+        self._message["tool_calls"] = earlier + mappings(message.get("tool_calls"))
 
     def _delta(self, delta: Json) -> None:
         for key, value in delta.items():
@@ -129,7 +132,7 @@ class Assembler:
             elif key == "content":
                 self.text.append(value if isinstance(value, str) else self._content_parts(value))
             elif key == "tool_calls":
-                for position, call in enumerate(_mappings(value)):
+                for position, call in enumerate(mappings(value)):
                     add_piece(self.partial_calls, call, position > 0)
             elif key == "function_call":
                 if not delta.get("tool_calls"):
@@ -137,7 +140,7 @@ class Assembler:
             elif key in _THINKING and isinstance(value, str):
                 self.thinking.setdefault(key, []).append(value)
             elif key in _BLOCKS:
-                _add_blocks(self._provider_data.setdefault(key, []), _mappings(value))
+                _add_blocks(self._provider_data.setdefault(key, []), mappings(value))
             elif key in _SIGNATURES:
                 self._provider_data[key] = value
             elif key == "refusal":
@@ -145,7 +148,7 @@ class Assembler:
 
     def _content_parts(self, content: Any) -> str:
         """Return the text of a list of parts, and keep the thinking that Mistral puts among them."""
-        for part in _mappings(content):
+        for part in mappings(content):
             if part.get("type") == "thinking" and isinstance(part.get("thinking"), list):
                 self.thinking.setdefault(THINKING_IN_CONTENT, []).append(_text_parts(part["thinking"]))
         return _text_parts(content)
@@ -193,11 +196,10 @@ class Assembler:
             raise ModelError(DAMAGED)
         if not (reason or self.done or self._ended):
             # Some servers never mark the end. JSON shows by itself that it is whole; prose cannot.
-            is_whole = (
-                all(call.is_whole for call in self.partial_calls)
-                if self.partial_calls
-                else isinstance(loads(text), dict)
-            )
+            if self.partial_calls:
+                is_whole = all(call.is_whole for call in self.partial_calls)
+            else:
+                is_whole = isinstance(loads(text), dict)
             if not is_whole:
                 raise ModelError("the stream ended before the reply did")
 
@@ -219,10 +221,6 @@ def from_message(message: Json) -> ModelResponse:
 
 
 def _usage(reported: Json) -> Usage | None:
-    def count(source: Any, *names: str) -> int:
-        values = [_mapping(source).get(name) for name in names]
-        return next((value for value in values if isinstance(value, int) and 0 < value < 10**9), 0)
-
     cached = count(reported.get("prompt_tokens_details"), "cached_tokens")
     usage = Usage(
         prompt_tokens=count(reported, "prompt_tokens", "input_tokens"),
@@ -244,7 +242,7 @@ def _is_error(chunk: Json) -> bool:
 
 def _text_parts(content: Any) -> str:
     return "".join(
-        str(p.get("text") or "") for p in _mappings(content) if "text" in str(p.get("type", "text"))
+        str(p.get("text") or "") for p in mappings(content) if "text" in str(p.get("type", "text"))
     )
 
 
@@ -257,11 +255,3 @@ def _add_blocks(blocks: list[Json], pieces: list[Json]) -> None:
             last |= {k: v for k, v in piece.items() if v} | {key: last[key] + str(piece.get(key) or "")}
         else:
             blocks.append(dict(piece))
-
-
-def _mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _mappings(value: Any) -> list[Json]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

@@ -32,19 +32,19 @@ class PartialCall:
 
 
 def add_piece(partial_calls: list[PartialCall], delta: Json, follows_another: bool = False) -> None:
+    """Add a streamed piece to the call that it belongs to. `follows_another` means that its chunk had one before."""
     function = delta.get("function")
     function = function if isinstance(function, dict) else delta
     index, call_id, name = delta.get("index"), str(delta.get("id") or ""), str(function.get("name") or "")
     piece = function["arguments"] if "arguments" in function else function.get("parameters")
-    piece = piece if isinstance(piece, str) else "" if piece is None else json.dumps(piece)
+    if not isinstance(piece, str):
+        piece = "" if piece is None else json.dumps(piece)
     if not name:
         partial = _call_for_unnamed(partial_calls, index, call_id, piece)
+    elif follows_another and index is None:
+        partial = None
     else:
-        partial = (
-            None
-            if follows_another and index is None
-            else _call_for_named(partial_calls, index, call_id, name, piece)
-        )
+        partial = _call_for_named(partial_calls, index, call_id, name, piece)
     if partial is None:
         partial_calls.append(partial := PartialCall(index))
     partial.id = partial.id or call_id

@@ -119,5 +119,6 @@ def _part(part: Content) -> Json:
             if not (data := inline_data(part.url)):
                 return {"type": "input_file", "file_url": part.url}
             name = part.name or f"file{mimetypes.guess_extension(data.media_type) or ''}"
-            return {"type": "input_file", "file_data": part.url, "filename": name}
+            url = f"data:{data.media_type};base64,{data.base64}"
+            return {"type": "input_file", "file_data": url, "filename": name}
     raise unsupported(part, "responses")

@@ -6,7 +6,8 @@ from sgr_core._text import Json
 from sgr_core.events import Usage
 from sgr_core.llm.base import ModelDelta, ModelRequest, ModelResponse
 from sgr_core.llm.errors import ModelError, from_error
-from sgr_core.llm.native.reader import EventReader, count, mapping, mappings, refused, text_of, tool_call
+from sgr_core.llm.fields import count, mapping, mappings, string
+from sgr_core.llm.native.reader import EventReader, refused, tool_call
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _THINKING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
@@ -24,7 +25,7 @@ class ResponsesReader(EventReader):
         self._whole: Json = {}  # the response object
 
     def add(self, event: Json) -> None:
-        kind = text_of(event.get("type"))
+        kind = string(event.get("type"))
         if kind in _LAST_EVENTS:
             self._end(mapping(event.get("response")), kind.removeprefix("response."))
         elif kind.startswith("response."):
@@ -34,11 +35,11 @@ class ResponsesReader(EventReader):
             self._end(event, "completed")
 
     def _add_piece(self, kind: str, event: Json) -> None:
-        piece, phase = text_of(event.get("delta")), self._current.get("phase")
+        piece, phase = string(event.get("delta")), self._current.get("phase")
         if kind == "response.output_text.delta" and phase != "commentary":
             self.new_deltas.append(ModelDelta("text", piece, is_answer=phase == "final_answer"))
         elif kind == "response.function_call_arguments.delta":
-            name = text_of(self._current.get("name"))
+            name = string(self._current.get("name"))
             self.new_deltas.append(ModelDelta("tool_call", piece, self._calls_begun - 1, name))
         elif kind in _THINKING_EVENTS:
             self.new_deltas.append(ModelDelta("thinking", piece))
@@ -53,9 +54,9 @@ class ResponsesReader(EventReader):
 
     def _end(self, response: Json, default_status: str) -> None:
         self.chunks += 1
-        self._whole, self.id, self.done = response, text_of(response.get("id")), True
+        self._whole, self.id, self.done = response, string(response.get("id")), True
         reason = mapping(response.get("incomplete_details")).get("reason")
-        self.finish_reason = text_of(reason) or text_of(response.get("status")) or default_status
+        self.finish_reason = string(reason) or string(response.get("status")) or default_status
 
     @property
     def usage(self) -> Usage | None:
@@ -108,8 +109,8 @@ class ResponsesReader(EventReader):
         listed = mappings(self._whole.get("output"))
         if len(self._finished_items) >= len(listed):
             return self._finished_items
-        finished = {text_of(item.get("id")): item for item in self._finished_items if item.get("id")}
-        return [finished.get(text_of(item.get("id")), item) for item in listed]
+        finished = {string(item.get("id")): item for item in self._finished_items if item.get("id")}
+        return [finished.get(string(item.get("id")), item) for item in listed]
 
     def _check_end(self, items: list[Json]) -> None:
         if self.finish_reason == "failed":
@@ -117,7 +118,7 @@ class ResponsesReader(EventReader):
         for item in items:
             for part in mappings(item.get("content")):
                 if part.get("type") == "refusal":
-                    raise refused(text_of(part.get("refusal")))
+                    raise refused(string(part.get("refusal")))
         if self.finish_reason == "content_filter":
             raise refused(self.finish_reason)
         if self.finish_reason not in ("completed", *_CUT_OFF):
@@ -129,7 +130,7 @@ def _is_cut_off(call: Json, reply_is_cut_off: bool) -> bool:
 
 
 def _texts(parts: Any) -> list[str]:
-    return [text_of(part.get("text")) for part in mappings(parts)]
+    return [string(part.get("text")) for part in mappings(parts)]
 
 
 def _thinking(item: Json) -> list[str]:

@@ -40,8 +40,9 @@ def parameters(schema: Json) -> Json:
     branches = simple.get("anyOf", [simple])
     fields = {name: field for branch in branches for name, field in branch.get("properties", {}).items()}
     required = [name for name in fields if all(name in branch.get("required", ()) for branch in branches)]
-    for name in fields if len(branches) > 1 else ():
-        fields[name] = union([b["properties"][name] for b in branches if name in b.get("properties", ())])
+    if len(branches) > 1:
+        for name in fields:
+            fields[name] = union([b["properties"][name] for b in branches if name in b.get("properties", ())])
     return {"type": "object", "properties": fields, "required": required}
 
 
@@ -143,7 +144,9 @@ def tags_of(schema: Json) -> Json:
 def _with_required_tags(branches: list[Json]) -> list[Json]:
     """Make a model write the tag that tells a union's objects apart, even where the tag has a default."""
     objects = [branch for branch in branches if "properties" in branch]
-    for branch in objects if len(objects) > 1 else ():
+    if len(objects) < 2:
+        return branches
+    for branch in objects:
         required = {*branch["required"], *tags_of(branch)}
         branch["required"] = [name for name in branch["properties"] if name in required]
     return branches

@@ -9,6 +9,8 @@ from pydantic import Field, create_model
 from sgr_core.tools.base import BaseTool
 from sgr_core.tools.toolset import Tool, Toolset
 
+PREFIX = "agent_"
+
 
 class DelegateTool(BaseTool, register=False):
     """Hand a task to another agent. It sees nothing but the task."""
@@ -36,6 +38,6 @@ def delegate_tool(agent: str, description: str = "", files: tuple[str, ...] = ()
     tool: type[DelegateTool] = create_model(
         "Delegate", __base__=DelegateTool, __cls_kwargs__={"register": False}, **fields
     )
-    tool.agent, tool.tool_name = agent, f"agent_{agent}"
+    tool.agent, tool.tool_name = agent, PREFIX + agent
     tool.description = description or DelegateTool.description
     return tool
