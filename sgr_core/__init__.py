@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         ToolError,
         UsageError,
     )
+    from sgr_core.events import Usage
     from sgr_core.llm import Model, ModelDelta, ModelError, ModelRequest, ModelResponse
     from sgr_core.messages import File, Image, Message
     from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
@@ -82,6 +83,7 @@ __all__ = [
     "ToolError",
     "ToolRegistry",
     "Toolset",
+    "Usage",
     "UsageError",
     "WorkflowDefinition",
     "create_app",
@@ -89,6 +91,7 @@ __all__ = [
 _HOMES = (
     "errors",
     "registry",
+    "events",
     "state",
     "messages",
     "config",

@@ -12,6 +12,8 @@ from typing import Any, Literal, Self
 
 from sgr_core._text import Json
 
+__all__ = ["File", "Image", "Message", "Text", "Thinking", "ToolCall", "ToolResult", "UnknownPart"]
+
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 _SIGNATURES = {
     "image/png": rb"\x89PNG",

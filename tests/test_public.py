@@ -24,12 +24,13 @@ PUBLIC = {
         Strategy StreamingGeneratorRegistry ToolCallingAgent ToolDefinition ToolError ToolRegistry UsageError
         WorkflowDefinition create_app
         Message Model ModelDelta ModelError ModelRequest ModelResponse Finish Handoff Question RunHandle Toolset
-        File Image""",
+        File Image Usage""",
     "sgr_core.agent_loop": """SYSTEM_PROMPT Tool ToolCall agent_loop call_llm execute_tool get_current_time multiply
         parse_tool_call""",
     "sgr_core.agents": """DialogAgent IronAgent Move Request ResearchSGRAgent SGRAgent SGRToolCallingAgent Strategy
         ToolCallingAgent Toolbox ParsedStep StepRequest""",
     "sgr_core.evals": "Report evaluate",
+    "sgr_core.messages": "File Image Message Text Thinking ToolCall ToolResult UnknownPart",
     "sgr_core.testing": "Reply ScriptedModel assert_replays call error say together",
 }
 OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory AgentRegistry AgentStatesEnum AnswerTool

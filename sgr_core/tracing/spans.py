@@ -102,7 +102,8 @@ class _RunSoFar:
 
 def _models(llm: Json) -> Iterator[tuple[Any, Any]]:
     """Yield the name and `base_url` of each model of a stored `llm` section, in the order of falling back."""
-    for fallback in ({}, *llm.get("fallbacks", ())):
+    fallbacks: list[Json | str] = llm.get("fallbacks", [])
+    for fallback in (llm, *fallbacks):
         block = llm | (fallback if isinstance(fallback, dict) else {"model": fallback})
         names = block.get("model")
         for name in names if isinstance(names, list) else [names]:
