@@ -234,7 +234,7 @@ class Runtime:
         await deletion.delete(self._engine(), run_id, resource_id)
 
     async def forget(self, resource_id: str) -> int:
-        """Erase every run of the owner `resource_id`, as `delete` does, and return their number."""
+        """Erase the runs and facts of the owner `resource_id`, as `delete` does, and return the number of runs."""
         return await deletion.forget(self._engine(), resource_id)
 
     async def aclose(self) -> None:
