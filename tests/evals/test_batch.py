@@ -134,7 +134,7 @@ async def test_the_budget_counts_earlier_attempts(batch, config, model):
         totals = await batch("q\na\nb\nc\nd\n", max_cost=limit, concurrency=1)
         assert len(model.requests) == asked and "--max-cost" in totals.stopped_by
     assert (column("cost")[0], column("status")[2:]) == ("1.2", ["completed", "not_run"])
-    assert "360 are spent" in (await batch("q\na\nb\nc\nd\n", max_total_tokens=300)).stopped_by
+    assert "--max-total-tokens 300" in (await batch("q\na\nb\nc\nd\n", max_total_tokens=300)).stopped_by
 
 
 async def test_a_workflow_gets_the_row_and_a_waiting_row_is_collected_later(batch, config, runtime):

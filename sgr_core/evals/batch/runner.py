@@ -159,11 +159,11 @@ class _Batch:
     def _budget_spent(self) -> str | None:
         options, totals = self.options, self.totals
         if options.max_total_tokens is not None and totals.tokens >= options.max_total_tokens:
-            return f"--max-total-tokens is {options.max_total_tokens:,}, and {totals.tokens:,} are spent"
+            return f"the budget of --max-total-tokens {options.max_total_tokens} is spent"
         if options.max_cost is not None and totals.unpriced:
             return "--max-cost cannot hold, because a model has no price; add it under llm.prices"
         if options.max_cost is not None and totals.cost >= options.max_cost:
-            return f"--max-cost is {options.max_cost:g}, and {totals.cost:.4f} is spent"
+            return f"the budget of --max-cost {options.max_cost:g} is spent"
         return None
 
     async def run_row(self, job: tuple[str, Row, RowResult]) -> None:
