@@ -89,10 +89,13 @@ def _remedies(request: ModelRequest, refusal: str) -> Iterator[tuple[str, Any]]:
     def says(*patterns: str) -> bool:
         return all(re.search(pattern, refusal) for pattern in patterns)
 
-    if says(str(quirks.token_limit_field), f"{_UNKNOWN}|instead|deprecated"):
+    refuses_the_field = says(str(quirks.token_limit_field), f"{_UNKNOWN}|instead|deprecated")
+    if refuses_the_field:
         other = "max_completion_tokens" if quirks.token_limit_field == "max_tokens" else "max_tokens"
         yield "token_limit_field", other
-    if limit := _smaller_token_limit(request.token_limit(), refusal):
+    # If the user chose that field, tell them so, rather than going on with no limit.
+    is_users_mistake = refuses_the_field and request.endpoint.llm.quirks.token_limit_field is not None
+    if not is_users_mistake and (limit := _smaller_token_limit(request.token_limit(), refusal)):
         yield "default_max_tokens", limit
     if says("temperature"):
         yield "default_temperature", False
