@@ -1,7 +1,5 @@
 """The Responses API, through the official client."""
 
-from dataclasses import replace
-
 import openai
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
@@ -10,6 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 from sgr_core import AgentDefinition
 from sgr_core.testing import call, error, say
 from tests.server.serving import WEATHER, frames, key
+from tests.server.test_chat import half_written
 from tests.support import eventually, last_message, stored_bytes
 
 TOOLS = [{"type": "function", **WEATHER}]
@@ -50,12 +49,18 @@ async def test_every_reply_and_event_fits_the_clients_types(http, model):
         assert stored == events[-1].response and stored.status == last
 
 
-async def test_a_stream_has_the_answer_once_and_in_pieces(client, model):
-    model.script += [call("lookup", order="A17"), replace(say(ANSWER), pace=0.01)]
+async def test_a_stream_has_the_answer_once(client, model):
+    model.script += [call("lookup", order="A17"), say(ANSWER)]
     async with client.responses.stream(model="shop", input="A17?") as stream:
         pieces = [event.delta async for event in stream if event.type == "response.output_text.delta"]
         assert "".join(pieces) == (await stream.get_final_response()).output_text == ANSWER
-    assert len(pieces) > 1
+
+
+async def test_the_answer_arrives_while_the_model_is_still_writing(client, model):
+    model.script += [half_written(pace=600)]
+    async with client.responses.stream(model="shop", input="A17?") as stream:
+        pieces = (event.delta async for event in stream if event.type == "response.output_text.delta")
+        assert await anext(pieces) == "It has shi"
 
 
 async def test_previous_response_id_continues_and_branches(client, model):
