@@ -12,13 +12,29 @@ from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.config.sections.tools import SearchConfig
 from sgr_core.events import Source as SourceData
 from sgr_core.registry import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
-from sgr_core.streaming import *  # noqa: F403
-from sgr_core.tools import *  # noqa: F403
+from sgr_core.streaming import BaseStreamingGenerator, OpenAIStreamingGenerator, OpenWebUIStreamingGenerator
+from sgr_core.tools import (
+    NOT_DONE,
+    AdaptPlanTool,
+    AgentStatesEnum,
+    AnswerTool,
+    BaseTool,
+    CalculatorTool,
+    ClarificationTool,
+    ClockTool,
+    CreateReportTool,
+    ExtractPageContentTool,
+    FinalAnswerTool,
+    GeneratePlanTool,
+    ReasoningTool,
+    RunCommandTool,
+    WebSearchTool,
+)
 from sgr_core.tools.context import SearchResult
 
 __version__ = "0.7.1"  # of the API that this module follows
 __author__ = "sgr-core"
-AgentContext = _context.AgentContext  # type: ignore[misc]
+AgentContext = _context.AgentContext
 Agent, T = TypeVar("Agent"), TypeVar("T")
 ToolConfig, ReasoningToolStubType = TypeVar("ToolConfig"), TypeVar("ReasoningToolStubType")
 

@@ -53,6 +53,8 @@ _FORMAT = 'To call a tool, reply with only {"tool": "<name>", "args": {...}}. Ot
 
 @dataclass
 class Tool:
+    """A function that the model may call. `func` gets the arguments by keyword, and has `timeout` seconds."""
+
     name: str
     description: str
     parameters: Json  # a JSON schema
@@ -61,6 +63,8 @@ class Tool:
 
 
 class ToolCall(NamedTuple):
+    """A model's request to call the tool `name` with `arguments`."""
+
     name: str
     arguments: Json
 

@@ -135,7 +135,7 @@ class Message:
 
     @classmethod
     def of(cls, role: Role, text: str) -> Self:
-        """Make a message that holds only text."""
+        """Make a message with this `role` that holds only `text`."""
         return cls(role, (Text(text),))
 
     @property

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import inspect
 import shutil
 import sqlite3
 import subprocess
@@ -11,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
+import sgr_core
 from sgr_core import Config, Runtime, ToolCallingAgent, tools
 from sgr_core.events import Event
 from sgr_core.journal.migrations import MIGRATIONS
+from sgr_core.runtime import ForkOptions, ResumeOptions, RunOptions, WorkflowOptions
 from sgr_core.testing import call, say
 from tests.support import ROOT, last_message
 
@@ -39,8 +42,44 @@ OLDER = """AdaptPlanTool AgentConfig AgentContext AgentDefinition AgentFactory A
     NextStepToolsBuilder OpenAIStreamingGenerator OpenWebUIStreamingGenerator PromptLoader PromptsConfig ReasoningTool
     ResearchSGRAgent SGRAgent SGRToolCallingAgent SearchConfig SearchResult SourceData StreamingGeneratorRegistry
     SystemBaseTool ToolCallingAgent ToolDefinition ToolRegistry WebSearchTool"""
-METHODS = """aclose agent attach cancel close config delete delete_fact events facts forget fork list_runs
-    list_workflows prune result resume run run_sync run_workflow start start_fork start_resume start_workflow stream"""
+MEMBERS = {
+    "Runtime": """aclose agent attach cancel close config delete delete_fact events facts forget fork list_runs
+        list_workflows prune result resume run run_sync run_workflow start start_fork start_resume
+        start_workflow stream""",
+    "RunHandle": "cancel events result",
+    "RunResult": "agent answer error output pending run_id scores sources status usage",
+    "Usage": """cache_write_tokens cached_tokens completion_tokens cost cost_text estimated known_cost
+        model_calls prompt_tokens total_tokens unpriced""",
+    "Model": "close complete prepare request_body",
+    "ModelRequest": """chat_fields endpoint fixed_messages json_output max_tokens max_tokens_cap messages
+        output_schema parameters temperature token_limit tool_choice tools""",
+    "ModelResponse": "calls cut_off finish_reason id lost_call problem provider_data text thinking usage",
+    "ModelDelta": "index is_answer kind name text",
+    "Message": "encoded has_media of parts provider_data role text",
+    "Toolset": """base_dir check close instructions is_remote list_tools locked name open prefixes_names tools""",
+    "Flow": "agent approval parallel step tool",
+    "Finish": "answer failed",
+    "Handoff": "agent",
+    "Question": "state text",
+}
+OPTIONS = {
+    WorkflowOptions: """answers approvals context decided_by entry_point resource_id run_id strict thread_id""",
+    RunOptions: """answers approvals client_tools context decided_by definition entry_point files max_tokens
+        messages model output_schema previous_run_id resource_id run_id strict system temperature thread_id
+        top_p""",
+    ResumeOptions: "answers approvals decided_by entry_point resource_id strict take_over",
+    ForkOptions: "context current_config entry_point model new_run_id resource_id",
+}
+REGISTERED = """sgr_agent SGRAgent iron_agent IronAgent research_sgr_agent ResearchSGRAgent tool_calling_agent
+    ToolCallingAgent sgr_tool_calling_agent SGRToolCallingAgent dialog_agent DialogAgent ag_ui
+    AGUIStreamingGenerator openai OpenAIStreamingGenerator open_webui OpenWebUIStreamingGenerator calculator
+    CalculatorTool clock ClockTool reasoning ReasoningTool generate_plan GeneratePlanTool adapt_plan
+    AdaptPlanTool clarification ClarificationTool answer AnswerTool final_answer FinalAnswerTool
+    DocumentSearchTool FileTools HttpTool OpenApiTools create_report CreateReportTool ShellTool RunCommandTool
+    SqlTools web_search WebSearchTool extract_page_content ExtractPageContentTool"""
+EVENTS = """run_started run_resumed handed_off facts_recalled tools_offered delta model_replied model_retried
+    model_switched compacted tool_started tool_progress tool_asked tool_finished decided run_waiting
+    run_completed run_failed run_cancelled"""
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -55,8 +94,37 @@ def test_the_older_names():
     assert [name for name in OLDER.split() if not hasattr(module, name)] == []
 
 
-def test_the_runtimes_methods():
-    assert [name for name in dir(Runtime) if not name.startswith("_")] == METHODS.split()
+def test_the_older_module_gains_no_new_name():
+    module = importlib.import_module("sgr_agent_core")
+    new = ["Toolset", "FileTools", "HttpTool", "Finish", "AGUIStreamingGenerator"]
+    assert [name for name in new if name in vars(module)] == []
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_the_members_of_the_interfaces(name):
+    cls = getattr(sgr_core, name)
+    own = {*vars(cls), *inspect.get_annotations(cls)} - {"model_config"}
+    assert sorted(each for each in own if not each.startswith("_")) == sorted(MEMBERS[name].split())
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_the_options_of_a_run(options):
+    assert sorted(options.__optional_keys__) == sorted(OPTIONS[options].split())
+
+
+def test_the_names_that_yaml_can_use():
+    program = """
+from sgr_core import AgentRegistry, StreamingGeneratorRegistry, ToolRegistry
+import sgr_core.server
+print(*AgentRegistry.names(), *StreamingGeneratorRegistry.names(), *ToolRegistry.names())
+"""
+    names = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert sorted(names) == sorted(REGISTERED.split())
+
+
+def test_the_types_of_events():
+    types = [event.model_fields["type"].default for event in typing.get_args(Event)]
+    assert sorted(types) == sorted(EVENTS.split())
 
 
 def test_importing_touches_nothing_and_loads_nothing_heavy():

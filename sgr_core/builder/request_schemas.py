@@ -34,11 +34,8 @@ def client_tools_text(tools: Sequence[Mapping[str, Any]] | None) -> str | None:
         raise UsageError(f"a request can bring at most {MAX_TOOLS} tools")
     definitions: dict[str, Json] = {}
     for tool in _as_data(tools, "the request's tools"):
-        if not (
-            isinstance(tool, dict)
-            and isinstance(name := tool.get("name"), str)
-            and _TOOL_NAME.fullmatch(name)
-        ):
+        name = tool.get("name") if isinstance(tool, dict) else None
+        if not (isinstance(name, str) and _TOOL_NAME.fullmatch(name)):
             raise UsageError("each tool needs a name of 1 to 64 letters, digits, _ or -")
         if name in definitions:
             raise UsageError(f"two of the request's tools are called {name!r}")
@@ -69,8 +66,8 @@ def client_toolsets(spec: Node, others: Sequence[BuiltToolset]) -> list[BuiltToo
         raise UsageError(f"this agent has a toolset called {CLIENT_TOOLSET}, so it takes no request's tools")
 
     def names(tool: str) -> list[str]:
-        others = [f"client_{tool}", f"client_tool_{tool}"]
-        return others if is_final_answer(tool) else [tool, *others]
+        prefixed = [f"client_{tool}", f"client_tool_{tool}"]
+        return prefixed if is_final_answer(tool) else [tool, *prefixed]
 
     return [BuiltToolset(ClientTools(name=CLIENT_TOOLSET, definitions=json.loads(node.value)), node, names)]
 
@@ -81,9 +78,10 @@ def requested_output(spec: Node, own: Any) -> Any:
         return own
     if own is None:
         return json.loads(text)
-    has = simplified(own if isinstance(own, dict) else TypeAdapter(own).json_schema(mode="serialization"))
-    for name, field in (wanted := simplified(json.loads(text)))["properties"].items():
-        given = has["properties"].get(name)
+    actual = simplified(own if isinstance(own, dict) else TypeAdapter(own).json_schema(mode="serialization"))
+    wanted = simplified(json.loads(text))
+    for name, field in wanted["properties"].items():
+        given = actual["properties"].get(name)
         kinds = {given.get("type"), field.get("type")} - {None} if given else set()
         is_other_type = len(kinds) > 1 and (given["type"], field["type"]) != ("integer", "number")
         if is_other_type or (given is None and name in wanted["required"]):

@@ -49,6 +49,8 @@ def _with_base_class(layer: Node, agent_class: type[BaseAgent]) -> Node:
 
 
 class AgentFactory:
+    """Makes agent objects from definitions, as in sgr-agent-core. New code can use `Runtime` instead."""
+
     @staticmethod
     async def create(
         agent_def: AgentDefinition, task_messages: list[Json], *, streaming_generator: Any = None
@@ -69,4 +71,5 @@ class AgentFactory:
 
     @staticmethod
     def get_definitions_list() -> list[AgentDefinition]:
+        """Return the agents of `GlobalConfig`."""
         return list(GlobalConfig().agents.values())

@@ -47,7 +47,12 @@ class _ClassOrInstanceMethod:
         if instance is not None:
             return types.MethodType(self.method, instance)
         create = owner._without_environment if self.method.__name__ == "from_yaml" else owner
-        return lambda path: self.method(create(), path)
+
+        def load(path: File) -> Any:
+            return self.method(create(), path)
+
+        load.__name__, load.__doc__ = self.method.__name__, self.method.__doc__  # for `help`
+        return load
 
 
 class Config(Settings, BaseSettings):

@@ -84,11 +84,17 @@ class Runtime:
         return self._handle(await commands.start(self._engine(), *agent_request(agent, prompt, options)))
 
     async def run(self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]) -> RunResult:
-        """Start a run as `start` does, and wait until it ends or waits for a person."""
+        """Run an agent until it ends or waits for a person, and return the result.
+
+        Args:
+            agent: The agent's name.
+            prompt: The task, unless the option `messages` gives it.
+            options: See `RunOptions`. A `run_id` that exists returns or continues that run.
+        """
         return await (await self.start(agent, prompt, **options)).result()
 
     def run_sync(self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]) -> RunResult:
-        """Do the same as `run`, from code that is not async.
+        """Do the same as `run`, with the same arguments, from code that is not async.
 
         All calls share one event loop, so that async clients and MCP servers live until `close`.
         """
@@ -109,7 +115,7 @@ class Runtime:
     async def stream(
         self, agent: str, prompt: str | None = None, **options: Unpack[RunOptions]
     ) -> AsyncGenerator[ev.Event]:
-        """Start a run as `start` does, and yield its events and its children's until it ends or waits."""
+        """Start a run, with the arguments of `start`, and yield its events and its children's until it stops."""
         async with contextlib.aclosing((await self.start(agent, prompt, **options)).events()) as events:
             async for event in events:
                 yield event
@@ -129,7 +135,7 @@ class Runtime:
     async def run_workflow(
         self, name: str, input: Any = None, **options: Unpack[WorkflowOptions]
     ) -> RunResult:
-        """Start a workflow as `start_workflow` does, and wait until it ends or waits for a person."""
+        """Run a workflow, with the arguments of `start_workflow`, until it ends or waits for a person."""
         return await (await self.start_workflow(name, input, **options)).result()
 
     async def start_resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> RunHandle:
@@ -151,7 +157,7 @@ class Runtime:
         return self._handle(position)
 
     async def resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> RunResult:
-        """Go on with a run as `start_resume` does, and wait until it ends or waits for a person."""
+        """Go on with a run, with the arguments of `start_resume`, until it ends or waits for a person."""
         return await (await self.start_resume(run_id, **options)).result()
 
     async def start_fork(
@@ -168,7 +174,7 @@ class Runtime:
         return self._handle(await fork(self._engine(), run_id, step, **options))
 
     async def fork(self, run_id: str, step: int | None = None, **options: Unpack[ForkOptions]) -> RunResult:
-        """Fork a run as `start_fork` does, and wait until the fork ends or waits for a person."""
+        """Fork a run, with the arguments of `start_fork`, and wait until the fork ends or waits for a person."""
         return await (await self.start_fork(run_id, step, **options)).result()
 
     async def attach(self, run_id: str, *, resource_id: str | None = None) -> RunHandle:

@@ -16,9 +16,10 @@ class BaseStreamingGenerator:
     name: ClassVar[str]
     media_type: ClassVar[str] = "text/event-stream"  # with any other, the server adds no keep-alive comments
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, register: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        StreamingGeneratorRegistry.register(cls, vars(cls).get("name"))
+        if register:
+            StreamingGeneratorRegistry.register(cls, vars(cls).get("name"))
 
     @classmethod
     def configuration_problem(cls) -> str | None:

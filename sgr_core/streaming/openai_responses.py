@@ -10,7 +10,7 @@ from sgr_core.streaming.pending import escaped, waiting_text
 from sgr_core.streaming.turn import TurnGenerator
 
 
-class OpenAIResponsesGenerator(TurnGenerator):
+class OpenAIResponsesGenerator(TurnGenerator, register=False):
     """The output is one message, or the calls that the client is to make. `response` is the object so far.
 
     Args:

@@ -77,7 +77,7 @@ def error_json(event: ev.Event, why: str | None = None) -> Json:
     return {"message": f"run {event.run_id}: {why}", "type": code, "code": code, "run_id": event.run_id}
 
 
-class TurnGenerator(BaseStreamingGenerator):
+class TurnGenerator(BaseStreamingGenerator, register=False):
     """Sends the answer exactly once, whichever deltas are missed. A subclass gives each piece its format."""
 
     is_over = False  # the last piece was sent, which can happen before the run stops

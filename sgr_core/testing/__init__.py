@@ -20,7 +20,13 @@ __all__ = ["Reply", "ScriptedModel", "assert_replays", "call", "error", "say", "
 
 
 def assert_replays(file: str | os.PathLike[str], config: "Config", *, ignore: Collection[str] = ()) -> None:
-    """Fail, with each difference and its cause, unless the runs that `sgr replay --export` wrote are unchanged."""
+    """Fail, with each difference and its cause, unless the exported runs would go the same way today.
+
+    Args:
+        file: What `sgr replay --export` wrote.
+        config: The config to check them against.
+        ignore: The kinds of difference to allow: `prompt`, `schema` or `setting`.
+    """
     from sgr_core._concurrency import wait_for
     from sgr_core.evals.recording import read_recordings
     from sgr_core.evals.replay import replay

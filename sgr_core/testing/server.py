@@ -50,6 +50,7 @@ class ScriptedModel:
         return settings if self.api == "chat" else settings | {"api": self.api}
 
     def close(self) -> None:
+        """Stop the server."""
         self._closed.set()
         self._server.shutdown()
         self._server.server_close()
