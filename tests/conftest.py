@@ -76,9 +76,17 @@ def project(model):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item, call):
-    """CI installs every service, so there a skip means that something is broken."""
-    report = yield
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+def refuse_skip(report):
+    """CI installs every service, so there a skipped test or file means that something is broken."""
     if report.skipped and os.environ.get("SGR_TESTS_NEED_ALL"):
         report.outcome, report.longrepr = "failed", f"skipped, which CI does not allow: {report.longrepr[2]}"
     return report

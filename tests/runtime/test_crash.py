@@ -72,10 +72,9 @@ def test_runs_lose_nothing_and_repeat_nothing_on_postgres():
     assert figures["by kind"]["Postgres crash"]
 
 
-@pytest.mark.parametrize("name", SABOTAGE)
+# All but the first can take hundreds of faults to show, so they run only with SGR_TEST_SABOTAGE=1.
+@pytest.mark.parametrize("name", SABOTAGE if os.environ.get("SGR_TEST_SABOTAGE") else list(SABOTAGE)[:1])
 def test_the_benchmark_finds_a_missing_safeguard(name):
-    if name != next(iter(SABOTAGE)) and not os.environ.get("SGR_TEST_SABOTAGE"):
-        pytest.skip("it can take hundreds of faults; set SGR_TEST_SABOTAGE=1")
     sabotage, violation = SABOTAGE[name]
     figures, _ = benchmark("2000", sabotage=sabotage)
     print(name, figures["faults"], figures["violations"])
