@@ -134,6 +134,7 @@ class RunStarted(BaseEvent):
 
 class RunResumed(BaseEvent):
     type: Literal["run_resumed"] = "run_resumed"
+    children_until: float = 0.0  # after an interruption: the time of the last event of its children
 
 
 # The remote tools that are behind tool search, by toolset and name, each with its hints, such as `read_only`.
@@ -316,6 +317,7 @@ class RunFailed(RunStopped):
     final: bool = False  # resuming would not help
     at_input: bool = False  # a processor refused the input, which is not stored
     steps: list[str] = []  # the workflow steps to try again on a resume
+    no_request: bool = False  # it failed while no request to a model was under way
     last_call: Usage | None = None  # of a model call that has no event of its own, since it ended the run
 
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from sgr_core import events as ev
 from sgr_core._text import Json
 from sgr_core.events import Call, Event, Pending, Source, Status, Usage
+from sgr_core.figures import usage_of, work_between
 
 
 class RunResult(ev.Data):
@@ -46,6 +47,7 @@ class State:
     restarts: int = 0  # how often it was resumed after an interruption, since it last made progress
     progress_at: float = 0.0  # when that was
     asked: dict[str, Pending] = field(default_factory=dict)
+    last_asked: list[Pending] = field(default_factory=list)  # when it last waited
     decisions: dict[str, ev.Decided] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
     compacted: ev.Compacted = field(default_factory=ev.Compacted)
@@ -71,23 +73,16 @@ class State:
         return state
 
     def apply(self, event: Event) -> None:
-        if not isinstance(event, ev.RunResumed | ev.RunCancelled):
-            self.seconds += max(0.0, event.at - self.last.at)
-        if (
-            isinstance(event, ev.ModelRetried | ev.ModelSwitched | ev.Compacted | ev.ToolFinished)
-            and event.usage
-        ):
-            self.usage += event.usage
+        self.seconds += work_between(self.last, event)
+        if usage := usage_of(event):
+            self.usage += usage
         if isinstance(event, ev.RunResumed) and not isinstance(self.last, ev.RunStopped):
             self.restarts += 1
         elif isinstance(event, ev.ModelReplied | ev.ToolStarted | ev.ToolReturned | ev.RunStopped):
             self.restarts, self.progress_at = 0, event.at
         match event:
-            case ev.RunFailed(last_call=Usage() as usage):
-                self.usage += usage
             case ev.ModelReplied():
                 self.turns.append(event)
-                self.usage += event.usage
             case ev.ToolStarted():
                 self.attempts[event.call_id] += 1
                 self.starts[event.call_id] = event
@@ -120,6 +115,7 @@ class State:
                 self.hidden = self.hidden if event.hidden is None else event.hidden
             case ev.RunWaiting():
                 self.asked.update((item.id, item) for item in event.pending)
+                self.last_asked = event.pending
             case ev.Decided():
                 self.decisions.setdefault(event.pending_id, event)
             case ev.ModelSwitched():
@@ -162,6 +158,12 @@ class State:
     def pending(self) -> list[Pending]:
         """What a person can decide now."""
         return self.last.pending if isinstance(self.last, ev.RunWaiting) else []
+
+    @property
+    def undecided(self) -> list[Pending]:
+        """What it has asked and still needs, even while a call beside it is running."""
+        items = self.last_asked if self.status in ("running", "waiting") else []
+        return [item for item in items if item.id not in self.decisions]
 
     @property
     def step(self) -> int:

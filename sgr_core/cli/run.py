@@ -1,9 +1,8 @@
 """`sgr run`, `sgr chat` and `sgr workflow`."""
 
 import contextlib
-import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -109,6 +108,10 @@ def run_workflow(
     given: Annotated[
         str, typer.Argument(metavar="INPUT", help="Text, a JSON object or list, or - for stdin.")
     ] = "",
+    input_format: Annotated[
+        Literal["auto", "text", "json"],
+        typer.Option(help="With auto, a valid JSON object or list is data and all else is text, 21 too."),
+    ] = "auto",
     run_id: NewRunId = None,
     thread: Thread = None,
     resource: Resource = None,
@@ -120,11 +123,9 @@ def run_workflow(
 ) -> None:
     """Run a workflow. The result goes to stdout, the steps to stderr."""
     from sgr_core.cli.terminal import Terminal
-    from sgr_core.runtime import WorkflowOptions
+    from sgr_core.runtime import WorkflowOptions, workflow_input
 
-    value = text_or_stdin(given)
-    with contextlib.suppress(ValueError, RecursionError):
-        value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
+    value = workflow_input(text_or_stdin(given), input_format)
     options = WorkflowOptions(
         run_id=run_id, thread_id=thread, resource_id=resource, context=parse_context(context)
     )

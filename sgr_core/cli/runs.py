@@ -80,7 +80,7 @@ def list_runs(
                 run.name,
                 f"{run.status} (no process)" if run.run_id in abandoned else run.status,
                 f"{datetime.fromtimestamp(run.created):%Y-%m-%d %H:%M}",
-                str(run.tokens),
+                f"~{run.tokens}" if run.estimated else str(run.tokens),
                 one_line(run.title, 50),
             ]
             for run in found

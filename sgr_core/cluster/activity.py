@@ -94,7 +94,7 @@ class SegmentRunner:
         """Notify other machines of the run's events while it executes, and return whether it stopped."""
         stored = {run.id: len(run.events)}
         if self._is_retry or time.time() - run.state.last.at > 1:  # time in the queue is not the run's
-            run.record(ev.RunResumed())
+            await run.record_resume()
         await self._engine.dispatch(run, here=True)
         with contextlib.suppress(SgrError):  # the engine has logged it
             async for event in run.read(stored[run.id], deltas=True):

@@ -42,6 +42,13 @@ def _settings(block: Node, path: KeyPath) -> Iterator[tuple[str, Json]]:
         if node.fields and node.overrode and node.overrode.fields and key != "output":  # replaced whole
             layers = [{"value": list(n.fields), "origin": str(n.origin)} for n in (node, node.overrode)]
             yield dotted(at), layers[0] | {"overrode": layers[1:]}
+        elif "function" in node.fields and node.overrode:
+            function = _described((*at, "function"), node.fields["function"])
+            yield (
+                dotted((*at, "function")),
+                function | {"overrode": function["overrode"] + _described(at, node)["overrode"]},
+            )
+            continue
         if node.fields and at != ("output",):
             yield from _settings(node, at)
         elif at != ("llm", "client"):

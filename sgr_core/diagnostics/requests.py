@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sgr_core import events as ev
-from sgr_core._text import Json
+from sgr_core._text import Json, is_final_answer
 from sgr_core.builder.agent import BuiltAgent
 from sgr_core.config.secrets import is_secret, listed, shown
 from sgr_core.config.tree import KeyPath, Node
@@ -11,6 +11,7 @@ from sgr_core.errors import ConfigError, NotFound
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.runtime import Supervisor
 from sgr_core.state import State
+from sgr_core.tools.builtin.control import ControlTool
 from sgr_core.tools.json_schema import recorded_tool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
@@ -18,16 +19,28 @@ _OPTIONAL_CODE = ("tools", "output", "guard", "processors", "scorers", "memory")
 
 
 def follows_request(event: ev.Event, before: State) -> bool:
-    """Whether an event tells what became of a request: a reply, a model error, or the run's failure."""
+    """Whether an event tells what became of a request: a reply, a fault, or the end of the run."""
     if isinstance(event, ev.RunFailed):
-        return before.offered is not None and not (before.open_calls or before.ending)
+        return not event.no_request and awaits_model(before)
+    if isinstance(event, ev.RunCancelled):
+        return awaits_model(before)
     return isinstance(event, ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched)
 
 
+def awaits_model(state: State) -> bool:
+    """Whether the next thing in a run is a model's reply."""
+    has_other_work = state.open_calls or state.ending or state.handoff_due
+    return state.status == "running" and state.offered is not None and not has_other_work
+
+
 async def request_before(supervisor: Supervisor, events: list[ev.Event], seq: int) -> Json:
-    """Return the body of the request that led to the event `seq`, with secrets masked. It calls no model or tool."""
+    """Return the body of the request that led to an event, or will lead to the next, with secrets masked.
+
+    It calls no model or tool.
+    """
     state = State.of(earlier := events[: max(seq - 1, 1)])
-    if not (1 < seq <= len(events) and follows_request(events[seq - 1], state)):
+    is_under_way = seq == len(events) + 1 and awaits_model(state)
+    if not (is_under_way or (1 < seq <= len(events) and follows_request(events[seq - 1], state))):
         raise NotFound(f"event {seq} of run {state.started.run_id} follows no request to a model")
     if state.offered is None and state.started.forked_from:
         return await _request_in_original_run(supervisor, state.started.forked_from, len(state.turns))
@@ -70,4 +83,7 @@ def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
     name, description, schema = offered["name"], offered["description"], offered["schema"]
     if offered in today.described and (tool := today.find(name)):
         return tool
-    return BuiltTool(name, recorded_tool(name, description, schema))
+    stub = recorded_tool(name, description, schema)
+    if is_final_answer(name):  # a prompt describes a control tool without its defaults
+        stub = type(stub.__name__, (stub, ControlTool), {"__doc__": description}, register=False)
+    return BuiltTool(name, stub)

@@ -23,6 +23,11 @@ class Facts:
         rows = await self._journal.select(select, resource_id)
         return [ev.Fact(id=key, text=text, created=created) for key, text, created in rows]
 
+    async def owners(self, limit: int) -> list[tuple[str, int]]:
+        """Return the owners whose facts were added to last, each with the number of their facts."""
+        select = "SELECT resource_id, count(*) FROM facts GROUP BY resource_id ORDER BY max(num) DESC LIMIT ?"
+        return await self._journal.select(select, limit)
+
     async def add(self, resource_id: str, text: str) -> None:
         """Save a fact, unless the owner has it already."""
         text = storable(" ".join(text.split()))

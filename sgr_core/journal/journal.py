@@ -13,6 +13,7 @@ from sgr_core import events as ev
 from sgr_core._text import Json, one_line, text_of
 from sgr_core.errors import JournalError, Superseded
 from sgr_core.events import Event
+from sgr_core.figures import copied_usage
 from sgr_core.journal import blobs, deletion, outbox, packing, processes
 from sgr_core.journal.database import Connection, Database
 from sgr_core.journal.encoding import storable_json
@@ -20,6 +21,7 @@ from sgr_core.journal.facts import Facts
 from sgr_core.journal.packing import Packer
 from sgr_core.journal.queries import JournalReader, no_run, storable
 from sgr_core.journal.run_logs import LogRemover
+from sgr_core.state import State
 
 INSERT_EVENT = "INSERT INTO events (run, seq, data) VALUES (?, ?, ?)"
 _LEASE_IS_HELD = "num = ? AND epoch = ? AND owner IS NOT NULL"
@@ -75,10 +77,14 @@ class Journal(JournalReader):
             "created": _finite(first.at),
             "updated": _finite(last.at),
             "halts": count_stops(events),
+            "undecided": _count_pending(last),
         } | {
             key: getattr(first, key)
             for key in ("kind", "name", "thread_id", "resource_id", "door", "forked_from", "previous_run_id")
         }
+        if first.forked_from:
+            row |= _usage_columns(copied_usage(events))
+            row |= {"copied_tokens": row["tokens"], "copied_cost": row["cost"]}
         packer = Packer()
         forms = [(event.seq, packer.pack(event)) for event in events]
 
@@ -122,19 +128,25 @@ class Journal(JournalReader):
 
         return await self.submit(job, writing=True)
 
-    def append(self, lease: Lease, events: Sequence[Event]) -> "asyncio.Future[None]":
-        """Store `events` atomically, after those of earlier calls. A `RunStopped` event ends the lease."""
+    def append(
+        self, lease: Lease, events: Sequence[Event], state: State | None = None
+    ) -> "asyncio.Future[None]":
+        """Store `events` atomically, after those of earlier calls. A `RunStopped` event ends the lease.
+
+        `state` is the run's after these events. Lists get its working time and its open items from that.
+        """
         last = events[-1]
         packer = Packer()
         forms = [(event.seq, packer.pack(event)) for event in events]
         changes: dict[str, Any] = {"updated = ?": _finite(last.at)}
         if any(isinstance(event, ev.RunStopped | ev.RunResumed) for event in events):
             changes |= {"status = ?": ev.status_after(last), "halts = halts + ?": count_stops(events)}
+            changes["undecided = ?"] = len(state.undecided) if state else _count_pending(last)
+            changes["seconds = ?"] = _finite(state.seconds) if state else None
             changes["deadline = ?"] = _deadline(last)
         if isinstance(last, ev.RunStopped):
-            tokens = storable(int(_finite(last.usage.total_tokens)))
-            changes |= {"owner = ?": None, "tokens = ?": tokens, "cost = ?": _finite(last.usage.cost)}
-            changes["unpriced = ?"] = int(last.usage.unpriced)
+            changes |= {f"{column} = ?": value for column, value in _usage_columns(last.usage).items()}
+            changes["owner = ?"] = None
         update = f"UPDATE runs SET {', '.join(changes)} WHERE {_LEASE_IS_HELD}"
 
         def job(db: Connection) -> None:
@@ -294,7 +306,21 @@ def _superseded(lease: Lease) -> Superseded:
 def _title(started: ev.RunStarted) -> str:
     if started.messages:
         return one_line(text_of(storable_json(started.messages[-1].get("content"))))
-    return one_line(str(storable_json(started.input) or ""))
+    given = "" if started.input is None else storable_json(started.input)
+    return one_line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
+
+
+def _count_pending(last: Event) -> int:
+    return len(last.pending) if isinstance(last, ev.RunWaiting) else 0
+
+
+def _usage_columns(usage: ev.Usage) -> Json:
+    return {
+        "tokens": storable(int(_finite(usage.total_tokens))),
+        "cost": _finite(usage.cost),
+        "estimated": int(usage.estimated),
+        "unpriced": int(usage.unpriced),
+    }
 
 
 def _finite(number: float | None) -> float:

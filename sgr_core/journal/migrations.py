@@ -9,7 +9,11 @@ import json
 from collections.abc import Callable
 
 from sgr_core.errors import JournalError
+from sgr_core.events import RunStarted
+from sgr_core.figures import copied_usage
+from sgr_core.journal import packing
 from sgr_core.journal.database import Connection
+from sgr_core.state import State
 
 Step = str | Callable[[Connection], None]  # in SQL, `{serial}` is the type of an auto-increment key
 
@@ -22,6 +26,26 @@ def _record_forks(db: Connection) -> None:
         with contextlib.suppress(ValueError):  # a damaged run must not keep the others from opening
             source = json.loads(data, parse_int=float).get("forked_from")
             db.execute("UPDATE runs SET forked_from = ? WHERE num = ?", [source, num])
+
+
+def _record_figures(db: Connection) -> None:
+    """Fill in the new columns. Only the few runs whose row cannot tell are read."""
+    has_event = "EXISTS (SELECT 1 FROM events WHERE run = num AND data LIKE '%{}%')"
+    db.execute(f"""UPDATE runs SET estimated = 1 WHERE {has_event.format('"estimated":true')}""")
+    db.execute("UPDATE runs SET seconds = updated - created WHERE status <> 'running'")
+    select = f"""SELECT num, id FROM runs WHERE status IN ('waiting', 'cancelled') OR forked_from IS NOT NULL
+                 OR {has_event.format('"type":"run_resumed"')}"""
+    update = "UPDATE runs SET seconds = ?, undecided = ?, copied_tokens = ?, copied_cost = ? WHERE num = ?"
+    for num, run_id in db.execute(select).fetchall():
+        rows = db.execute("SELECT seq, data FROM events WHERE run = ? ORDER BY seq", [num]).fetchall()
+        with contextlib.suppress(JournalError):  # a damaged run must not keep the others from opening
+            forms = [(seq, packing.without_history(packing.stored_form(data))) for seq, data in rows]
+            (unpacker := packing.Unpacker()).load(db, [form for _, form in forms])
+            events = [unpacker.unpack(run_id, seq, form) for seq, form in forms]
+            if events and isinstance(events[0], RunStarted):
+                state, copied = State.of(events), copied_usage(events)
+                tokens = min(copied.total_tokens, 2**62)
+                db.execute(update, [state.seconds, len(state.undecided), tokens, copied.cost, num])
 
 
 # The steps that take a journal from each format version to the next. Released ones never change.
@@ -96,6 +120,19 @@ ADDITIONS: dict[str, list[Step]] = {
         "ALTER TABLE runs ADD COLUMN previous_run_id TEXT",
         """CREATE INDEX continuations_by_resource ON runs ((coalesce(resource_id, '')), num)
            WHERE previous_run_id IS NOT NULL""",
+    ],
+    # `seconds` is the working time. `undecided` counts the items that need a decision.
+    # The `copied_` columns have the part of a fork's usage that the original run spent.
+    "figures": [
+        "ALTER TABLE runs ADD COLUMN estimated BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN seconds DOUBLE PRECISION",
+        "ALTER TABLE runs ADD COLUMN undecided BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN copied_tokens BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN copied_cost DOUBLE PRECISION NOT NULL DEFAULT 0",
+        _record_figures,
+        "CREATE INDEX runs_by_created ON runs (created) WHERE root_id IS NULL",
+        "CREATE INDEX runs_undecided ON runs (num) WHERE undecided > 0 AND root_id IS NULL",
+        "CREATE INDEX children_by_name ON runs (name, num) WHERE root_id IS NOT NULL",
     ],
 }
 

@@ -43,8 +43,12 @@ class RunInfo(ev.Data):
     tokens: int
     cost: float
     unpriced: bool = False  # a model had no price, so `cost` is only the known part
+    estimated: bool = False  # a server reported no usage, so `tokens` and `cost` are estimates
+    seconds: float | None = None  # spent working, without waits for a person or a restart; None if unknown
+    forked_from: str | None = None
 
 
+_IS_UNDECIDED = "undecided > 0 AND root_id IS NULL"
 _INFO_COLUMNS = ", ".join(RunInfo.model_fields).replace("run_id", "id")
 
 
@@ -126,6 +130,39 @@ class JournalReader:
             filters["words LIKE ? ESCAPE '!'"] = "%" + re.sub(r"[!%_]", r"!\g<0>", text.casefold()) + "%"
         is_root = "root_id IS NULL" if indexed in ("status", "name") else "root_id || '' IS NULL"
         return await self._list_runs(is_root, filters, limit, before)
+
+    async def child_runs(
+        self, name: str, limit: int, before: int | None, resource_id: str | None, status: str | None
+    ) -> list[RunInfo]:
+        """List the runs that an agent made for other runs, newest first."""
+        filters = {"name = ?": name, "resource_id || '' = ?": resource_id, "status || '' = ?": status}
+        return await self._list_runs("root_id IS NOT NULL", filters, limit, before)
+
+    async def undecided_runs(self, resource_id: str | None, limit: int, before: int | None) -> list[RunInfo]:
+        """List the top-level runs that need a decision, whether they wait or have another call running."""
+        return await self._list_runs(_IS_UNDECIDED, {"resource_id || '' = ?": resource_id}, limit, before)
+
+    async def count_undecided(self, resource_id: str | None) -> int:
+        """Count the items that need a decision, in an owner's runs or in all."""
+        select = f"""SELECT coalesce(sum(undecided), 0) FROM runs WHERE {_IS_UNDECIDED}
+                     AND coalesce(resource_id, '') = coalesce(?, resource_id, '')"""
+        return int((await self.select(select, resource_id))[0][0])
+
+    async def children_updated(self, run_id: str) -> float:
+        """Return the time of the last event of any run below this one, or 0."""
+        prefix = ev.child_id(run_id, "")
+        select = "SELECT max(updated) FROM runs WHERE root_id = ? AND substr(id, 1, CAST(? AS INTEGER)) = ?"
+        return (await self.select(select, ev.root_id(run_id), len(prefix), prefix))[0][0] or 0.0
+
+    async def thread_titles(self, runs: Sequence[RunInfo]) -> list[str]:
+        """Return for each run the title of its thread, which is that of the thread's first run."""
+        select = "SELECT title FROM runs WHERE thread_id = ? AND coalesce(resource_id, '') = ? ORDER BY num LIMIT 1"
+
+        def title(db: Connection, run: RunInfo) -> str:
+            first = db.execute(select, [run.thread_id, run.resource_id or ""]).fetchone()
+            return first[0] if first else run.title
+
+        return await self.submit(lambda db: [title(db, run) for run in runs])
 
     async def threads(
         self, resource_id: str | None, limit: int = 50, before: int | None = None

@@ -75,6 +75,7 @@ async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelRe
 
 async def _ask(run: Run, strategy: Strategy, models: Models, request: StepRequest) -> ev.ModelReplied:
     began, deltas = time.monotonic(), _Deltas(run, strategy, request)
+    run.is_asking = True
     response = await models.complete(request.model_request, None if run.built.processors else deltas.add)
     run.unrecorded = response.usage  # a strategy or a processor may yet end the run
     deltas.publish()

@@ -76,6 +76,7 @@ class Run(ReadOnlyRun):
         self.children: dict[str, Run] = {}  # by call id, until the call has its result
         self.has_left = False  # whether `leaving` has kept a call from starting
         self.unrecorded: ev.Usage | None = None  # of a model call that has been paid for and has no event yet
+        self.is_asking = False  # whether a request was sent to the model since the last event
         self.leaving = False  # set on a root for a graceful shutdown: calls under way finish, and none starts
 
     @property
@@ -133,7 +134,7 @@ class Run(ReadOnlyRun):
         event.run_id, event.seq, event.at = self.id, len(self.events) + 1, time.time()
         self.events.append(event)
         self.state.apply(event)
-        self.unrecorded = None
+        self.unrecorded, self.is_asking = None, False
 
     async def commit(self) -> None:
         """Return once all that was recorded is on disk."""

@@ -9,6 +9,7 @@ from sgr_core.runtime.options import ForkOptions, ResumeOptions, RunOptions, Wor
 from sgr_core.runtime.run_request import check_id, check_owner, new_id
 from sgr_core.runtime.runtime import Runtime, journal_of
 from sgr_core.runtime.supervisor import Supervisor
+from sgr_core.runtime.typed_input import parse_json, workflow_input
 from sgr_core.workflows.flow import Flow
 
 __all__ = [
@@ -28,5 +29,7 @@ __all__ = [
     "find_dispatcher",
     "journal_of",
     "new_id",
+    "parse_json",
     "step_count",
+    "workflow_input",
 ]

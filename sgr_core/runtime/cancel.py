@@ -24,7 +24,7 @@ async def cancel_run(journal: Journal, tracer: "Tracer | None", run_id: str) -> 
             usage = state.usage + await cancel_children(journal, tracer, state)
             cancelled = ev.RunCancelled(run_id=run_id, seq=state.last.seq + 1, at=time.time(), usage=usage)
             with contextlib.suppress(Superseded):
-                await journal.append(lease, [cancelled])
+                await journal.append(lease, [cancelled], State.of([*events, cancelled]))
                 if tracer:
                     tracer.observe(cancelled, [*events, cancelled], await journal.started(ev.root_id(run_id)))
     return state

@@ -162,7 +162,7 @@ async def resume(
                 if not await engine.journal.read(run_id, after=len(events), limit=1):
                     position = len(events)
                     run = engine.live_run(agent, events, lease, shared=in_memory.shared)
-                    run.record(ev.RunResumed())
+                    await run.record_resume()
                     for event in decided:
                         run.record(event)
                     await run.commit()

@@ -194,6 +194,8 @@ class Engine:
             outcome.usage = run.usage()
             if isinstance(outcome, ev.RunFailed) and outcome.final:
                 outcome.usage = run.state.usage + await cancel_children(self.journal, self.tracer, run.state)
+            if isinstance(outcome, ev.RunFailed):
+                outcome.no_request = not run.is_asking
             if isinstance(outcome, ev.RunFailed) and run.unrecorded:
                 outcome.last_call, outcome.usage = run.unrecorded, outcome.usage + run.unrecorded
             await write_log(run, outcome, self.journal, run.lease)
@@ -272,12 +274,12 @@ class Engine:
             await self._close()
 
 
-async def _resume_child(child: Run) -> None:
+async def _resume_child(child: LiveRun) -> None:
     """Resume a child with its decisions. They are recorded in the root run first, all in one write."""
     decisions = child.root.state.decisions
     taken = [decisions[item.id] for item in child.state.pending if item.id in decisions]
     if not child.state.over and (taken or child.state.status != "waiting"):
-        child.record(ev.RunResumed())
+        await child.record_resume()
         for event in taken:
             child.record(event.model_copy())
         await child.commit()

@@ -51,13 +51,20 @@ class LiveRun(Run):
         self._readers: list[_Reader] = []
         self._closed = False
 
+    async def record_resume(self) -> None:
+        """Record that the run goes on. Its children may have worked long after its own last event."""
+        has_children = any(self.state.starts[call_id].child_id for call_id in self.state.in_flight)
+        was_interrupted = has_children and self.state.status == "running"
+        until = await self._journal.children_updated(self.id) if was_interrupted else 0.0
+        self.record(ev.RunResumed(children_until=until))
+
     async def commit(self) -> None:
         """Return once all that was recorded is on disk. After one write has failed, every later one fails."""
         wanted, began = len(self.events), time.time()  # the monotonic clock stops in a suspended machine
         while self._committed < wanted:
             if self._writing is None:
                 batch = self.events[self._committed :]
-                self._writing = self._journal.append(self.lease, batch)
+                self._writing = self._journal.append(self.lease, batch, self.state)
                 self._writing.add_done_callback(functools.partial(self._written, batch))
             # Unlike `shield`, `wait` yields even if the write is done, so `_written` has run by then.
             (write,), _ = await asyncio.wait([self._writing])

@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from sgr_core import events as ev
 from sgr_core.builder.agent import Runnable
 from sgr_core.config import Config
-from sgr_core.errors import JournalError, describe
+from sgr_core.errors import JournalError, NotFound, describe
+from sgr_core.journal import RunInfo
 from sgr_core.llm.models import Models
 from sgr_core.runtime.engine import Engine
 from sgr_core.runtime.runtime import Runtime
+from sgr_core.state import RunResult, State
 
 SWEEP_SECONDS = 5
 _PAGE = 500
@@ -63,8 +65,33 @@ class Supervisor:
         active = self.engine.active
         return {run_id for run_id in run_ids & active.keys() if active[run_id][0].state.status == "running"}
 
-    def live_usage(self, run_id: str) -> ev.Usage | None:
-        return self.engine.active[run_id][0].usage() if run_id in self.engine.active else None
+    async def usage(self, state: State) -> ev.Usage:
+        """Return a run's usage so far, with that of its unfinished children, whichever process executes them."""
+        if isinstance(state.last, ev.RunStopped):
+            return state.last.usage
+        usage = state.usage
+        for call_id in state.in_flight:
+            if child_id := state.starts[call_id].child_id:
+                with contextlib.suppress(NotFound):  # it is about to start
+                    usage += await self.usage(State.of(await self.journal.read(child_id)))
+        return usage
+
+    async def result(self, state: State) -> RunResult:
+        return state.result().model_copy(update={"usage": await self.usage(state)})
+
+    async def update_running(self, runs: Iterable[RunInfo]) -> None:
+        """Bring the figures of running runs up to date. The journal's lists have those of a run's last stop."""
+        for info in (info for info in runs if info.status == "running"):
+            if active := self.engine.active.get(info.run_id):
+                state, usage = active[0].state, active[0].usage()
+            else:
+                try:
+                    state = State.of(await self.journal.read(info.run_id))
+                except NotFound:
+                    continue
+                usage = await self.usage(state)
+            info.tokens, info.cost, info.seconds = usage.total_tokens, usage.cost, state.seconds
+            info.estimated, info.unpriced = usage.estimated, usage.unpriced
 
     async def is_abandoned(self, run_id: str) -> bool:
         """Tell whether a run that is stored as running has no process, and no cluster to find it one."""

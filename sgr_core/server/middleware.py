@@ -71,7 +71,9 @@ class AccessMiddleware:
         except (SgrError, HTTPException) as error:
             await error_reply(error)(scope, receive, send)
         else:
-            await self.app(scope, limited(receive, limit, access.settings.max_body_values), send)
+            is_upload = path == "/studio/playground"  # a form, whose files would be taken for JSON values
+            max_values = limit if is_upload else access.settings.max_body_values
+            await self.app(scope, limited(receive, limit, max_values), send)
 
     def _check_local(self, scope: Scope, headers: Headers, access: Access) -> None:
         """Require that the request comes from this machine, which is all that protects a server without keys."""

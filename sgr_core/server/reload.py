@@ -1,7 +1,9 @@
 """Watches the config files, and reloads them if the new config has no errors."""
 
 import asyncio
+import importlib
 import logging
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from sgr_core.hooks import contained
 from sgr_core.server.auth import Access
 
 POLL_SECONDS = 0.2
+RETRY_SECONDS = 2  # a refused config may lack a prompt file or a module, and those are not watched
 logger = logging.getLogger("sgr_core.server")
 
 
@@ -29,15 +32,19 @@ class Reloader:
 
     async def watch(self, adopt: Callable[[Config], None]) -> None:
         """Poll the files until cancelled, and pass each new valid config to `adopt`."""
-        seen = self._loaded
+        seen, tried = self._loaded, 0.0
         while True:
             await asyncio.sleep(POLL_SECONDS)
             before, seen = seen, self._contents()
-            if seen == before != self._loaded:  # a file that is still changing may be half written
+            is_edited = seen != self._loaded
+            is_due = is_edited or (self.error and time.monotonic() - tried > RETRY_SECONDS)
+            if is_due and seen == before:  # a file that is still changing may be half written
                 self._loaded = seen
-                await self._reload(adopt)
+                await self._reload(adopt, is_edited)
+                tried = time.monotonic()
 
-    async def _reload(self, adopt: Callable[[Config], None]) -> None:
+    async def _reload(self, adopt: Callable[[Config], None], is_edited: bool) -> None:
+        importlib.invalidate_caches()
         try:
             config = await contained(in_thread(lambda: checked(self._load())))
             if self._contents() != self._loaded:
@@ -45,9 +52,10 @@ class Reloader:
                 return
             adopt(config)
         except Exception as error:
+            if is_edited or describe(error) != self.error:
+                message = "the edit was not loaded, and the last good config stays in use:\n%s"
+                logger.error(message, describe(error), exc_info=not isinstance(error, SgrError))
             self.error = describe(error)
-            message = "the edit was not loaded, and the last good config stays in use:\n%s"
-            logger.error(message, self.error, exc_info=not isinstance(error, SgrError))
         else:
             self.error = None
             logger.info("reloaded the config")

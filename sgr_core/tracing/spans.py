@@ -15,6 +15,7 @@ from sgr_core import events as ev
 from sgr_core._text import Json, text_of
 from sgr_core.config.providers import PROVIDERS, prefix_of
 from sgr_core.config.sections.llm import LOCAL, OPENAI_URL
+from sgr_core.figures import call_start, usage_of
 from sgr_core.state import State
 
 Key = tuple[str, int | str]  # a run's id, and the position of an event or the id of a call
@@ -48,11 +49,15 @@ def spans_ending_at(events: Sequence[ev.Event], seq: int) -> Iterator[Span]:
     match event:
         case ev.ModelReplied() | ev.ModelRetried() | ev.ModelSwitched():
             yield _chat_span(run, event)
+        case ev.Compacted() if event.usage:
+            yield _summary_span(run, event)
         case ev.ToolFinished():
             yield _tool_span(run, event.call_id, event)
         case ev.RunResumed() if not isinstance(events[seq - 2], ev.RunStopped):
             yield _segment_span(_RunSoFar(events, seq - 1))  # the process died before it could end this span
         case ev.RunStopped():
+            if isinstance(event, ev.RunFailed) and event.last_call:
+                yield _chat_span(run, event)
             was_aborted = not isinstance(event, ev.RunCompleted | ev.RunWaiting)
             if was_aborted and (state := State.of(events[:seq])).over:
                 yield from (_tool_span(run, call_id, event) for call_id in sorted(state.in_flight))
@@ -168,26 +173,23 @@ def _segment_span(run: _RunSoFar) -> Span:
     return span
 
 
-def _chat_span(run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched) -> Span:
+def _chat_span(
+    run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.ModelSwitched | ev.RunFailed
+) -> Span:
     attributes, before = run.attributes("chat") | run.model_attributes(), run.events[event.seq - 2]
-    start = min(before.at + getattr(before, "delay", 0), event.at)
+    attributes |= _usage_attributes(usage_of(event))
+    start = call_start(before, event)
     key, name = (event.run_id, event.seq), f"chat {attributes['gen_ai.request.model']}"
     span = Span(name, key, run.segment_key(event.seq), start, event.at, attributes, is_client=True)
     if not isinstance(event, ev.ModelReplied):
-        span.error = "model_error", event.reason
+        span.error = "model_error", event.error if isinstance(event, ev.RunFailed) else event.reason
         return span
-    span.start = max(event.at - event.seconds, before.at)
     finish = "tool_call" if event.calls else "stop"
     attributes |= {
         "gen_ai.response.model": event.model,
-        "gen_ai.usage.input_tokens": event.usage.prompt_tokens,
-        "gen_ai.usage.output_tokens": event.usage.completion_tokens,
-        "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens or None,
-        "gen_ai.usage.cache_creation.input_tokens": event.usage.cache_write_tokens or None,
         "gen_ai.response.id": event.response.get("id"),
         "gen_ai.response.finish_reasons": [event.response.get("finish_reason", finish)],
         **{f"gen_ai.request.{key}": value for key, value in event.response.get("settings", {}).items()},
-        "sgr.usage.cost": event.usage.known_cost or None,
         "sgr.step": event.step,
     }
     texts = {"reasoning": event.thought, "text": event.text}
@@ -201,6 +203,27 @@ def _chat_span(run: _RunSoFar, event: ev.ModelReplied | ev.ModelRetried | ev.Mod
         span.content["gen_ai.system_instructions"] = _message("system", prompt)["parts"]
     span.error = ("unusable_reply", event.problem) if event.problem else None
     return span
+
+
+def _summary_span(run: _RunSoFar, event: ev.Compacted) -> Span:
+    """Build the span of the model call that a compaction made or followed."""
+    attributes = run.attributes("chat") | run.model_attributes() | _usage_attributes(event.usage)
+    name, start = f"chat {attributes['gen_ai.request.model']}", call_start(run.events[event.seq - 2], event)
+    key = event.run_id, event.seq
+    return Span(name, key, run.segment_key(event.seq), start, event.at, attributes, is_client=True)
+
+
+def _usage_attributes(usage: ev.Usage | None) -> Json:
+    if not usage:
+        return {}
+    return {
+        "gen_ai.usage.input_tokens": usage.prompt_tokens,
+        "gen_ai.usage.output_tokens": usage.completion_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens or None,
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens or None,
+        "sgr.usage.cost": usage.known_cost or None,
+        "sgr.usage.estimated": usage.estimated or None,
+    }
 
 
 def _new_messages(run: _RunSoFar) -> list[Json]:

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sgr_core.testing import call, say
+from sgr_core.testing import call, error, say
 from tests.server.serving import KEYS
 from tests.studio.reading import page, words
 
@@ -151,7 +151,11 @@ async def test_a_decision_after_a_cancel_is_refused(http, waiting):
         ("playground", {"text": " "}, "The prompt is empty"),
         ("playground", {"context": "{org: 1}"}, "The context is not valid JSON"),
         ("playground", {"context": "[1]"}, "should be a JSON object"),
-        ("playground", {"kind": "workflow", "text": "[" * 9000 + "]" * 9000}, "nested more than 64"),
+        (
+            "playground",
+            {"kind": "workflow", "format": "json", "text": "[" * 9000 + "]" * 9000},
+            "nested more than 64",
+        ),
         ("playground", dict.fromkeys(map(str, range(99)), "x"), "too many fields"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -160,3 +164,23 @@ async def test_a_bad_form_says_what_is_wrong(http, waiting, runtime, path, field
     response = await http.post(f"/studio/{path}", data=waiting | fields)
     assert response.status_code == 400 and message in response.text
     assert [info.status for info in await runtime.list_runs()] == ["waiting"]
+
+
+async def test_a_client_sees_no_prompt_of_a_workflow_and_no_setting_in_an_error(
+    http, keys, runtime, config, model
+):
+    config.llm.max_retries = 1
+    config.workflows["w"] = {
+        "steps": [{"id": "a", "agent": "clerk", "prompt": "Secret recipe for {{ input }}"}]
+    }
+    model.script += [error(503, "secret host"), error(503, "secret host"), call("lookup", order="A1")]
+    await runtime.run_workflow("w", "tea", run_id="w", resource_id="acme")
+    config.agents["desk"].execution.max_total_tokens = 77
+    await runtime.run("desk", "Go", run_id="r", resource_id="acme")
+    paths = ["?agent=clerk", "/runs/w", "/runs/w~a", "/runs/w/rows/0", "/runs/r", "/compare?run=w~a&run=r"]
+    paths.append("/playground?workflow=w&run=w")
+    for name in ("admin", "acme"):
+        await sign_in(http, name)
+        shown = words(" ".join([await page(http, path) for path in paths]))
+        for secret in ("Secret recipe", "secret host", "127.0.0.1", "scripted", "is 77"):
+            assert (secret in shown) == (name == "admin"), secret

@@ -11,12 +11,15 @@ import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sgr_core import Runtime
+from sgr_core import AgentDefinition, Runtime
 from sgr_core.server import create_app
-from sgr_core.testing import Reply, call, error, say
+from sgr_core.testing import Reply, call, error, say, together
+from tests.cluster.services import Postgres
 from tests.server.serving import key, serving
+from tests.studio.reading import PNG
 from tests.support import PATIENCE, last_message, wait_until
 
+ONLY_SQLITE = pytest.mark.parametrize("site", ["sqlite"], indirect=True)  # the journal plays no part
 LOOKUP, REFUND = call("lookup", order="A1"), call("refund", order="A1")
 HOSTILE = """"'></textarea></pre><script>window.hit = 1</script><img src=/leak onerror="window.hit = 1"> {{ 7 * 7 }}"""
 
@@ -55,8 +58,16 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def site(config, desk):
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def site(config, desk, request):
+    if request.param == "postgres":
+        config.storage.url = request.getfixturevalue("postgres").new_database()
     yield (site := Site(config))
     site.stop()
 
@@ -111,10 +122,11 @@ def test_a_chat_shows_steps_and_tokens_as_they_come_and_outlives_a_reload(page, 
     page.locator(".row summary").first.click()
     page.get_by_label("Message").fill("Are you")
     desk.gate.set()
-    expect(page.locator(".row").last).to_contain_text("at last")
+    expect(page.locator(".row").nth(1)).to_contain_text("at last")
+    expect(page.locator(".row.running")).to_contain_text("Waiting for the model")
     gates[0].set()
     expect(page.locator("#draft strong")).to_have_text("shipped")
-    expect(page.get_by_text("View request")).to_be_visible()  # the row that was opened still is
+    expect(page.get_by_text("View request").first).to_be_visible()  # the row that was opened still is
     page.reload()
     expect(page.locator("#draft")).to_have_text("It has shipped and")
     expect(page.get_by_label("Message")).to_have_value("Are you")
@@ -145,6 +157,7 @@ def test_a_refused_message_is_kept_and_a_workflow_takes_json(page, config, desk)
     config.workflows["find"] = {"steps": [{"id": "a", "tool": "lookup", "args": {"order": "{{ input.id }}"}}]}
     page.goto("/studio/playground")
     page.get_by_role("link", name="find").click()
+    page.get_by_label("Read it as").select_option("json")
     page.get_by_label("Input").fill('{"id": "A1"')
     press(page, "Run")
     expect(page.get_by_role("alert")).to_contain_text("The input is not valid JSON")
@@ -280,6 +293,7 @@ def test_a_call_is_approved_without_scripts(page, site, model, desk):
     assert wait_until(lambda: desk.refunds) == ["A1"]
 
 
+@ONLY_SQLITE
 def test_the_policy_stops_a_script_that_got_in(browser, site):
     with browser.new_page() as page:
         page.goto(f"{site.url}/studio")
@@ -289,9 +303,200 @@ def test_the_policy_stops_a_script_that_got_in(browser, site):
 
 
 @pytest.mark.parametrize("page", [{"color_scheme": "dark"}], indirect=True)
+@ONLY_SQLITE
 def test_the_theme_follows_the_system_until_it_is_switched(page):
     page.goto("/studio")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 16, 20)")
     press(page, "Switch between light and dark")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(247, 247, 249)")
+
+
+def sign_in(page, name):
+    page.get_by_label("API key").fill(f"{name}-key")
+    press(page, "Sign in")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def count_runs(site):
+    return len(httpx2.get(f"{site.url}/runs", headers=key("admin"), verify=False).json()["data"])
+
+
+@ONLY_SQLITE
+def test_nothing_passes_from_one_sign_in_to_the_next(page, keys):
+    page.goto("/studio/playground")
+    page.get_by_label("API key").fill("wrong-key")
+    press(page, "Sign in")
+    page.goto(page.url)
+    sign_in(page, "acme")
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    other = page.context.new_page()
+    for tab in (other, page):
+        tab.goto("/studio/playground")
+        tab.get_by_label("Message").fill("Acme's plan")
+        tab.get_by_text("Context").click()
+        tab.get_by_label("Context, as JSON").fill('{"plan": "secret"}')
+    press(page, "Sign out")
+    sign_in(page, "zeta")
+    page.goto("/studio/playground")
+    other.goto("/studio/playground")
+    for tab in (other, page):
+        expect(tab.get_by_label("Message")).to_have_value("")
+        expect(tab.get_by_label("Context, as JSON")).to_have_value("")
+
+
+def test_a_lost_reply_starts_no_second_run_and_typing_goes_on(page, site, model):
+    model.script += [lambda _: say("Done")]
+    page.goto("/studio/playground")
+    page.route("**/playground", lambda route: (route.fetch(), route.abort()), times=1)
+    write(page, "First")
+    expect(page.get_by_role("alert")).to_contain_text("No reply came")
+    page.keyboard.press("Enter")
+    expect(page.locator(".answer")).to_have_text("Done")
+    assert count_runs(site) == 1
+    held = []
+    page.route("**/playground", lambda route: held.append(route), times=1)
+    write(page, "Second")
+    page.keyboard.type("And a third")
+    held[0].continue_()
+    expect(page.locator(".answer")).to_have_count(2)
+    expect(page.get_by_label("Message")).to_have_value("And a third")
+
+
+def test_a_second_click_starts_no_second_fork(page, site, model):
+    model.script += [lambda _: say("Done")]
+    page.goto(f"/studio/runs/{site.run('Go')['run_id']}/fork")
+    page.route("**/fork", lambda route: (route.fetch(), route.abort()), times=1)
+    page.get_by_label("Model").fill("other")
+    press(page, "Start the fork")
+    expect(page.get_by_role("alert")).to_contain_text("No reply came")
+    page.get_by_role("button", name="Start the fork").dblclick()
+    expect(page.locator(".answer")).to_have_text("Done")
+    assert count_runs(site) == 2 and model.requests[-1]["model"] == "other"
+
+
+def test_a_thread_follows_every_turn(page, site, model):
+    model.script += [error(400), say("Second"), say("First"), say("Third")]
+    first = site.run("One", thread_id="t")["run_id"]
+    site.run("Two", thread_id="t")
+    page.goto("/studio/playground?thread=t")
+    httpx2.post(f"{site.url}/runs/{first}/resume", timeout=PATIENCE, verify=False)
+    expect(page.locator(".answer")).to_have_text(["First", "Second"])
+    site.run("Three", thread_id="t")
+    expect(page.locator(".answer")).to_have_text(["First", "Second", "Third"])
+    expect(page.locator(".recent a")).to_have_text("Onedesk")
+
+
+@ONLY_SQLITE
+def test_the_keyboard_reaches_an_approval_and_is_told_why_enter_waits(page, model, desk):
+    model.script += [REFUND, say("Done")]
+    page.goto("/studio/playground")
+    write(page, "Refund A1")
+    expect(page.locator(".pending")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Approve")).to_be_focused()
+    page.get_by_label("Message").fill("Hello?")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("The run waits for a person")
+
+
+def test_a_call_is_decided_while_the_one_beside_it_runs(page, site, model, desk, config):
+    slow = {"name": "slow", "base_class": desk.tools[4], "policy": {"approval": "required"}}
+    config.agents["desk"].tools, config.agents["desk"].base_class = [slow, desk.tools[2]], "ToolCallingAgent"
+    model.script += [together(call("slow"), REFUND), say("Done")]
+    site.run("Both")
+    page.goto("/studio/inbox")
+    expect(page.locator("nav .count")).to_have_text("2")
+    page.get_by_role("button", name="Approve").first.click()
+    expect(page.locator("nav .count")).to_have_text("1")
+    press(page, "Deny")
+    expect(page.locator(".held")).to_contain_text("Denied by")
+    desk.gate.set()
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    wait_until(lambda: not model.script)
+    assert "the call was denied" in last_message(model) and desk.refunds == []
+
+
+@ONLY_SQLITE
+def test_a_tick_outlives_a_search(page, site, model):
+    model.script += [lambda _: say("Done")]
+    site.run("Apples")
+    site.run("Pears")
+    page.goto("/studio?q=apples")
+    page.get_by_role("checkbox").check()
+    page.get_by_role("searchbox").fill("pears")
+    expect(page.locator(".task")).to_have_text("Pears")
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator(".pair .input")).to_have_text(["Apples", "Pears"])
+
+
+def test_files_are_attached_and_viewed(page, model):
+    model.script += [say("A dot"), say("Again")]
+    page.goto("/studio/playground")
+    picture = {"name": "dot.png", "mimeType": "image/png", "buffer": PNG}
+    note = {"name": "näme.csv", "mimeType": "application/vnd.ms-excel", "buffer": b"\xef\xbb\xbfa,b\r\n<b>,2"}
+    page.get_by_label("Attach files").set_input_files([picture, note])
+    write(page, "What is this?")
+    expect(page.locator(".asked")).to_have_text("What is this?")
+    expect(page.locator(".files img")).to_have_js_property("naturalWidth", 1)
+    expect(page.locator(".answer")).to_have_text("A dot")
+    assert "data:image/png" in str(model.requests[0]) and "<b>,2" in str(model.requests[0])
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="näme.csv").click()
+    expect(opened.value.locator("body")).to_contain_text("<b>,2")
+    page.get_by_label("Attach files").set_input_files({"name": "a.zip", "mimeType": "", "buffer": b"PK\0"})
+    page.get_by_label("Message").fill("And this?")
+    press(page, "Send")
+    expect(page.get_by_role("alert")).to_contain_text("Cannot attach a.zip")
+    expect(page.get_by_label("Message")).to_have_value("And this?")
+
+
+def test_a_finished_runs_page_keeps_the_inbox_count_current(page, site, model):
+    model.script += [say("Done"), REFUND]
+    page.goto(f"/studio/runs/{site.run('Go')['run_id']}")
+    site.run("Refund A1")
+    expect(page.locator("nav .count")).to_have_text("1")
+    expect(page.locator(".answer")).to_have_text("Done")
+
+
+@pytest.mark.parametrize("site", ["postgres"], indirect=True)
+def test_a_database_that_is_down_is_noticed(page, site, model, postgres):
+    model.script += [REFUND, say("Done")]
+    site.run("Refund A1")
+    page.goto("/studio/inbox")
+    postgres.stop()
+    try:
+        press(page, "Approve")
+        expect(page.get_by_role("alert")).to_contain_text(re.compile("database|journal"))
+        expect(page.get_by_role("status")).to_contain_text("keeps trying")
+    finally:
+        postgres.start()
+    expect(page.get_by_role("status")).to_be_hidden()
+
+
+@ONLY_SQLITE
+@pytest.mark.parametrize("page", [{"viewport": {"width": 360, "height": 700}}], indirect=True)
+def test_long_names_fit_a_phone(page, site, model, config, keys, desk):
+    name, tool = "agent_" * 12, "refund_" * 8 + "x"
+    tools = [desk.tools[2] | {"name": tool}]
+    config.agents[name] = AgentDefinition(name, tools=tools)
+    model.script += [call(tool, order="A1")]
+    site.run("Refund A1", name, run_id="r", resource_id="owner-" * 6)
+    page.goto("/studio")
+    sign_in(page, "admin")
+    for path in (
+        "",
+        "/inbox",
+        "/overview",
+        "/facts",
+        "/runs/r",
+        f"/playground?agent={name}",
+        f"/agents/{name}",
+    ):
+        page.goto(f"/studio{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    for shown in (page.get_by_role("link", name="Agents"), page.locator(".account > span")):
+        expect(shown).to_be_in_viewport(ratio=1)
+    page.get_by_text("needs approval").scroll_into_view_if_needed()
+    expect(page.get_by_text("needs approval")).to_be_in_viewport(ratio=1)

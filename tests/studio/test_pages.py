@@ -1,6 +1,7 @@
 """What the pages show."""
 
 import asyncio
+import base64
 import re
 import time
 from pathlib import Path
@@ -9,12 +10,12 @@ import httpx2
 import pytest
 from fastapi import FastAPI
 
-from sgr_core import AgentDefinition, Runtime
+from sgr_core import AgentDefinition, Image, Runtime
 from sgr_core.server import create_app
 from sgr_core.server.studio import render
 from sgr_core.testing import Reply, call, error, say
 from tests.server.serving import Process
-from tests.studio.reading import links, page, rows, words
+from tests.studio.reading import PNG, links, page, rows, words
 from tests.support import PATIENCE, eventually, wait_until
 
 LOOKUP = call("lookup", order="A1")
@@ -95,7 +96,7 @@ async def test_the_timeline_has_every_turn_of_events(runtime, config, model, htt
     model.script += [error(400), say("Sorry")]
     waiting = await runtime.run("desk", "Go", run_id="r")
     key = waiting.pending[0].id
-    await runtime.resume("r", approvals={key: False}, answers={key: "too late"})
+    await runtime.resume("r", approvals={key: False}, answers={key: "too late"}, decided_by="Ann")
     await runtime.resume("r")
     expected = [
         "Step 1 Use lookup.",
@@ -105,7 +106,7 @@ async def test_the_timeline_has_every_turn_of_events(runtime, config, model, htt
         "Step 2",
         'agent_clerk task="Refund" → No luck',
         "Step 1 Use refund.",
-        'Denied refund(order="A1") → too late',
+        'Denied by Ann refund(order="A1") → too late',
         "refund refused",
         "Step 2",
         "Fallback to scripted",
@@ -124,7 +125,7 @@ async def test_reasoning_in_a_call_of_its_own_reads_as_a_step(runtime, config, m
     config.agents["desk"].base_class = "SGRToolCallingAgent"
     model.script += [say("Done")]
     await runtime.run("desk", "Go", run_id="r")
-    assert rows(await page(http, "/runs/r")) == ["Step 1 Thinking.", "Step 1 Chose final_answer"]
+    assert rows(await page(http, "/runs/r")) == ["Step 1 Thinking.", "Step 1 Chose final_answer → Done"]
 
 
 async def test_the_bars_follow_each_other_and_leave_a_wait_out(runtime, model, http, monkeypatch):
@@ -179,19 +180,19 @@ async def test_a_workflows_timeline_has_its_steps(runtime, model, http, flow):
     model.script += [say("Filed")]
     waiting = await runtime.run_workflow("flow", "A1", run_id="w")
     assert "Go on?" in await page(http, "/inbox")
-    await runtime.resume("w", approvals={waiting.pending[0].id: True})
+    await runtime.resume("w", approvals={waiting.pending[0].id: True}, decided_by="Ann")
     shown = await page(http, "/runs/w")
     assert rows(shown) == [
         'find lookup order="A1" → A1 has shipped',
         'file agent_clerk task="File it" → Filed',
-        "Step 1 Use final_answer.",
-        "Approved Go on?",
+        "Step 1 Use final_answer. → Filed",
+        "Approved by Ann Go on?",
         'each.0 lookup order="B1" → B1 has shipped',
         'each.1 lookup order="B2" → B2 has shipped',
     ]
     assert [address[-1] for address in links(shown, "Fork from here")] == ["0", "1", "3", "4"]
     forked = await http.post("/studio/runs/w/fork", data={"keep": "3"})
-    assert (await runtime.resume(forked.url.path.rpartition("/")[2])).status == "completed"
+    assert (await runtime.resume(forked.url.path.rpartition("/")[2])).status == "waiting"  # it asks again
     assert (await http.get(forked.url)).text.count(
         "copied from the original"
     ) == 3  # two steps, and a child's
@@ -320,3 +321,105 @@ async def test_settings_have_their_origins_and_a_bad_edit_is_shown(project, monk
 )
 def test_a_duration_never_rounds_past_its_unit(seconds, text):
     assert render.duration(seconds) == text
+
+
+async def test_a_thread_offers_to_resume_and_warns_of_a_call_that_was_cut_off(runtime, config, model, http):
+    model.script += [call("slow")]
+    async with Runtime(config) as other:
+        async for event in other.stream("desk", "Go", run_id="r", thread_id="t"):
+            if event.type == "tool_started":
+                break
+    shown = words(await page(http, "/playground", thread="t"))
+    assert "No process is executing this run." in shown and "Working" not in shown and "step. Resume" in shown
+    await runtime.cancel("r")
+    assert "slow had already started, and may still take effect" in await page(
+        http, "/playground", thread="t"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "input_format", "given"),
+    [
+        ("21", "auto", "21"),
+        ("21", "json", 21),
+        ("{name} hi", "auto", "{name} hi"),
+        ('{"x": null}', "auto", {"x": None}),
+    ],
+)
+async def test_a_workflows_input_is_text_or_json(runtime, config, http, text, input_format, given):
+    async def echo(flow, given):
+        return [given]
+
+    config.workflows["echo"] = echo
+    form = {"kind": "workflow", "name": "echo", "text": text, "format": input_format, "once": "w"}
+    await http.post("/studio/playground", data=form)
+    assert (await runtime.resume("w")).output == [given]
+    assert (await runtime.list_runs())[0].title == text
+
+
+async def test_a_thread_is_found_without_its_owner_or_its_agent(runtime, config, model, http):
+    model.script += [say("Done")]
+    await runtime.run("desk", "Of acme", thread_id="t", resource_id="acme")
+    del config.agents["desk"]
+    shown = await page(http, "/playground", agent="desk", thread="t")
+    assert "Of acme" in shown and "The config no longer has desk" in shown
+    assert (await http.get(links(shown, "New thread")[0])).status_code == 200
+
+
+async def test_handoffs_facts_and_a_tools_file(runtime, config, model, http, keys):
+    def draw() -> Image:
+        """Draw a dot."""
+        return Image(f"data:image/png;base64,{base64.b64encode(PNG).decode()}")
+
+    config.agents["desk"] = AgentDefinition("desk", handoffs=["clerk"], memory={"facts": True})
+    config.agents["clerk"].tools = [draw]
+    model.script += [call("remember", fact="Likes <tea>"), call("handoff_clerk"), call("draw"), say("Done")]
+    await runtime.run("desk", "Go", run_id="r", resource_id="acme")
+    await http.post("/studio/sign-in", data={"key": "zeta-key"})
+    assert "tea" not in await page(http, "/facts")
+    await page(http, "/facts", 403, owner="acme")
+    await page(http, "/runs/r/files/0", 404)
+    await http.post("/studio/sign-in", data={"key": "admin-key"})
+    shown = await page(http, "/runs/r")
+    assert "Handoff from desk to clerk" in rows(shown) and "Handed to clerk" in words(shown)
+    assert (await http.get(re.search(r'<img src="([^"]*/files/.*?)"', shown)[1])).content == PNG
+    assert "Likes &lt;tea&gt;" in await page(http, "/facts")
+    (fact,) = await runtime.facts("acme")
+    assert (
+        "Nothing is remembered"
+        in (await http.post("/studio/facts/delete", data={"owner": "acme", "fact": fact.id})).text
+    )
+
+
+async def test_a_file_full_of_brackets_is_not_taken_for_json(runtime, config, model, http):
+    config.server.max_body_values = 100
+    model.script += [say("Done")]
+    files = {"files": ("a.png", PNG + b"\0,[{" * 1000)}
+    sent = await http.post(
+        "/studio/playground", data={"name": "desk", "text": "Look", "once": "r"}, files=files
+    )
+    assert sent.status_code == 200 and (await runtime.resume("r")).answer == "Done"
+
+
+def test_schedules_a_function_and_a_file_that_comes_later(project):
+    agents = "agents:\n  a:\n    llm: {model: {function: hooks.pick}}\n"
+    agents += (
+        "schedules:\n  digest: {cron: '0 8 1 1 *', timezone: Europe/Berlin, agent: a, prompt: Sum up.}\n"
+    )
+    project(agents_yaml=agents, hooks_py="def pick(context):\n    return 'small'\n")
+
+    def shown(path):
+        return words(httpx2.get(f"{server.url}/studio{path}", timeout=PATIENCE, verify=False).text)
+
+    with Process("serve") as server:
+        assert "hooks.pick overrode scripted from config.yaml" in shown("/agents")
+        assert re.search(
+            r"digest .* 0 8 1 1 \* Europe/Berlin Next run in .*-01-01 07:00:00 UTC", shown("/schedules")
+        )
+        Path("agents.yaml").write_text(
+            agents.replace("  a:\n", "  a:\n    prompts: {system_prompt_file: late.txt}\n")
+        )
+        wait_until(lambda: "was not loaded" in shown("/frame"))
+        Path("late.txt").write_text("Be brief.")
+        wait_until(lambda: "was not loaded" not in shown("/frame"))
+        assert server.log.count("was not loaded") == 1

@@ -10,6 +10,7 @@ from sgr_core.errors import NotFound
 from sgr_core.server.attachments import content_of
 from sgr_core.server.middleware import NEEDS_KEY, CallerDep, ServiceDep
 from sgr_core.server.schemas import Page
+from sgr_core.state import State
 from sgr_core.tools.attachments import attachments_of
 
 router = APIRouter(tags=["runs"], dependencies=NEEDS_KEY)
@@ -44,8 +45,12 @@ async def list_attachments(run_id: str, service: ServiceDep, caller: CallerDep) 
 async def download_attachment(
     run_id: str, index: Annotated[int, Path(ge=0)], service: ServiceDep, caller: CallerDep
 ) -> Response:
-    files = list(attachments_of(await service.state(caller, run_id)).items())
+    return attachment_response(await service.state(caller, run_id), index)
+
+
+def attachment_response(state: State, index: int) -> Response:
+    files = list(attachments_of(state).items())
     if index >= len(files) or not (content := content_of(files[index][1])):
-        raise NotFound(f"run {run_id} has no attachment {index}")
+        raise NotFound(f"run {state.started.run_id} has no attachment {index}")
     disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(files[index][0], safe='')}"}
     return Response(content[1], media_type=content[0], headers=_NOT_A_PAGE | disposition)

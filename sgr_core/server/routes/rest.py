@@ -102,13 +102,14 @@ async def list_runs(
     """List the runs that match the filters, newest first."""
     filters = {"name": name, "status": status, "thread_id": thread_id}
     found = await service.journal.runs(limit + 1, before, resource_id=caller.owner(resource_id), **filters)
+    await service.supervisor.update_running(found)
     return page_of(found, limit)
 
 
 @router.get("/runs/{run_id}", tags=["runs"], response_model=RunResult)
 async def get_run(run_id: str, service: ServiceDep, caller: CallerDep) -> Response:
     """Return a run's result so far."""
-    return json_reply((await service.state(caller, run_id)).result())
+    return json_reply(await service.supervisor.result(await service.state(caller, run_id)))
 
 
 @router.get(

@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 
 from sgr_core.errors import NotFound
-from sgr_core.server.studio import actions, agents, login, playground, runs
+from sgr_core.server.studio import actions, agents, facts, files, login, overview, playground, runs
 from sgr_core.server.studio.page import VisitDep, link, pages
 
 _files = StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False)
@@ -21,6 +21,12 @@ async def static_file(name: str, request: Request) -> Response:
     return response
 
 
+@_other_pages.get("/frame")
+async def frame(visit: VisitDep) -> Response:
+    """Show a page without content. One whose content is final takes the notices and the Inbox's count from it."""
+    return await visit.page("base")
+
+
 @_other_pages.get("/{path:path}")
 async def unknown_page(path: str, visit: VisitDep) -> Response:
     if not path:
@@ -29,8 +35,9 @@ async def unknown_page(path: str, visit: VisitDep) -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _part in (runs.router, actions.router, playground.router, agents.router, login.router, _other_pages):
-    router.include_router(_part)
+for _part in (runs, overview, actions, playground, files, facts, agents, login):
+    router.include_router(_part.router)
+router.include_router(_other_pages)
 
 
 @router.get("/")

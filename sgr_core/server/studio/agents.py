@@ -1,4 +1,4 @@
-"""The pages of agents and workflows: their settings and where each was set, tools, sub-agents and steps."""
+"""The pages of what the config defines: agents and workflows, with their settings, tools and steps, and schedules."""
 
 from dataclasses import dataclass, field
 
@@ -45,6 +45,11 @@ async def show_workflow(name: str, visit: VisitDep) -> Response:
     shown = masked(steps, ("workflow", "steps")) if steps.items else []
     settings = explained_workflow(visit.service.config, name)
     return await _page(visit, workflow, settings=settings, steps=shown, step_nodes=steps.items)
+
+
+@router.get("/schedules")
+async def show_schedules(visit: VisitDep) -> Response:
+    return await visit.page("schedules", schedules=await visit.service.schedules(visit.caller))
 
 
 def _build(visit: Visit, kind: str, name: str) -> Runnable:

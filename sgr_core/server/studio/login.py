@@ -11,6 +11,12 @@ from sgr_core.server.studio.session import COOKIE, LIFETIME, token_for
 router = pages()
 
 
+@router.get("/sign-in")
+async def show_sign_in(request: Request) -> Response:
+    """A refused key leaves this address in the browser's bar."""
+    return RedirectResponse(link(request), 303)
+
+
 @router.post("/sign-in")
 async def sign_in(request: Request, service: ServiceDep, form: Form) -> Response:
     key, back = form["key"].strip(), own_address(request, form["back"])

@@ -1,22 +1,65 @@
-"""Renders a model's Markdown with structure and emphasis, but with nothing that links, loads or runs."""
+"""Renders a model's Markdown with structure and emphasis, but with nothing that links, loads or runs.
+
+Rendering must not alter an answer, so only what is clearly meant as Markdown is read as that. Underscores,
+backslashes, entities, link definitions and the markers of lists all stay as they were written.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 MAX_CHARS = 100_000  # a longer text is shown as it is
 _CITATION = re.compile(r"\[(\d{1,4})\]")
+# Stars mark emphasis only at the edges of words, and so not in 5*3*2, x**2 or src/*/*.py.
+_OPENS = re.compile(r"""(?<![^\s(\["'“‘—])\*++[^\s./\\,)]""")
+_CLOSES = re.compile(r"""(?<=[^\s/\\(])\*++(?![^\s)\]"'”’—.,:;!?])(?!\.\w)""")
+_COMPARISON = re.compile(r">\s*[-=\d]")
+_ADDRESS = re.compile(r"https?://|mailto:|/", re.IGNORECASE)
 
 
 def markdown(text: str, sources: Sequence[int] = ()) -> Markup:
     """Render `text` as HTML. `sources` has the numbers that it may cite, as in [1]."""
-    if len(text) > MAX_CHARS:
-        return Markup("<pre>{}</pre>").format(text)
-    return Markup(_parser.render(text, {"sources": sources}))
+    if len(text) <= MAX_CHARS:
+        tokens = _parser.parse(text)
+        shown = iter("".join(_contents(tokens)))
+        if all(char in shown for char in text if char.isalnum()):  # a table drops cells beyond its header's
+            return Markup(_parser.renderer.render(tokens, _parser.options, {"sources": sources}))
+    return Markup('<p class="text">{}</p>').format(text)
+
+
+def _contents(tokens: Sequence[Token]) -> Iterator[str]:
+    """Yield the text that the tokens hold, in the order in which it was written."""
+    address = ""
+    for token in tokens:
+        if token.type == "link_open":
+            address = str(token.attrs["href"])
+        elif token.type == "link_close":
+            yield address
+        elif token.children:
+            yield from _contents(token.children)
+        else:
+            yield token.info + token.content
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    start, known = state.pos, len(state.delimiters)
+    if state.src[start] != "*" or not emphasis.tokenize(state, silent):
+        return False
+    opens, closes = bool(_OPENS.match(state.src, start)), bool(_CLOSES.match(state.src, start))
+    for delimiter in state.delimiters[known:]:
+        delimiter.open, delimiter.close = opens, closes
+    return True
+
+
+def _blockquote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    is_comparison = _COMPARISON.match(state.src, state.bMarks[line] + state.tShift[line])
+    return not is_comparison and blockquote(state, line, end, silent)
 
 
 def _text(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
@@ -32,15 +75,17 @@ def _link_open(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any)
 
 
 def _link_close(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    return _address(env.pop("address", ""))
-
-
-def _image(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    return f"[image: {escape(tokens[at].content)}]{_address(tokens[at].attrs['src'])}"
-
-
-def _address(url: object) -> str:
+    url = env.pop("address", "")
     return f' <span class="address">({escape(url)})</span>' if url else ""
+
+
+def _item_open(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    """Render a list item with its own marker. A browser would renumber it, and clip a long number."""
+    return f'<li><span class="marker">{escape(tokens[at].info + tokens[at].markup)}</span> <div>'
+
+
+def _item_close(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+    return "</div></li>\n"
 
 
 def _cell(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
@@ -49,7 +94,30 @@ def _cell(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> s
     return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
 
 
-_parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-_RULES = {"text": _text, "link_open": _link_open, "link_close": _link_close, "image": _image}
-for _name, _rule in (_RULES | {"th_open": _cell, "td_open": _cell}).items():
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Anything but an address is code, such as `handlers[0](event)`."""
+        return bool(_ADDRESS.match(url))
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+_parser = _Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_parser.disable(["escape", "entity", "reference", "lheading", "image"])
+_parser.inline.ruler.at("emphasis", _emphasis)
+_parser.block.ruler.at("blockquote", _blockquote, {"alt": ["paragraph", "blockquote", "list"]})
+_RULES = {
+    "text": _text,
+    "link_open": _link_open,
+    "link_close": _link_close,
+    "list_item_open": _item_open,
+    "list_item_close": _item_close,
+    "th_open": _cell,
+    "td_open": _cell,
+}
+for _name, _rule in _RULES.items():
     _parser.add_render_rule(_name, _rule)

@@ -1,16 +1,16 @@
 """The page for chatting with an agent or trying a workflow. The URL names the thread, so the page keeps no state."""
 
-import json
-from typing import Any
+from typing import Literal
 
 from fastapi import Response
 
-from sgr_core._text import MAX_DEPTH, nested_too_deep
 from sgr_core.builder import specs
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.runtime import RunOptions, new_id
+from sgr_core.runtime import RunOptions, new_id, parse_json, workflow_input
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
+from sgr_core.server.studio.decisions import open_items
+from sgr_core.server.studio.files import uploads
 from sgr_core.server.studio.live import draft_of
 from sgr_core.server.studio.page import Form, Visit, VisitDep, pages
 from sgr_core.server.studio.waterfall import waterfall
@@ -18,6 +18,7 @@ from sgr_core.server.studio.waterfall import waterfall
 TURNS = 20  # on a page of a thread
 ROWS = 20  # of each turn's timeline
 RECENT = 30  # threads, or runs of a workflow, to pick from
+_FORMATS: dict[str, Literal["text", "json"]] = {"text": "text", "json": "json"}
 router = pages()
 
 
@@ -33,19 +34,23 @@ async def show_playground(
 ) -> Response:
     service, config = visit.service, visit.service.config
     agents, earlier = specs.agents_of(config), None
+    if thread and not (owner or visit.caller.resource_id) and (owner := await _only_owner(visit, thread)):
+        return visit.redirect(visit.url("playground", agent=agent, thread=thread, owner=owner))
     if workflow:
         recent = await visit.runs(RECENT, name=workflow, kind="workflow")
-        run_ids = [await visit.full_id(run)] if run else []
+        titles = [info.title for info in recent]
+        run_ids = [run] if run else []
     else:
         recent = await service.journal.threads(visit.caller.resource_id, RECENT)
+        titles = await service.journal.thread_titles(recent)
         run_ids, earlier = await _thread(visit, thread, owner, before) if thread else ([], None)
-    falls = [await waterfall(service.journal, run_id, ROWS) for run_id in run_ids]
+    falls = [await waterfall(visit, run_id, ROWS) for run_id in run_ids]
+    following = next((fall.line.run_id for fall in reversed(falls) if fall.line.is_running), "")
     name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
     definition = (config.workflows if workflow else agents).get(name)
     if not (definition or falls):
-        (specs.find_workflow if workflow else specs.find_agent)(
-            config, name
-        )  # raises, listing the known names
+        find = specs.find_workflow if workflow else specs.find_agent
+        find(config, name)  # it raises, and lists the known names
     return await visit.page(
         "playground",
         agents=list(agents),
@@ -54,11 +59,13 @@ async def show_playground(
         name=name,
         definition=definition,
         place={"thread": thread, "owner": owner},
-        recent=recent,
+        recent=list(zip(recent, titles, strict=True)),
         falls=falls,
         earlier=earlier,
         before=before,
-        draft=draft_of(service, run_ids[-1] if run_ids else ""),
+        following=following,
+        draft=draft_of(service, following),
+        items={fall.line.run_id: await open_items(visit, fall.state) for fall in falls},
     )
 
 
@@ -72,33 +79,31 @@ async def _thread(visit: Visit, thread: str, owner: str, before: int | None) -> 
     return run_ids, page.next
 
 
+async def _only_owner(visit: Visit, thread: str) -> str:
+    """Return whose `thread` is meant by an address that names no owner. It is empty for a thread that has none."""
+    owners = {info.resource_id or "" for info in await visit.runs(1000, thread_id=thread)}
+    if "" not in owners and len(owners) > 1:
+        raise NotFound(
+            f"several owners have a thread {thread!r}; open one of them from the playground's list"
+        )
+    return min(owners, default="")
+
+
 @router.post("/playground")
 async def send(visit: VisitDep, form: Form) -> Response:
-    name, text, owner = form["name"], form["text"].strip(), form["owner"] or None
-    context = _json(form["context"], "the context") if form["context"].strip() else None
+    """Start a run. Its id is the form's `once`, so a form that is sent twice starts one run."""
+    name, text, run_id = form["name"], form["text"].strip(), form["once"] or new_id()
+    context = parse_json(form["context"], "the context") if form["context"].strip() else None
     if not isinstance(context, dict | None):
         raise UsageError('the context should be a JSON object, such as {"org": "Acme"}')
     if form["kind"] == "workflow":
-        given = _json(text, "the input") if _looks_like_json(text) else text or None
-        run = await visit.service.start_workflow(visit.caller, name, given, {"context": context})
+        given = workflow_input(text, _FORMATS.get(form["format"], "auto")) if text else None
+        run = await visit.service.start_workflow(
+            visit.caller, name, given, {"context": context, "run_id": run_id}
+        )
         return visit.redirect(visit.url("playground", workflow=name, run=run.run_id))
-    thread = form["thread"] or new_id()
-    options = RunOptions(thread_id=thread, resource_id=owner, context=context)
+    thread, owner = form["thread"] or run_id, visit.caller.owner(form["owner"] or None)
+    options = RunOptions(run_id=run_id, thread_id=thread, resource_id=owner, context=context)
+    options["files"] = await uploads(visit.request)
     await visit.service.start(visit.caller, name, text, options)
     return visit.redirect(visit.url("playground", agent=name, thread=thread, owner=owner))
-
-
-def _looks_like_json(text: str) -> bool:
-    """Tell JSON from a plain `text` such as `[urgent] Call Ann`."""
-    return text.startswith("{") or (text.startswith("[") and text.endswith("]"))
-
-
-def _json(text: str, what: str) -> Any:
-    try:
-        if not nested_too_deep(value := json.loads(text)):
-            return value
-    except ValueError as error:
-        raise UsageError(f"{what} is not valid JSON: {error}") from None
-    except RecursionError:
-        pass
-    raise UsageError(f"{what} is nested more than {MAX_DEPTH} levels deep")

@@ -1,19 +1,23 @@
 """The Jinja environment, and the filters that format values for the templates."""
 
-import contextlib
 import functools
 import json
+import re
 import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sgr_core._text import one_line, shorten, text_of
-from sgr_core.events import RunStarted
+from sgr_core._text import nested_too_deep, one_line, shorten, text_of
+from sgr_core.events import RunStarted, Usage
+from sgr_core.journal import RunInfo
+from sgr_core.journal.statistics import Totals
+from sgr_core.tools.attachments import prompt_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 MAX_TASK = 20_000  # characters
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:]+')
 
 
 @functools.cache
@@ -26,8 +30,8 @@ def templates() -> "Environment":
     environment = Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False
     )
-    figures = (ago, cost, count, duration, moment)
-    texts = (indented, markdown, one_line, pretty, message_text, sentence, shorten, task, visible)
+    figures = (ago, cost, count, duration, moment, size, tokens, until)
+    texts = (diff_lines, indented, markdown, one_line, pretty, message_text, sentence, shorten, task, visible)
     environment.filters |= {function.__name__: function for function in (*figures, *texts)}
     return environment
 
@@ -47,7 +51,7 @@ def duration(seconds: float) -> str:
 def ago(at: float) -> str:
     seconds = time.time() - at
     if seconds >= 7 * 86400:
-        return moment(at)[:10]
+        return date(at)
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= size:
             return f"{seconds // size:.0f} {unit} ago"
@@ -62,13 +66,37 @@ def count(number: int) -> str:
     return f"{number:,}" if number else "–"
 
 
-def cost(amount: float, unpriced: bool = False) -> str:
-    """Format `amount` without a currency sign, since `llm.prices` may be in any currency."""
-    if unpriced:
+def tokens(figures: Usage | RunInfo | Totals) -> str:
+    """Format the number of tokens in `figures`, after a `~` if it is an estimate."""
+    number = figures.total_tokens if isinstance(figures, Usage) else figures.tokens
+    return f"~{number:,}" if figures.estimated and number else count(number)
+
+
+def cost(figures: Usage | RunInfo | Totals) -> str:
+    """Format the cost in `figures` without a currency sign, since `llm.prices` may be in any currency."""
+    amount = figures.cost
+    if figures.unpriced and amount < 0.00005:
         return "unknown"
-    if 0 < amount < 0.00005:
-        return "<0.0001"
-    return f"{amount:,.{4 if amount < 10 else 2}f}" if amount else "–"
+    if amount <= 0:
+        return "–"
+    text = "<0.0001" if amount < 0.00005 else f"{amount:,.{4 if amount < 10 else 2}f}"
+    text = f"~{text}" if figures.estimated else text
+    return f"over {text}" if figures.unpriced else text
+
+
+def size(number: int) -> str:
+    """Format a number of bytes."""
+    if number < 1000:
+        return f"{number} B"
+    return f"{number / 1000:.0f} kB" if number < 999_500 else f"{number / 1e6:.1f} MB"
+
+
+def until(at: float) -> str:
+    return f"in {duration(seconds)}" if (seconds := round(at - time.time())) > 0 else "now"
+
+
+def date(at: float) -> str:
+    return moment(at)[:10]
 
 
 def pretty(value: Any) -> str:
@@ -80,10 +108,37 @@ def pretty(value: Any) -> str:
 
 
 def indented(text: str) -> str:
-    """Indent `text` for reading if it is JSON."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return pretty(json.loads(text)) if text.startswith(("{", "[")) else text
-    return text
+    """Indent `text` for reading if it is a long JSON object or list. Only the space between its tokens changes."""
+    try:
+        if (
+            len(text) <= 80
+            or not isinstance(value := json.loads(text), dict | list)
+            or nested_too_deep(value)
+        ):
+            return text
+    except (ValueError, RecursionError):
+        return text
+    pieces, depth = [], 0
+    for token in _JSON_TOKEN.findall(text):
+        if token in ("}", "]"):
+            depth -= 1
+            pieces.append("\n" + "  " * depth)
+        pieces.append(": " if token == ":" else token)
+        if token in ("{", "["):
+            depth += 1
+        if token in ("{", "[", ","):
+            pieces.append("\n" + "  " * depth)
+    return "".join(pieces)
+
+
+def diff_lines(text: str) -> list[tuple[str, str]]:
+    """Return each line of `text` with its style. Only a unified diff has styles."""
+    styles = {"+": "added", "-": "removed", "@": "hunk"}
+    lines, in_hunk = [], False
+    for line in text.removesuffix("\n").split("\n"):
+        in_hunk = in_hunk or line.startswith("@@ ")
+        lines.append((styles.get(line[:1], "") if in_hunk else "", line))
+    return lines
 
 
 def message_text(content: Any) -> str:
@@ -96,7 +151,7 @@ def message_text(content: Any) -> str:
 def task(started: RunStarted) -> str:
     """Return the prompt or input of the run that began with `started`."""
     if started.messages:
-        return shorten(message_text(started.messages[-1].get("content")), MAX_TASK)
+        return shorten(prompt_of([started.messages[-1] | {"role": "user"}]), MAX_TASK) or "(no text)"
     return "(no input)" if started.input is None else shorten(pretty(started.input), MAX_TASK)
 
 

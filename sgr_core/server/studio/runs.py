@@ -13,16 +13,18 @@ from sgr_core import events as ev
 from sgr_core.builder.specs import agents_of
 from sgr_core.diagnostics.requests import request_before
 from sgr_core.errors import NotFound, SgrError, UsageError
+from sgr_core.server.client_view import HIDDEN_TASK
 from sgr_core.server.responses import Stream, json_reply
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
-from sgr_core.server.studio.compare import differing_settings, paired
+from sgr_core.server.studio.compare import differences, paired
+from sgr_core.server.studio.decisions import open_items
 from sgr_core.server.studio.live import draft_of, watch_of
 from sgr_core.server.studio.page import Visit, VisitDep, pages
 from sgr_core.server.studio.render import templates
 from sgr_core.server.studio.session import caller_in
 from sgr_core.server.studio.timeline import Timeline
-from sgr_core.server.studio.waterfall import Waterfall, waterfall
+from sgr_core.server.studio.waterfall import timeline, waterfall
 from sgr_core.state import State
 
 RUNS = 50  # on a page of the list
@@ -38,12 +40,18 @@ async def list_runs(
 ) -> Response:
     text = q.strip()[:200]
     found = await visit.runs(RUNS + 1, before, text=text, name=agent or None, status=status or None)
+    if agent and not text:
+        found += await visit.service.journal.child_runs(
+            agent, RUNS + 1, before, visit.caller.resource_id, status or None
+        )
+        found.sort(key=lambda info: -info.num)
     page, config = page_of(found, RUNS), visit.service.config
+    await visit.service.supervisor.update_running(page.data)
     for info in page.data:
-        if info.status == "running":  # the journal has the figures from when it last stopped
+        if info.status == "running":
             info.updated = time.time()
-            if usage := visit.service.supervisor.live_usage(info.run_id):
-                info.tokens, info.cost, info.unpriced = usage.total_tokens, usage.cost, usage.unpriced
+        if ev.CHILD_MARK in info.run_id and not visit.caller.sees_definitions:
+            info.title = HIDDEN_TASK
     names = sorted({*agents_of(config), *config.workflows, *(info.name for info in page.data), agent} - {""})
     filters = {"q": q, "agent": agent, "status": status}
     example = next(iter(agents_of(config)))
@@ -52,19 +60,24 @@ async def list_runs(
 
 @router.get("/runs/{run_id}")
 async def show_run(run_id: str, visit: VisitDep, upto: Before = None) -> Response:
-    service, run_id = visit.service, await visit.full_id(run_id)
-    fall = await waterfall(service.journal, run_id, ROWS, upto)
-    root = ev.root_id(run_id)
-    is_stalled = fall.state.status == "running" and await service.supervisor.is_abandoned(root)
-    parent = run_id.rpartition(ev.CHILD_MARK)[0]
-    values = {"root": root, "parent": parent, "is_stalled": is_stalled, "size": ROWS}
-    return await visit.page("run", fall=fall, draft=draft_of(service, run_id), **values)
+    fall = await waterfall(visit, run_id, ROWS, upto)
+    run_id, is_running = fall.line.run_id, fall.state.status == "running"
+    return await visit.page(
+        "run",
+        fall=fall,
+        duration=(time.time() if is_running else fall.state.last.at) - fall.state.started.at,
+        draft=draft_of(visit.service, run_id),
+        items=await open_items(visit, fall.state),
+        root=ev.root_id(run_id),
+        parent=run_id.rpartition(ev.CHILD_MARK)[0],
+        size=ROWS,
+    )
 
 
 @router.get("/runs/{run_id}/rows/{key}")
 async def show_row(run_id: str, key: str, visit: VisitDep) -> Response:
     """Show one row of a timeline in full."""
-    line = Timeline.of(await visit.events(run_id))
+    line = await timeline(visit, await visit.events(run_id))
     if not (row := next((row for row in line.rows if row.key == key), None)):
         raise NotFound(f"run {line.run_id} has no such step")
     return await visit.page("row", line=line, row=row)
@@ -79,6 +92,8 @@ async def show_request(run_id: str, seq: int, visit: VisitDep, raw: bool = False
         return json_reply(body)
     line = Timeline.of(events)
     rows = [row for row in line.rows if row.request]
+    if seq not in (row.request for row in rows):
+        raise NotFound(f"run {line.run_id} has no such request")
     at = [row.request for row in rows].index(seq)
     around = {"earlier": rows[at - 1] if at else None, "later": next(iter(rows[at + 1 :]), None)}
     return await visit.page("request", line=line, row=rows[at], body=body, size=MESSAGES, **around)
@@ -86,20 +101,31 @@ async def show_request(run_id: str, seq: int, visit: VisitDep, raw: bool = False
 
 @router.get("/compare")
 async def compare_runs(visit: VisitDep, run: Annotated[list[str] | None, Query()] = None) -> Response:
-    run_ids = [await visit.full_id(run_id.strip()) for run_id in (run or [])[:3] if run_id.strip()]
-    if len(run_ids) not in (1, 2):
+    given = [run_id for run_id in (run or [])[:3] if run_id.strip()]
+    if len(given) not in (1, 2):
         raise UsageError("tick two runs in the list to compare them")
-    journal = visit.service.journal
+    found = {run_id: await _find(visit, run_id) for run_id in given}
+    run_ids = [full_id for run_id in given if (full_id := found[run_id])]
+    missing = [run_id for run_id in given if not found[run_id]]
+    if not run_ids:
+        raise NotFound(f"no run {missing[0]!r}")
     if len(run_ids) == 1:
         started = await visit.service.started(visit.caller, run_ids[0])
         others = [info for info in await visit.runs(21, name=started.name) if info.run_id != started.run_id]
-        return await visit.page("choose", started=started, others=others)
-    one, other = [Timeline.of(await journal.read(run_id)) for run_id in run_ids]
-    settings = []
-    if visit.caller.sees_definitions:
-        settings = differing_settings(one.state.started, other.state.started)
-    falls = [Waterfall(one), Waterfall(other)]
-    return await visit.page("compare", falls=falls, pairs=paired(one, other), settings=settings)
+        return await visit.page("choose", started=started, others=others, missing=missing)
+    one, other = [await waterfall(visit, run_id, None) for run_id in run_ids]
+    settings = differences(one.state.started, other.state.started, visit.caller.sees_definitions)
+    return await visit.page(
+        "compare", falls=[one, other], pairs=paired(one.line, other.line), settings=settings
+    )
+
+
+async def _find(visit: Visit, run_id: str) -> str | None:
+    """Return a run's full id. Spaces around `run_id` may be a part of it, or come from pasting it."""
+    for candidate in (run_id, run_id.strip()):
+        with contextlib.suppress(NotFound):
+            return await visit.full_id(candidate)
+    return None
 
 
 @router.get("/runs/{run_id}/changes")

@@ -6,7 +6,7 @@ import time
 
 from fastapi import Request
 
-from sgr_core.server.auth import Access, Caller, bearer
+from sgr_core.server.auth import Access, Caller, bearer, digest
 
 COOKIE = "sgr_studio"
 LIFETIME = 7 * 24 * 3600  # seconds
@@ -19,6 +19,11 @@ def token_for(key: str) -> str:
 def caller_in(request: Request, access: Access) -> Caller:
     """Return the caller of `request`, by its key or cookie. Raises `Refused` with 401 if it has no valid one."""
     return access.caller(bearer(request.headers) or _key_of(request.cookies.get(COOKIE, ""), access))
+
+
+def session_of(request: Request) -> str:
+    """Return a name for the sign-in that tells nothing of its key. The page's script keeps drafts under it."""
+    return digest(request.cookies.get(COOKIE, ""))[:16]
 
 
 def _key_of(token: str, access: Access) -> str | None:

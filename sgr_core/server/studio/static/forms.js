@@ -1,9 +1,9 @@
 // Forms work without this. With it, an error appears in place, and typed text outlives a reload.
 
-import { parse, refresh, show, toTheEnd } from "./live.js";
+import { carry, dropDraft, dropId, idFor, restoreDrafts, saveDraft, saveTicks, session, ticks } from "./drafts.js";
+import { SLOW_MS, parse, refresh, show, toTheEnd } from "./live.js";
 
-const sending = new WeakSet();
-const slot = (field) => `sgr-draft:${field.id}`;
+const sending = new Set();
 
 function tell(message) {
   const toast = document.getElementById("toast");
@@ -11,18 +11,25 @@ function tell(message) {
   toast.hidden = !message;
 }
 
-function restoreDrafts() {
-  for (const field of document.querySelectorAll("textarea[id]")) {
-    const draft = sessionStorage.getItem(slot(field));
-    if (draft !== null && draft !== field.value) field.value = draft;
-  }
+// A tick outlives a search or a page that no longer lists its run.
+function restoreTicks() {
+  const [runs, button] = [ticks(), document.querySelector("#compare button")];
+  for (const box of document.querySelectorAll("[form=compare]")) box.checked = runs.includes(box.value);
+  if (button) button.querySelector("span").textContent = runs.length ? `(${runs.length})` : "";
 }
 
-// When a question arrives or is answered, the cursor follows, unless the reader is busy elsewhere.
+function compare(form) {
+  const runs = ticks();
+  if (runs.length !== 2) return tell("Tick two runs in the list to compare them");
+  saveTicks([]);
+  location.assign(`${form.action}?${new URLSearchParams(runs.map((run) => ["run", run]))}`);
+}
+
+// When a question or an approval arrives or is decided, the cursor follows, unless the reader is busy elsewhere.
 let wanted = document.querySelector("[autofocus]");
 function followFocus() {
   const [field, active] = [document.querySelector("[autofocus]"), document.activeElement];
-  const isIdle = active === document.body || (active.name === "text" && !active.value);
+  const isIdle = active === document.body || (active.name === "text" && !active.value) || active.id === "send";
   if (field !== wanted && isIdle) field?.focus({ preventScroll: true });
   wanted = field;
 }
@@ -37,18 +44,70 @@ function holdVerdicts() {
   }
 }
 
+function bodyOf(form) {
+  const data = new FormData(form);
+  if (data.has("once")) {
+    data.delete("once");
+    const fields = [...data].map(([name, value]) => [name, value.name ?? value, value.size]);
+    data.set("once", idFor(JSON.stringify([form.getAttribute("action"), fields])));
+  }
+  return form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
+}
+
+// Returns the page that the form leads to, or throws an error whose message is for the reader.
+async function post(form, body) {
+  const slow = setTimeout(tell, SLOW_MS, "No reply yet. The server or its database may be down, and this may still take effect.");
+  let response, text;
+  try {
+    response = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { "X-Studio-Session": session } });
+    text = await response.text();
+  } catch {
+    const isSafe = body.has("once");
+    throw new Error(`No reply came from the server. ${isSafe ? "Send it again: it will start only one run." : "Check whether this took effect."}`);
+  } finally {
+    clearTimeout(slow);
+  }
+  if (response.status === 401) location.reload();
+  if (response.headers.get("content-type") === "application/json") throw new Error(JSON.parse(text).detail);
+  const page = parse(text);
+  if (!response.ok) throw new Error(page.getElementById("message")?.textContent ?? `The server answered ${response.status}`);
+  return { page, address: response.url };
+}
+
+// The text leaves its field at once, so that the reader can go on typing. After an error it is put back.
 async function send(form) {
-  const body = new URLSearchParams(new FormData(form));
-  const response = await fetch(form.getAttribute("action"), { method: "POST", body });
-  if (response.status === 401) return location.reload();
-  if (response.headers.get("content-type") === "application/json") return tell((await response.json()).detail);
-  const page = parse(await response.text());
-  if (!response.ok) return tell(page.getElementById("message").textContent);
-  for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(slot(field));
-  form.reset();
-  if (response.url !== location.href) return location.assign(response.url);
-  show(page);
-  toTheEnd();
+  const [body, field] = [bodyOf(form), form.elements.text];
+  const sent = field?.value;
+  if (field) write(field, "");
+  sending.add(form);
+  try {
+    const { page, address } = await post(form, body);
+    tell("");
+    dropId();
+    for (const input of form.querySelectorAll("[type=file]")) input.value = "";
+    if (address !== location.href) return leave(form, address); // it stays locked while the next page loads
+    show(page);
+    toTheEnd();
+  } catch (error) {
+    if (field) write(field, sent + (field.value && `\n${field.value}`));
+    tell(error.message);
+  }
+  sending.delete(form);
+}
+
+function write(field, text) {
+  field.value = text;
+  saveDraft(field);
+}
+
+function leave(form, address) {
+  if (form.id === "composer") {
+    addEventListener("pagehide", () => {
+      carry(form.elements.text.value);
+      for (const field of form.querySelectorAll("textarea")) dropDraft(field);
+    });
+  }
+  location.assign(address);
 }
 
 function filter(form) {
@@ -57,24 +116,22 @@ function filter(form) {
   refresh();
 }
 
-addEventListener("submit", async (event) => {
+addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.id === "filters") return event.preventDefault();
-  if (form.id === "compare" && new FormData(form).getAll("run").length !== 2) {
-    event.preventDefault();
-    return tell("Tick two runs in the list to compare them");
-  }
-  if (form.method !== "post" || "plain" in form.dataset) return;
-  event.preventDefault();
-  if (sending.has(form)) return;
-  sending.add(form);
-  await send(form).catch(() => tell("No reply came from the server. Check whether this took effect."));
-  sending.delete(form);
+  const isSent = form.method === "post" && !("plain" in form.dataset);
+  if (isSent || ["filters", "compare"].includes(form.id)) event.preventDefault();
+  if (form.id === "compare") compare(form);
+  if (isSent && !sending.has(form)) send(form);
 });
 
 addEventListener("input", ({ target }) => {
-  if (target.matches("textarea[id]")) sessionStorage.setItem(slot(target), target.value);
+  if (target.matches("textarea[id]")) saveDraft(target);
   if (target.form?.id === "filters") filter(target.form);
+  if (target.form?.id === "compare") {
+    const others = ticks().filter((run) => run !== target.value);
+    saveTicks(target.checked ? [...others.slice(-1), target.value] : others);
+    restoreTicks();
+  }
 });
 
 addEventListener("keydown", (event) => {
@@ -82,7 +139,9 @@ addEventListener("keydown", (event) => {
   tell("");
   if (key === "Enter" && target.name === "text" && !event.shiftKey && !event.isComposing) {
     event.preventDefault();
-    target.form.querySelector("button:not([form])").click();
+    const button = target.form.querySelector("button:not([form])");
+    if (button.disabled) tell(button.title);
+    else button.click();
   } else if (key === "/" && !target.matches("textarea, input:not([type=checkbox]), select")) {
     const field = document.querySelector("[type=search], .composer textarea");
     field?.focus();
@@ -91,5 +150,7 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("pointerdown", ({ target }) => target.closest("#toast") || tell(""));
-for (const update of [restoreDrafts, followFocus, holdVerdicts]) addEventListener("patched", update);
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload()); // it may be of another sign-in
+for (const update of [restoreDrafts, restoreTicks, followFocus, holdVerdicts]) addEventListener("patched", update);
 restoreDrafts();
+restoreTicks();

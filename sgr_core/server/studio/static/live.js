@@ -1,8 +1,10 @@
 // Keeps a page current by loading it again: every few seconds, and whenever the run that it shows says so.
 
+import { session } from "./drafts.js";
 import { patch } from "./patch.js";
 
 const POLL_MS = 2000;
+export const SLOW_MS = 4000; // after this long without a reply, the reader is told
 let stream, timer, loading, again;
 let shown = 0; // counts the pages, so that a slow load cannot replace what a form has brought since
 let took = 0; // by the last load, in milliseconds
@@ -33,28 +35,35 @@ export async function refresh() {
 }
 
 async function load() {
-  const [address, before] = [location.href, shown];
+  const [address, before, { frame }] = [location.href, shown, document.body.dataset];
+  const slow = setTimeout(warn, SLOW_MS, "The server or its database does not answer");
   let problem = "";
   try {
-    const response = await fetch(address);
+    const response = await fetch(frame ?? address, { headers: { "X-Studio-Session": session } });
     if ([401, 403, 404].includes(response.status)) return location.reload();
     const page = parse(await response.text());
     if (!response.ok) problem = page.getElementById("message").textContent;
+    else if (frame) for (const id of ["waiting", "notices"]) patch(document.getElementById(id), page.getElementById(id));
     else if (address === location.href && before === shown) show(page);
   } catch {
     problem = "The server cannot be reached";
   }
+  clearTimeout(slow);
+  warn(problem);
+  watch();
+}
+
+function warn(problem) {
   const notice = document.getElementById("offline");
   notice.textContent = problem && `${problem}. This page keeps trying.`;
   notice.hidden = !problem;
-  if (problem) watch();
 }
 
 // A hidden tab holds no connection: a browser has only six for each server.
 function watch() {
-  const { live, changes } = document.hidden ? {} : document.body.dataset;
+  const { live, frame, changes } = document.hidden ? {} : document.body.dataset;
   clearTimeout(timer);
-  if (live !== undefined) timer = setTimeout(refresh, POLL_MS + 5 * took);
+  if (live !== undefined || frame) timer = setTimeout(refresh, POLL_MS + 5 * took);
   if (stream?.address === changes) return;
   stream?.close();
   stream = changes && follow(changes);
@@ -91,7 +100,8 @@ export function toTheEnd() {
 }
 
 document.addEventListener("visibilitychange", () => {
-  if (!document.hidden && "live" in document.body.dataset) refresh();
+  const { live, frame } = document.body.dataset;
+  if (!document.hidden && (live !== undefined || frame)) refresh();
   else watch();
 });
 toTheEnd();
