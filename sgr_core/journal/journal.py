@@ -42,9 +42,12 @@ class Journal(JournalReader):
 
     def __init__(self, database: Database, folder: Path = Path()) -> None:
         super().__init__(database)
-        self.facts = Facts(self)
         self._folder = folder  # the config's
         self._log_folders: set[Path] = set()  # those that this process has recorded
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self)  # not kept, since a reference cycle would keep a dropped journal open
 
     @property
     def owner_id(self) -> str:
