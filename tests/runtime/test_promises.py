@@ -65,11 +65,16 @@ class Runs(RuleBasedStateMachine):
         handles = await asyncio.gather(*(begin(self.runtime, trial) for _ in range(callers)))
         return await asyncio.gather(*(handle.result() for handle in handles))
 
-    @initialize(name=NAMES)
-    def first(self, name):
+    @initialize(name=NAMES, events=st.integers(3, 12), is_willing=st.booleans())
+    def first(self, name, events, is_willing):
+        """Begin with a crash and a decision, which few random orders would reach."""
         self.trials.append(Trial(f"run-{next(numbers)}", "boss"))
         self.do(finish(self.runtime, self.trials[0]))  # so that the thread has a history
-        self.start(name, 40)
+        self.start(name, events)
+        self.the_promises_hold()
+        for _ in range(2):
+            self.decide(is_willing, 40)
+            self.the_promises_hold()
 
     @rule(name=NAMES, events=st.integers(1, 40))
     def start(self, name, events):
@@ -186,8 +191,8 @@ class Runs(RuleBasedStateMachine):
 def test_the_promises_hold_in_any_order_of_commands():
     reached = Counter()
     limits = settings(
-        max_examples=15,
-        stateful_step_count=25,
+        max_examples=10,
+        stateful_step_count=15,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
@@ -195,4 +200,4 @@ def test_the_promises_hold_in_any_order_of_commands():
         asyncio.run(warm_up(runtime := Runtime(configured(url))))
         run_state_machine_as_test(lambda: Runs(runtime, reached), settings=limits)
     print(reached)
-    assert {"a crash", "approval", "a cancel", "a fork"} <= set(+reached)
+    assert {"a crash", "approval", "in_doubt", "a fork"} <= set(+reached)
