@@ -308,7 +308,8 @@ def _superseded(lease: Lease) -> Superseded:
 
 def _title(started: ev.RunStarted) -> str:
     if started.messages:
-        return one_line(text_of(storable_json(started.messages[-1].get("content"))))
+        text = text_of(storable_json(started.messages[-1].get("content")))
+        return one_line(text.partition("\n[Attached file: ")[0])
     given = "" if started.input is None else storable_json(started.input)
     return one_line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
 
