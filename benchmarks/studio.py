@@ -20,7 +20,9 @@ from playwright.sync_api import sync_playwright
 
 from sgr_core import AgentDefinition, Config, Runtime
 from sgr_core import events as ev
+from sgr_core.journal import Journal
 from sgr_core.runtime import Supervisor
+from sgr_core.state import State
 
 RUNS, STEPS, LOADS = 100_000, 1000, 9
 PAGES = {
@@ -28,6 +30,7 @@ PAGES = {
     "its last page": "?before=51",
     "by agent and status": "?agent=agent-3&status=failed",
     "a search that finds nothing": "?q=nowhere",
+    "the overview": "/overview",
     "the long run": "/runs/long",
     "the request of its last step": f"/runs/long/requests/{3 * STEPS}",
 }
@@ -42,15 +45,15 @@ def model(body: dict) -> dict:
     return {"content": json.dumps({"reasoning": f"The count is {done}, so I add one.", "action": action})}
 
 
-def short_run(number: int) -> list[ev.Event]:
-    place = {"run_id": f"run-{number}", "at": time.time()}
+async def store_short_run(journal: Journal, number: int) -> None:
+    """Spread the runs over the last 29 days, so that the overview has to count every one."""
+    run_id, at = f"run-{number}", time.time() - 29 * 86400 * (1 - number / RUNS)
     messages = [{"role": "user", "content": f"Where is order {number}, and when will it arrive?"}]
-    ending = (
-        ev.RunCompleted(seq=2, answer="Soon.", **place)
-        if number % 97
-        else ev.RunFailed(seq=2, error="No.", **place)
-    )
-    return [ev.RunStarted(seq=1, name=f"agent-{number % 10}", messages=messages, **place), ending]
+    started = ev.RunStarted(run_id=run_id, seq=1, at=at, name=f"agent-{number % 10}", messages=messages)
+    usage = ev.Usage(total_tokens=900, cost=0.002)
+    end = {"run_id": run_id, "seq": 2, "at": at + 1 + number * 7919 % 1000 / 100, "usage": usage}
+    ending = ev.RunCompleted(answer="Soon.", **end) if number % 97 else ev.RunFailed(error="No.", **end)
+    await journal.append(await journal.create([started]), [ending], State.of([started, ending]))
 
 
 async def fill() -> None:
@@ -60,7 +63,7 @@ async def fill() -> None:
         journal = Supervisor(runtime).journal
         for start in range(1, RUNS, 1000):
             numbers = range(start, min(start + 1000, RUNS))
-            await asyncio.gather(*(journal.create(short_run(number)) for number in numbers))
+            await asyncio.gather(*(store_short_run(journal, number) for number in numbers))
         assert (await runtime.run("counter", "Count.", run_id="long")).usage.model_calls == STEPS
 
 

@@ -11,8 +11,11 @@ import pytest
 
 from sgr_core import Config, JournalError, Runtime
 from sgr_core import events as ev
+from sgr_core.figures import copied_usage
 from sgr_core.journal import migrations
 from sgr_core.journal.copy import copy_runs
+from sgr_core.journal.statistics import Totals, daily_totals
+from sgr_core.state import State
 from sgr_core.testing import say
 from tests.journal.records import sql, store
 from tests.support import ROOT
@@ -112,3 +115,16 @@ async def test_the_sample_of_format_2_is_copied_with_its_blobs(journal, opened):
     events = await journal.read("failed")
     assert events == await sample.read("failed")
     assert events[0].messages[0]["content"] == "A long text. " * 100 and events[0].history
+
+
+async def test_old_runs_get_their_working_time_and_their_open_items(old, opened):
+    journal = opened(old)
+    assert [info.run_id for info in await journal.undecided_runs(None, 10, None)] == ["waiting"]
+    assert await journal.count_undecided(None) == 1 and await journal.count_undecided("nobody") == 0
+    runs = await journal.runs()
+    for info in runs:
+        assert info.seconds == pytest.approx(State.of(await journal.read(info.run_id)).seconds, abs=1e-4)
+    events = [event for info in runs if info.forked_from for event in await journal.read(info.run_id)]
+    copied = copied_usage(events).total_tokens if events else 0
+    totals = Totals.of((await daily_totals(journal, 0)).values())
+    assert (totals.runs, totals.tokens) == (4, sum(info.tokens for info in runs) - copied)

@@ -423,3 +423,15 @@ def test_schedules_a_function_and_a_file_that_comes_later(project):
         Path("late.txt").write_text("Be brief.")
         wait_until(lambda: "was not loaded" not in shown("/frame"))
         assert server.log.count("was not loaded") == 1
+
+
+async def test_a_workflows_thread_goes_on(runtime, config, http):
+    async def echo(flow, given):
+        return given
+
+    config.workflows["echo"] = echo
+    await runtime.run_workflow("echo", "One", thread_id="t")
+    shown = (await http.get(links(await page(http, "/playground"), '<span class="status.*?')[0])).text
+    form = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', shown))
+    sent = await http.post("/studio/playground", data=form | {"text": "Two"})
+    assert re.findall(r'class="asked text">(.*?)<', sent.text) == ["One", "Two"]

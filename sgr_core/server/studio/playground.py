@@ -6,7 +6,7 @@ from fastapi import Response
 
 from sgr_core.builder import specs
 from sgr_core.errors import NotFound, UsageError
-from sgr_core.runtime import RunOptions, new_id, parse_json, workflow_input
+from sgr_core.runtime import RunOptions, WorkflowOptions, new_id, parse_json, workflow_input
 from sgr_core.server.routes.rest import page_of
 from sgr_core.server.schemas import Before
 from sgr_core.server.studio.decisions import open_items
@@ -47,7 +47,11 @@ async def show_playground(
     falls = [await waterfall(visit, run_id, ROWS) for run_id in run_ids]
     following = next((fall.line.run_id for fall in reversed(falls) if fall.line.is_running), "")
     name = workflow or agent or (falls[-1].state.started.name if falls else next(iter(agents)))
-    definition = (config.workflows if workflow else agents).get(name)
+    last = falls[-1].state.started if falls else None
+    is_workflow = bool(
+        workflow or (last and last.name == name and last.kind == "workflow")
+    )  # it may have a thread
+    definition = (config.workflows if is_workflow else agents).get(name)
     if not (definition or falls):
         find = specs.find_workflow if workflow else specs.find_agent
         find(config, name)  # it raises, and lists the known names
@@ -55,7 +59,8 @@ async def show_playground(
         "playground",
         agents=list(agents),
         workflows=list(config.workflows),
-        kind="workflow" if workflow else "agent",
+        kind="workflow" if is_workflow else "agent",
+        lists_threads=not workflow,
         name=name,
         definition=definition,
         place={"thread": thread, "owner": owner},
@@ -96,13 +101,15 @@ async def send(visit: VisitDep, form: Form) -> Response:
     context = parse_json(form["context"], "the context") if form["context"].strip() else None
     if not isinstance(context, dict | None):
         raise UsageError('the context should be a JSON object, such as {"org": "Acme"}')
+    owner = visit.caller.owner(form["owner"] or None)
     if form["kind"] == "workflow":
         given = workflow_input(text, _FORMATS.get(form["format"], "auto")) if text else None
-        run = await visit.service.start_workflow(
-            visit.caller, name, given, {"context": context, "run_id": run_id}
-        )
-        return visit.redirect(visit.url("playground", workflow=name, run=run.run_id))
-    thread, owner = form["thread"] or run_id, visit.caller.owner(form["owner"] or None)
+        thread = form["thread"] or None
+        place = WorkflowOptions(run_id=run_id, thread_id=thread, resource_id=owner, context=context)
+        run = await visit.service.start_workflow(visit.caller, name, given, place)
+        query = {"thread": thread, "owner": owner} if thread else {"workflow": name, "run": run.run_id}
+        return visit.redirect(visit.url("playground", **query))
+    thread = form["thread"] or run_id
     options = RunOptions(run_id=run_id, thread_id=thread, resource_id=owner, context=context)
     options["files"] = await uploads(visit.request)
     await visit.service.start(visit.caller, name, text, options)
