@@ -12,7 +12,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +20,7 @@ import pytest
 
 from sgr_core import Config, testing
 from tests.support import PATIENCE, ROOT, sgr
+from tests.tools.using import require_sandbox
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 PART = re.compile(r"^<!-- model: (.*?) -->|^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -43,8 +43,8 @@ def check_command(command, expected):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, model, monkeypatch):
-    if "base_class: ShellTool" in page.read_text("utf-8") and not shutil.which("bwrap"):
-        pytest.skip("bubblewrap is not installed; `source .ci/sandbox` installs it")
+    if "base_class: ShellTool" in page.read_text("utf-8"):
+        require_sandbox()
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("SGR__LLM__BASE_URL", model.url)
     for replies, language, file, text in PART.findall(page.read_text("utf-8")):

@@ -12,6 +12,7 @@ import yaml
 from sgr_core.testing import call, say
 from tests.config.support import command, write
 from tests.support import ROOT, last_message
+from tests.tools.using import require_sandbox
 
 READY = sorted(ROOT.glob("configs/*/agents.yaml"))
 EXAMPLES = [*ROOT.glob("*.yaml.example"), *ROOT.glob("sgr_core/cli/starter/*.yaml.example"), *READY]
@@ -68,6 +69,8 @@ def test_init_writes_a_project_that_checks_and_overwrites_nothing():
 
 @pytest.mark.parametrize("path", READY, ids=lambda path: path.parent.name)
 def test_a_ready_agent_checks_cleanly(path, monkeypatch):
+    if "base_class: ShellTool" in path.read_text("utf-8"):
+        require_sandbox()
     needed = {"SHOP_URL": "https://shop.example", "SHOP_KEY": "k", "CATALOG_DB": "postgresql://db.example/c"}
     for name, value in needed.items():
         monkeypatch.setenv(name, value)

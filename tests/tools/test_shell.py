@@ -13,9 +13,8 @@ import pytest
 from sgr_core import Config, ConfigError, Runtime
 from sgr_core.testing import call, say
 from tests.support import ROOT, eventually, last_message, sgr, wait_until
-from tests.tools.using import needs_sandbox, start_run, told, write
+from tests.tools.using import require_sandbox, start_run, told, write
 
-pytestmark = needs_sandbox
 SECRET = "the-hidden-words"
 UNASKED = {"policy": {"approval": "none"}}
 SANDBOXES = pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
@@ -26,6 +25,7 @@ until [ -e started ]; do sleep 0.01; done"""
 
 @pytest.fixture(autouse=True)
 def root(folder, monkeypatch):
+    require_sandbox()
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     Path("repo").mkdir()
 

@@ -1,17 +1,19 @@
 """Using one built-in toolset as a model would, through a real run."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from sgr_core.testing import call, say
+from sgr_core.tools.builtin.shell import bubblewrap
 from tests.support import SGR, last_message
 
-needs_sandbox = pytest.mark.skipif(
-    not shutil.which("bwrap"), reason="bubblewrap is not installed; `source .ci/sandbox` installs it"
-)
+
+def require_sandbox():
+    """Skip the test if bubblewrap is absent, or cannot work, as where user namespaces are denied."""
+    if problem := bubblewrap.problem(Path.cwd()):
+        pytest.skip(problem)
 
 
 def write(files):
