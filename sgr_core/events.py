@@ -17,6 +17,8 @@ class Data(BaseModel):
 
 
 class Usage(Data):
+    """Tokens and cost. `prompt_tokens` includes those that were read from or written to a cache."""
+
     prompt_tokens: int = 0
     completion_tokens: int = 0
     total_tokens: int = 0
@@ -276,12 +278,10 @@ class ToolFinished(ToolReturned):
     attachments: list[Json] = Field(default_factory=list)  # images and files, as parts of a chat message
     handoff: str | None = None  # the agent that takes over once the step's other calls have finished
     stop: str | None = None  # the reason of a `Stop` that this call caused
-    called: list[str] = Field(
-        default_factory=list
-    )  # the ids of the tools that a child run called, at any depth
-    doubts: list[str] = Field(
-        default_factory=list
-    )  # the fingerprints of its calls whose outcome stayed unknown
+    # Of a child run, at any depth: the ids of the tools that it called,
+    called: list[str] = Field(default_factory=list)
+    # and the fingerprints of the calls whose outcome stayed unknown.
+    doubts: list[str] = Field(default_factory=list)
 
 
 class Decided(BaseEvent):

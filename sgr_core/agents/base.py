@@ -34,7 +34,10 @@ class Strategy(LegacyMethods, ABC):
         return cls()
 
     async def next_request(self, run: RunView, is_last: bool) -> StepRequest:
-        """Make the next request. It extends the one before, so that providers' prefix caches hit."""
+        """Make the next request, which offers only the final answer if this step `is_last`.
+
+        It extends the request before it, so that providers' prefix caches hit.
+        """
         messages, tools = await self.prepare(run)
         if is_last:
             messages, tools = with_note(messages, LAST_STEP), run.tools.once(_only_final)
@@ -88,7 +91,7 @@ class Strategy(LegacyMethods, ABC):
 
     @abstractmethod
     def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:
-        """Return the thought and the final answer as far as an unfinished response has them."""
+        """Return the thought and the final answer as far as the unfinished response `partial` has them."""
 
     @abstractmethod
     def to_messages(self, run: RunView, turn: ModelReplied, results: list[ToolResult]) -> list[Message]:

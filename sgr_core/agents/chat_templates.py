@@ -23,18 +23,22 @@ def _element(opening: str, head: str, closing: str) -> re.Pattern[str]:
 
 
 _CALLS = [
-    _element("<function=", rf"{_NAME}>?+", "</function>"),  # Qwen Coder, Llama 3.1
-    _element('invoke name="', f'{_NAME}">', "</(?:｜DSML｜)?invoke>"),  # DeepSeek V4, MiniMax
-    _element("<tool_call>", rf"\s*{_NAME}\s*(?=<arg_key>|</tool_call>)", "</tool_call>"),  # GLM
-    _element(
-        r"\[TOOL_CALLS\]", rf"\s*{_NAME}\s*(?:\[ARGS\])?\s*(?=\{{)", r"(?=\[TOOL_CALLS\]|\Z)"
-    ),  # Mistral
-    _element(r"<\|tool_call_begin\|>", rf"\s*{_NAME}", r"<\|tool_call_end"),  # Kimi
-    _element(
-        "<｜tool▁call▁begin｜>", f"(?:function<｜tool▁sep｜>)?{_NAME}", "<｜tool▁call▁end"
-    ),  # DeepSeek V3
-    _element(r"\bto=functions\.", _NAME, r"(?=<\|(?:call|end|start)\|>|\Z)"),  # gpt-oss
-    _element(r"<\|tool_call>", f"call:{_NAME}", r"<tool_call\|>"),  # Gemma
+    # Qwen Coder, Llama 3.1
+    _element("<function=", rf"{_NAME}>?+", "</function>"),
+    # DeepSeek V4, MiniMax
+    _element('invoke name="', f'{_NAME}">', "</(?:｜DSML｜)?invoke>"),
+    # GLM
+    _element("<tool_call>", rf"\s*{_NAME}\s*(?=<arg_key>|</tool_call>)", "</tool_call>"),
+    # Mistral
+    _element(r"\[TOOL_CALLS\]", rf"\s*{_NAME}\s*(?:\[ARGS\])?\s*(?=\{{)", r"(?=\[TOOL_CALLS\]|\Z)"),
+    # Kimi
+    _element(r"<\|tool_call_begin\|>", rf"\s*{_NAME}", r"<\|tool_call_end"),
+    # DeepSeek V3
+    _element("<｜tool▁call▁begin｜>", f"(?:function<｜tool▁sep｜>)?{_NAME}", "<｜tool▁call▁end"),
+    # gpt-oss
+    _element(r"\bto=functions\.", _NAME, r"(?=<\|(?:call|end|start)\|>|\Z)"),
+    # Gemma
+    _element(r"<\|tool_call>", f"call:{_NAME}", r"<tool_call\|>"),
 ]
 ARGUMENTS = [
     _element("<parameter=", rf"{_NAME}>\n?+", r"\n?</parameter>"),

@@ -126,9 +126,8 @@ class ResearchSGRAgent(SGRAgent):
 
 def _is_parallel(run: RunView) -> bool:
     """Tell whether a step's action is a list of calls. A small model makes one call at a time."""
-    return (run.endpoint.llm.model_extra or {}).get("parallel_tool_calls") is True and not small_model.is_on(
-        run
-    )
+    settings = run.endpoint.llm.model_extra or {}
+    return settings.get("parallel_tool_calls") is True and not small_model.is_on(run)
 
 
 def _format(run: RunView) -> str:

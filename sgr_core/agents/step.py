@@ -29,6 +29,8 @@ class RunView(Protocol):
 
 @dataclass
 class StepRequest:
+    """The model request for one step, with the tools that its response is checked against."""
+
     model_request: ModelRequest
     tools: Toolbox  # those that the response may call
     reasoning_only: bool = False  # it asks for the reasoning half of a two-call step

@@ -42,10 +42,10 @@ def read_text(response: ModelResponse, request: StepRequest, prose_problem: str 
         )
     if step.calls or step.problem:
         return step
-    if response.cut_off or prose_problem or not text:
-        return ParsedStep(
-            problem=CUT_OFF if response.cut_off else prose_problem or "your reply was empty; act or answer"
-        )
+    if response.cut_off:
+        return ParsedStep(problem=CUT_OFF)
+    if prose_problem or not text:
+        return ParsedStep(problem=prose_problem or "your reply was empty; act or answer")
     return ParsedStep(calls=[ToolCall("final_answer", {"answer": text})])
 
 
@@ -79,7 +79,9 @@ def calls_in(text: str, tools: Toolbox | None = None, shown: Sequence[Message] =
     if not text.startswith("{") and (calls := python_calls(text, tools)):
         return ParsedStep(calls=calls)
     step = _written_calls(text, tools)
-    match intent_of(text, step, shown, any_format=tools is None) if step.calls else "quotes":
+    if not step.calls:
+        return ParsedStep()
+    match intent_of(text, step, shown, any_format=tools is None):
         case "calls":
             return step
         case "unclear":
@@ -97,7 +99,7 @@ def _written_calls(text: str, tools: Toolbox | None) -> ParsedStep:
         for found in lenient_json.objects_in(text):
             calls, seen = _calls(found, tools, is_marked), True
             if step.calls and any(is_final_answer(call.name) for call in calls):
-                break  # the model has played on, and made up the results
+                break  # the model went on writing, and made up the results
             if calls:
                 step.thought = step.thought or str(found.get("reasoning") or "")
                 step.calls += [call for call in calls if call not in step.calls]

@@ -36,7 +36,7 @@ class ToolCallingAgent(Strategy):
     def parse_response(self, request: StepRequest, response: ModelResponse) -> ParsedStep:
         if response.calls:
             return ParsedStep(visible(response.text).strip(), response.calls)
-        # The text beside a lost call is a remark. A server that says so twice running just mislabels answers.
+        # The text beside a lost call is a remark. If that happens twice in a row, the server mislabels answers.
         is_remark = response.lost_call and _LOST_CALL not in request.model_request.messages[-1].text
         return read_text(response, request, _LOST_CALL if is_remark else None)
 
@@ -96,9 +96,8 @@ class DialogAgent(SGRToolCallingAgent):
 def _only_answers(run: RunView, tools: Toolbox) -> bool:
     """Tell whether all that the agent can do is to give an answer in plain text."""
     has_calls = any(turn.calls for turn in run.state.turns)  # some APIs refuse past calls without their tools
-    return [tool.cls for tool in run.tools] == [tool.cls for tool in tools] == [
-        FinalAnswerTool
-    ] and not has_calls
+    available, shown = [tool.cls for tool in run.tools], [tool.cls for tool in tools]
+    return available == shown == [FinalAnswerTool] and not has_calls
 
 
 def _split(tools: Toolbox) -> tuple[Toolbox, Toolbox]:

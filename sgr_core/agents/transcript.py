@@ -68,7 +68,9 @@ def results_of(state: State, position: int, cut: Compacted) -> list[ToolResult]:
         result = state.results[call.id]
         is_error = result.outcome != "ok"
         text = f"Error: {result.content}" if is_error else result.content or "(no output)"
-        text, media = shorten(text, limit) if limit else text, tuple(map(from_chat_part, result.attachments))
+        if limit:
+            text = shorten(text, limit)
+        media = tuple(map(from_chat_part, result.attachments))
         if media and (position < cut.shortened or result.seq <= cut.without_media):
             text, media = f"{text}\n[Its images and files are left out to save space.]", ()
         results.append(ToolResult(call.id, call.tool, (Text(text), *media), is_error))

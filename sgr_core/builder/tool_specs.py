@@ -195,9 +195,8 @@ def _from_search(code: Any, search: Node) -> Node:
 
 def _normalized(entry: Node, code: Any) -> Node:
     """Read `country: no` and `version: 1.10` as text for a tool that wants text."""
-    if (
-        is_subclass(code, Toolset) and "base_class" not in entry.fields
-    ):  # which records the YAML file's folder
+    if is_subclass(code, Toolset) and "base_class" not in entry.fields:
+        # A snapshot stores the YAML file's folder with a `base_class`.
         entry = entry.with_fields(base_class=entry.get("name"))
     kwargs = entry.without(*NOT_KWARGS).fields
     bare = {key: n for key, n in kwargs.items() if n.text and not isinstance(n.value, str | None)}

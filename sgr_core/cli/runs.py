@@ -144,7 +144,7 @@ def resume(
         bool, typer.Option("--take-over", help="Take it from a process that is frozen.")
     ] = False,
     as_json: AsJson = False,
-    local: Annotated[bool, typer.Option("--local", hidden=True)] = False,  # the run has pinned its model
+    local: Annotated[bool, typer.Option("--local", hidden=True)] = False,  # the run keeps its own model
     config: ConfigFile = None,
     agents: AgentsFiles = None,
 ) -> None:
@@ -152,9 +152,9 @@ def resume(
     if pending_id and answer is None:
         raise UsageError("give --answer with a pending id, or use `sgr runs approve` or `deny`")
     with _terminal(config, agents, as_json, local) as terminal:
-        answers = (
-            {} if answer is None else {pending_id or _only_pending_id(terminal, run_id, "approval"): answer}
-        )
+        answers = {}
+        if answer is not None:
+            answers[pending_id or _only_pending_id(terminal, run_id, "approval")] = answer
         terminal.finish(
             terminal.runtime.start_resume(run_id, answers=answers, take_over=take_over, strict=True)
         )
@@ -222,12 +222,10 @@ def cancel(
         result = terminal.wait(terminal.runtime.cancel(run_id))
     if as_json:
         print_json(result)
+    elif result.status == "cancelled":
+        print(f"Run {run_id} is cancelled.")
     else:
-        print(
-            f"Run {run_id} is cancelled."
-            if result.status == "cancelled"
-            else f"Run {run_id} had already {result.status}."
-        )
+        print(f"Run {run_id} had already {result.status}.")
 
 
 @app.command()

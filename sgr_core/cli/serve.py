@@ -108,5 +108,6 @@ def _set_up_logging(file: Path | None, verbose: bool) -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         for name in ("sgr_core.server", "sgr_core.background"):
             logging.getLogger(name).setLevel(logging.INFO)
-    for name in ("sgr_core", "uvicorn.access") if verbose else ():
-        logging.getLogger(name).setLevel(logging.INFO)
+    if verbose:
+        for name in ("sgr_core", "uvicorn.access"):
+            logging.getLogger(name).setLevel(logging.INFO)

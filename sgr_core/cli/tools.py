@@ -138,8 +138,9 @@ def lock(
             old = None
         new = asyncio.run(current_lock(loaded, _context(context, resource), old if add else None))
     file.write(new)
-    for difference in differences(old, new) if old else ():
-        print(f"accepted {difference}")
+    if old:
+        for difference in differences(old, new):
+            print(f"accepted {difference}")
     count = len({(name, tool) for name in new.toolsets for each in new.toolsets[name] for tool in each.tools})
     print(f"wrote {file.path.name} (toolsets: {len(new.toolsets)}, tools: {count})")
 

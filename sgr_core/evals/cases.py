@@ -197,7 +197,8 @@ def _json_values(text: str, origin: Origin) -> Iterator[Node]:
     )
     start = end = 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        origin = replace(origin, line=(origin.line or 1) + text.count("\n", start, start := gap.end()))
+        origin = replace(origin, line=(origin.line or 1) + text.count("\n", start, gap.end()))
+        start = gap.end()
         try:
             value, end = decoder.raw_decode(text, start)
             if not isinstance(value, dict):

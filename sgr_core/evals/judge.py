@@ -29,9 +29,8 @@ _SETTINGS = {
 
 def judge_agent(llm: Node) -> AgentDefinition:
     """Define the judge. The settings in `llm` override the global ones."""
-    own = Node.of(
-        {"temperature": Node(0, DEFAULT)}
-    )  # as a default, so that a model which refuses it gets none
+    # The temperature is marked as a default, so that it is left out for a model that refuses one.
+    own = Node.of({"temperature": Node(0, DEFAULT)})
     return AgentDefinition.from_node(
         ENTRY_POINT, Node.of(_SETTINGS).with_fields(llm=own.with_fields(**llm.fields))
     )
@@ -46,6 +45,5 @@ async def verdict(
     )
     result = await runtime.run(ENTRY_POINT, task, run_id=run_id, entry_point=ENTRY_POINT, definition=judge)
     said = result.output or {"passed": False, "reason": f"the judge failed: {result.error or result.status}"}
-    return Check(
-        name="judge", passed=said["passed"], score=said["passed"], reason=said["reason"]
-    ), result.usage
+    check = Check(name="judge", passed=said["passed"], score=said["passed"], reason=said["reason"])
+    return check, result.usage

@@ -7,12 +7,13 @@ from sgr_core._text import plain_name, suggest
 from sgr_core.builder import specs
 from sgr_core.builder.agent import Runnable
 from sgr_core.builder.builder import AgentBuilder
-from sgr_core.builder.importer import load
+from sgr_core.builder.importer import load_function
 from sgr_core.config import Config
 from sgr_core.config.tree import Node
 from sgr_core.errors import ConfigError, Problem, UsageError
 from sgr_core.evals.cases import Suite, as_list
 from sgr_core.hooks import Hook
+from sgr_core.tools.builtin import sub_agent
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
     scorers, problems = {}, list[Problem]()
     for name, node in {node.value: node for node in _entries(cases[::-1], "scorers")}.items():
         try:
-            scorers[name] = load(node, config.config_dir)
+            scorers[name] = load_function(node, config.config_dir)
             if not callable(scorers[name]):
                 problems.append(node.problem(f"{name} should be a function"))
         except ConfigError as error:
@@ -62,13 +63,12 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
 def check_tool_names(cases: list[Node], members: list[Runnable]) -> None:
     """Refuse unknown tools, since a misspelt one under `not_tools` would always pass. Remote tools are not checked."""
     for member in members:
-        is_function = member.spec.get("workflow", "function").value or "tools" in specs.functions_in(
-            member.spec
-        )
+        spec = member.spec
+        is_function = spec.get("workflow", "function").value or "tools" in specs.functions_in(spec)
         if is_function or any(toolset.is_remote for toolset in member.toolsets):
             return
     known = {tool.name for member in members for tool in member.tools}
-    known |= {f"agent_{name.value}" for member in members for name in specs.reachable(member.spec)}
+    known |= {sub_agent.PREFIX + name.value for member in members for name in specs.reachable(member.spec)}
     plain = set(map(plain_name, known))
     named = [
         (next(iter(n.fields), n.value), n) for key in ("tools", "not_tools") for n in _entries(cases, key)

@@ -75,7 +75,7 @@ class TargetReport(Data):
 
 
 class Report(Data):
-    """`passed` says that every target's pass rate reached the threshold."""
+    """The result of an eval. `passed` says that every target's pass rate reached the threshold."""
 
     passed: bool
     threshold: float
@@ -97,10 +97,8 @@ class Report(Data):
                     fault = _element(test, "failure" if trial.error is None else "error", message=trial.why)
                     fault.text = f"{trial.where}\nrun {trial.run_id}\n{trial.answer or ''}"
         ElementTree.indent(root)
-        return (
-            _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, "utf-8", xml_declaration=True).decode())
-            + "\n"
-        )
+        xml: str = ElementTree.tostring(root, "utf-8", xml_declaration=True).decode()
+        return _NOT_IN_XML.sub("\ufffd", xml) + "\n"
 
 
 def _element(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:

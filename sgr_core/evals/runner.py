@@ -58,7 +58,8 @@ async def evaluate(
     """
     tree = read_suite(path := Path(file).expanduser())
     given: dict[str, Any] = {"models": models or None, "repeats": repeats, "threshold": threshold}
-    given |= {"agents": agents, "workflows": workflows} if agents or workflows else {}
+    if agents or workflows:
+        given |= {"agents": agents, "workflows": workflows}
     tree = tree.with_fields(**{key: Node.of(value) for key, value in given.items() if value is not None})
     if judge_model:
         tree = tree.with_value(("judge_llm", "model"), Node.of(judge_model))

@@ -58,7 +58,6 @@ def with_defaults(given: Any, complete: Any) -> Any:
 
 def is_same_request(one: ev.Pending, other: ev.Pending) -> bool:
     """Tell whether two items ask about the same call, though only one of them may show its defaults."""
-    is_same_call = with_defaults(one.arguments, other.arguments) == with_defaults(
-        other.arguments, one.arguments
-    )
-    return is_same_call and (one.tool, one.question) == (other.tool, other.question)
+    first = with_defaults(one.arguments, other.arguments)
+    second = with_defaults(other.arguments, one.arguments)
+    return bool(first == second) and (one.tool, one.question) == (other.tool, other.question)

@@ -74,10 +74,8 @@ async def write_log(run: Run, ending: ev.RunOutcome, journal: Journal, lease: Le
         await journal.confirm(lease)
     except OSError as error:
         logger.warning("cannot write the log of run %s; check execution.logs_dir: %s", run.id, error)
-    except (
-        Superseded,
-        asyncio.CancelledError,
-    ):  # the run may have been deleted, and nothing would remove its log
+    except (Superseded, asyncio.CancelledError):
+        # The run may have been deleted, and then nothing else would remove its log.
         abandoned.set()
         with contextlib.suppress(OSError):
             path.unlink()

@@ -148,12 +148,10 @@ def _call(run: Run, request: StepRequest, raw: ToolCall, call_id: str, response:
     tool, problem = run.tools.find(raw.name), None
     if tool is None:
         problem = f"there is no tool {one_line(raw.name, 80)!r}; the tools are {', '.join(t.name for t in run.tools)}"
+    elif raw.problem and response.cut_off:
+        problem = CUT_OFF
     elif raw.problem:
-        problem = (
-            CUT_OFF
-            if response.cut_off
-            else f"the arguments are not valid JSON ({raw.problem}); call it again"
-        )
+        problem = f"the arguments are not valid JSON ({raw.problem}); call it again"
     elif run.is_last_step and tool is not run.tools.final:
         problem = f"{tool.name} was not run, since the last step is for the final answer"
     elif not request.tools.find(tool.name):
@@ -236,5 +234,6 @@ class _Deltas:
         for kind, text in (("reasoning", self._partial.thinking + thought), ("answer", answer)):
             sent = self._sent[kind]
             if len(text) > len(sent) and text.startswith(sent):
-                self._sent[kind], new = text, text[len(sent) :].encode(errors="replace").decode()
+                self._sent[kind] = text
+                new = text[len(sent) :].encode(errors="replace").decode()
                 run.publish(ev.Delta(run_id=run.id, at=time.time(), kind=kind, text=new, offset=len(sent)))

@@ -41,11 +41,8 @@ class OfferedTools:
         self._choose()
         if (tools := run.tools) is not self._recorded:
             state, hidden = run.state, self._catalog.remote if self._catalog else {}
-            if (state.offered, state.instructions, state.hidden) != (
-                tools.described,
-                tools.instructions,
-                hidden,
-            ):
+            current = tools.described, tools.instructions, hidden
+            if (state.offered, state.instructions, state.hidden) != current:
                 event = ev.ToolsOffered(tools=tools.described, instructions=tools.instructions)
                 event.hidden = None if hidden == state.hidden else hidden
                 run.record(event)

@@ -165,7 +165,7 @@ class Named(BaseModel):
 
 
 class Deleted(BaseModel):
-    deleted: int = Field(description="The number of runs.")
+    deleted: int = Field(description="How many runs or facts were deleted.")
 
 
 class ThreadMessage(BaseModel):

@@ -251,9 +251,8 @@ class Service:
                 caller.require(not options.get("approvals"), "approve or deny this call")
                 raise Conflict(f"{key!r} is not pending in run {run_id}")
             caller.require(not item or caller.may_decide(item), "approve or deny this call")
-        return (
-            state is not None and state.status != "failed"
-        )  # an old decision must not retry a run unlimited
+        # Resuming a failed run tries it again, so the limits apply even if an old decision comes with it.
+        return state is not None and state.status != "failed"
 
     async def _exists(self, caller: Caller, run_id: str) -> bool:
         return bool(await self.journal.runs(1, id=run_id, resource_id=caller.resource_id))

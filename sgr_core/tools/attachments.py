@@ -81,9 +81,9 @@ def with_attachments(message: Json, parts: list[Json]) -> Json:
     if not parts:
         return message
     content = message.get("content") or []
-    return message | {
-        "content": [*([{"type": "text", "text": content}] if isinstance(content, str) else content), *parts]
-    }
+    if isinstance(content, str):
+        content = [{"type": "text", "text": content}]
+    return message | {"content": [*content, *parts]}
 
 
 def prompt_of(messages: list[Json]) -> str:

@@ -111,6 +111,7 @@ class AgentContext:
         return key in self.values
 
     def get(self, key: str, default: Any = None) -> Any:
+        """Return the value under `key` in the run's `context` option, or else `default`."""
         return self.values.get(key, default)
 
     def add_source(self, url: str, **details: Any) -> Source:
@@ -120,6 +121,7 @@ class AgentContext:
         return source
 
     def agent_state(self) -> Json:
+        """Return the counters and state as a dict, as sgr-agent-core's context does."""
         own = ("state", "iteration", "clarifications_used", "current_step_reasoning", "execution_result")
         return {name: getattr(self, name) for name in (*own, "searches_used", "custom_context")}
 

@@ -59,7 +59,10 @@ class Toolset(BaseModel):
         """Connect, before the first run that needs the tools. The runs of one event loop share the instance."""
 
     async def list_tools(self, context: AgentContext) -> Sequence[Tool]:
-        """Return the tools for a run's next step. Override it if only a connection can tell them, and cache."""
+        """Return the tools for the next step of the run with this `context`.
+
+        Override it if only a connection can tell them. It is called before every step, so cache the list.
+        """
         return self.tools()
 
     def instructions(self) -> str:

@@ -30,7 +30,7 @@ from sgr_core.loop.limits import over_budget
 from sgr_core.loop.run import Run
 from sgr_core.loop.tool_call import call_tool, most_serious
 from sgr_core.tools import AgentContext, BaseTool
-from sgr_core.tools.builtin.sub_agent import delegate_tool
+from sgr_core.tools.builtin import sub_agent
 from sgr_core.tools.serialize import as_content, as_data, value_of
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -65,7 +65,7 @@ class Flow:
 
     async def agent(self, id: str, name: str, prompt: Any, /) -> Any:
         """Run the agent `name` on `prompt`, as a child run. Returns its answer, or its `output` as JSON data."""
-        tool = BuiltTool(f"agent_{name}", delegate_tool(name))
+        tool = BuiltTool(sub_agent.PREFIX + str(name), sub_agent.delegate_tool(name))
         return await self._call(id, tool, {"task": self._run.scrubber.result(as_content(prompt)[0])})
 
     async def tool(self, id: str, tool: str | Callable[..., Any], /, **arguments: Any) -> Any:
@@ -122,10 +122,8 @@ class Flow:
             if unset := unset_values(Node.of(entries)):
                 raise ConfigError(unset)
             run.scrubber.learn(Node.of(entries), ("tools",))
-            name, toolsets = (
-                [e.get("name").value for e in entries if POLICY_ONLY not in e.fields][-1],
-                build_toolsets(entries, run.config, config, run.built.spec),
-            )
+            name = [e.get("name").value for e in entries if POLICY_ONLY not in e.fields][-1]
+            toolsets = build_toolsets(entries, run.config, config, run.built.spec)
         for toolset in toolsets:
             if name == toolset.name or name.removeprefix(f"{toolset.name}.") in toolset.selections:
                 for found in toolbox_of([(toolset, await run.services.list_tools(run, toolset))]):
@@ -255,8 +253,8 @@ async def _output_of(function: Callable[[Flow, Any], Any], flow: Flow, given: An
 def _failure(run: Run, error: StepFailed) -> ev.RunFailed:
     """Make the run's failure. It is final if a step was denied or has an unknown outcome, so no resume repeats it."""
     results = [run.state.results[step] for step in error.steps if step in run.state.results]
-    is_retriable = {result.outcome for result in results} == {"error"}
+    is_retryable = {result.outcome for result in results} == {"error"}
     if any(result.usage for result in results) and over_budget(run):  # an agent could not go on
-        is_retriable = False
+        is_retryable = False
     why = run.scrubber.error(describe(error))
-    return ev.RunFailed(error=why, steps=error.steps, final=not is_retriable)
+    return ev.RunFailed(error=why, steps=error.steps, final=not is_retryable)

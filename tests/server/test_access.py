@@ -181,6 +181,17 @@ async def test_a_client_sees_no_definition_and_no_key_is_stored(http, model, key
     assert b"acme-key" not in stored_bytes()
 
 
+async def test_a_client_sees_no_prompt_or_setting_that_an_admin_gave_its_run(http, model, keys):
+    model.script += [say("Done.")]
+    options = {"run_id": "r", "resource_id": "acme", "system": "Secret rules.", "temperature": 0.1875}
+    await http.post("/agents/shop/run", json=GO | options, headers=key("admin"))
+    as_client, as_viewer = [
+        (await http.get("/runs/r/events", headers=key(n))).text for n in ("acme", "viewer")
+    ]
+    assert "Done." in as_client and "Secret rules." not in as_client and "temperature" not in as_client
+    assert "Secret rules." in as_viewer
+
+
 @pytest.mark.parametrize(
     ("entries", "told"),
     [

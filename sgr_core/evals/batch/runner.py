@@ -140,7 +140,8 @@ class _Batch:
         latest = None if options.fresh else await latest_prefix(self.runtime, stem)
         # The first prefix is fixed, so that two processes that start together share their runs.
         self.prefix = new_prefix(stem) if options.fresh else latest or f"{stem}.0"
-        for key, row, before in self.table if latest else ():
+        earlier_rows = self.table if latest else ()
+        for key, row, before in earlier_rows:
             if state := await self._latest_run(key):
                 self._store(row, before, result := _result_of(state))
                 if result.status in _FINISHED:

@@ -96,7 +96,9 @@ def describe_change(old: Any, new: Any) -> str:
 
     def shown(value: Any, text: str) -> str:
         part = ("…" if start else "") + one_line(text[start:].replace("\n", "\\n"), 80)
-        return "not set" if value is None else f'"{part}"' if isinstance(value, str) else part
+        if value is None:
+            return "not set"
+        return f'"{part}"' if isinstance(value, str) else part
 
     return f"was {shown(old, texts[0])}, and is now {shown(new, texts[1])}"
 
@@ -129,7 +131,11 @@ def _first_edit(old: str, new: str) -> tuple[int, str]:
 def _comparable(snapshot: Any, path: Keys = ()) -> Any:
     """Remove what differs from one machine to the next: folders, addresses and secrets."""
     if isinstance(snapshot, list):
-        key = "name" if path == ("tools",) else "id" if path[-1] in ("steps", "parallel", "else") else ""
+        key = ""
+        if path == ("tools",):
+            key = "name"
+        elif path[-1] in ("steps", "parallel", "else"):
+            key = "id"
         if key and all(isinstance(item, dict) and isinstance(item.get(key), str) for item in snapshot):
             return {item[key]: _comparable(item, (*path, item[key])) for item in snapshot}
         return [_comparable(item, path) for item in snapshot]

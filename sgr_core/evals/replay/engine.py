@@ -81,9 +81,8 @@ class ReplayEngine:
         if (child_id := ev.child_id(parent.id, call_id)) not in self.recording.runs:
             raise RecordEnds
         child = self._runs.get(child_id) or await self.replay(child_id, cast(ReplayRun, parent))
-        if (
-            state := child.cursor.end if child.state.status == "running" else child.state
-        ).status == "running":
+        state = child.cursor.end if child.state.status == "running" else child.state
+        if state.status == "running":
             raise RecordEnds
         return state
 

@@ -37,7 +37,8 @@ class Explainer:
     def limit_changed_at(self, limit: str) -> str | None:
         """Return where a limit was changed, for this run or an ancestor, or None if it was not."""
         paths = [path for path in self._changes.paths if path[-1] == limit]
-        paths += self._changes.under(("llm", "prices")) if limit == "max_cost" else []
+        if limit == "max_cost":
+            paths += self._changes.under(("llm", "prices"))
         if paths:
             return self._changes.where(*paths[0])
         return self._above.limit_changed_at(limit) if self._above else None
@@ -72,7 +73,7 @@ class Explainer:
         paths = self._policy(name, "approval")
         if self._run.built.is_workflow and not (paths or self._run.tools.find(name)):
             config = self._run.services.builder.config
-            if name in config.tools:  # a workflow in Python pins no tool
+            if name in config.tools:  # the snapshot of a workflow in Python lists no tools
                 return Finding(
                     "approval", message, str(config.tools[name].tree(config).get("policy", "approval").origin)
                 )

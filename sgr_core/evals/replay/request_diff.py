@@ -26,6 +26,7 @@ from sgr_core.evals.replay.config_diff import (
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.loop.run import Run
 from sgr_core.registry import AgentRegistry
+from sgr_core.tools.builtin import sub_agent
 from sgr_core.tools.toolbox import BuiltTool, remote_source
 
 # These are compared by what they do, in other places.
@@ -67,8 +68,8 @@ class RequestDiff:
         body = await self.now.next_request_body()
         if not self._paths or body == await self.then.next_request_body():
             return
-        explainer = [path for path in self._paths if await self._body_without(path) != body]
-        for path in explainer or self._paths:
+        causes = [path for path in self._paths if await self._body_without(path) != body]
+        for path in causes or self._paths:
             if path == ("execution", "max_iterations"):
                 effect = f"this step is {'now' if self.now.is_last_step else 'no longer'} the last"
                 yield self._changes.finding("limit", path, effect)
@@ -101,7 +102,11 @@ def tool_changes(
     for name, old in then.items():
         if name not in now:
             use = f", and step {called[name]} called it" if name in called else ""
-            lists = [("agents",)] if name.startswith("agent_") else [("mcp",)] if remote_source(old) else []
+            lists: list[Keys] = []
+            if name.startswith(sub_agent.PREFIX):
+                lists = [("agents",)]
+            elif remote_source(old):
+                lists = [("mcp",)]
             path = next(iter(changes.under(*lists)), ("tools",))
             yield Finding("tool", f"{name} is gone{use}", changes.where(*path))
     for tool in run.tools:
@@ -141,6 +146,5 @@ def defined_at(run: Run, changes: ConfigDiff, tool: BuiltTool) -> str:
     if changed := [path for path in changes.under(*places) if "policy" not in path]:
         return changes.where(*changed[0])
     is_typed = tool is run.tools.final and run.agent.output
-    return source_of(
-        run.agent.output if is_typed else getattr(tool.cls, "function", tool.cls)
-    ) or changes.where(*places[0])
+    code = run.agent.output if is_typed else getattr(tool.cls, "function", tool.cls)
+    return source_of(code) or changes.where(*places[0])

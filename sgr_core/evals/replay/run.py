@@ -1,4 +1,4 @@
-"""A run that is driven by the real loop on today's definition, and fed from its own record.
+"""A run that the real loop executes on the current definition, with replies and results from its own record.
 
 It compares each event that the loop records with the one that was stored, and stores nothing.
 """
@@ -80,10 +80,11 @@ class ReplayRun(Run):
     def stop_at(self, findings: Iterable[Finding], call_id: str | None = None) -> None:
         """Report the findings that are not ignored, and then go no further."""
         if found := [finding for finding in findings if finding.kind not in self._findings.ignored]:
-            turns, is_workflow = self.state.turns, self.built.is_workflow
-            step = (
-                call_id or None if is_workflow else turns[-1].step if call_id and turns else self.state.step
-            )
+            step: int | str | None = self.state.step
+            if self.built.is_workflow:
+                step = call_id or None
+            elif call_id and self.state.turns:
+                step = self.state.turns[-1].step
             self._findings.add(self.cursor.started, step, found)
             raise Differs
 

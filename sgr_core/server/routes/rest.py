@@ -41,7 +41,7 @@ router = APIRouter(dependencies=NEEDS_KEY)
 _RESULT: dict[str, Any] = {"response_model": RunResult, "responses": {202: {"model": RunResult}}}
 _EVENTS: dict[str, Any] = {"response_class": Response, "responses": STREAMS}
 # The fields of events that reveal how an agent is configured.
-_DEFINITION = {"definition", "team", "tools", "instructions"}
+_DEFINITION = {"definition", "team", "options", "overrides", "tools", "instructions", "hidden", "response"}
 
 
 @router.post("/agents/{name}/run", tags=["agents"], **_RESULT)

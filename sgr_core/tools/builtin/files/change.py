@@ -72,9 +72,8 @@ class Change:
         content = self.current()
         if not (self._receipt and self._receipt.exists()):
             return judge(content)
-        if self._receipt.read_text() == _digest(
-            content
-        ):  # it was reverted, or the temporary file was deleted
+        if self._receipt.read_text() == _digest(content):
+            # The change was reverted, or the temporary file was deleted.
             return judge(content) or None
         return True
 

@@ -132,9 +132,8 @@ class ToolCall:
                 allow_input_required=True,
             )
 
-        if (
-            dialog.answers and not dialog.forms
-        ):  # the server will ask again, and the answer must reach this call
+        if dialog.answers and not dialog.forms:
+            # The server will ask again, and the answer must reach this call.
             self._client.exclusive_tools.add(self._tool.name)
         try:
             result = await self._client.send(send, request, self._tool)

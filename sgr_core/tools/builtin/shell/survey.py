@@ -20,9 +20,8 @@ class Survey:
         self.read_only: set[Path] = set()
         self.watched: dict[Path, str | None] = {}  # a mount cannot cover a missing path or a link
         for folder in filter(self._is_in_root, fence.private_folders):
-            with contextlib.suppress(
-                OSError
-            ):  # it must exist to be hidden, and a run may write to it at any time
+            # It must exist to be hidden, and a run may write to it at any time.
+            with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
         for folder in (fence.root, *other_folders):
             self._scan(folder)

@@ -52,14 +52,12 @@ class Database:
         """Run one statement, and return its first rows or the number of rows that it changed."""
 
         def run(connection: Connection) -> Json:
-            options = {
-                "no_parameters": True,
-                **self._dialect.query_options(),
-            }  # so that % and :name stay text
+            # With `no_parameters`, % and :name stay text.
+            options = {"no_parameters": True, **self._dialect.query_options()}
             with connection.exec_driver_sql(sql, execution_options=options) as result:
-                return (
-                    _rows(result, max_rows) if result.returns_rows else {"changed": max(result.rowcount, 0)}
-                )
+                if result.returns_rows:
+                    return _rows(result, max_rows)
+                return {"changed": max(result.rowcount, 0)}
 
         return await self._call(run, commits=self._write)
 

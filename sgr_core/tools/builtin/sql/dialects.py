@@ -19,7 +19,7 @@ _DESCRIBING_PRAGMAS = (
 
 
 class Dialect:
-    """Any database that SQLAlchemy knows. It has no fences, so the toolset allows it only with `write: true`."""
+    """Any database that SQLAlchemy knows. It cannot be made read-only, so it needs `write: true`."""
 
     read_only_hint = ""
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 INSTALL = 'SqlTools needs the `sql` extra: add `--extra sql` to `uv run`, or install "sgr-core[sql]"'
 # The URL schemes for which we can make the database refuse writes, and the name of each one's SQL.
-FENCED = dict.fromkeys(("sqlite", "sqlite+pysqlite"), "SQLite") | dict.fromkeys(
+SQL_NAMES = dict.fromkeys(("sqlite", "sqlite+pysqlite"), "SQLite") | dict.fromkeys(
     ("postgres", "postgresql", "postgresql+psycopg"), "PostgreSQL"
 )
 
@@ -41,12 +41,12 @@ class SqlTools(Toolset):
         scheme, separator, rest = (url := url.strip()).partition("://")
         if not separator:
             raise ValueError("should be a URL such as sqlite:///shop.db or postgresql://user@host/shop")
-        if scheme not in FENCED and not info.data.get("write"):
+        if scheme not in SQL_NAMES and not info.data.get("write"):
             raise ValueError(
                 "read-only access can be enforced only for sqlite:// and postgresql:// (with psycopg 3); "
                 "for another database, connect as a user who cannot write, and set `write: true`"
             )
-        if FENCED.get(scheme) == "SQLite" and (
+        if SQL_NAMES.get(scheme) == "SQLite" and (
             rest[:1] != "/" or rest[1:] in ("", ":memory:") or "?" in rest
         ):
             raise ValueError("should name a file and no options, as in sqlite:///shop.db")
@@ -87,7 +87,7 @@ class SqlTools(Toolset):
         class Query(BaseTool, register=False):
             tool_name = "query"
             description = (
-                f"Run one {FENCED.get(scheme, 'SQL')} {kind}. It returns up to {toolset.max_rows} rows."
+                f"Run one {SQL_NAMES.get(scheme, 'SQL')} {kind}. It returns up to {toolset.max_rows} rows."
             )
             idempotent = not toolset.write
             read_only: ClassVar[bool] = not toolset.write

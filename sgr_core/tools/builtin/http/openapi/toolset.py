@@ -91,9 +91,8 @@ class OpenApiTools(HttpSettings):
         if not _same_host(self.spec, url):
             raise SpecError("it is on another host than the spec")
         credentials = Credentials({}, {})
-        if _same_host(
-            self.base_url or self.spec, url
-        ):  # all runs share the spec, so no run's values are sent
+        if _same_host(self.base_url or self.spec, url):
+            # All runs share the spec, so no run's values are sent.
             headers = {name: value for name, value in self.headers.items() if not PLACEHOLDER.search(value)}
             query = {
                 name: str(value) for name, value in self.query.items() if not PLACEHOLDER.search(str(value))
