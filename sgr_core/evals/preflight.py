@@ -51,8 +51,6 @@ def scorers_of(cases: list[Node], config: Config) -> dict[str, Hook]:
     for name, node in {node.value: node for node in _entries(cases[::-1], "scorers")}.items():
         try:
             scorers[name] = load_function(node, config.config_dir)
-            if not callable(scorers[name]):
-                problems.append(node.problem(f"{name} should be a function"))
         except ConfigError as error:
             problems += error.problems
     if problems:

@@ -90,23 +90,20 @@ async def send(
                 if not same_host(request.url, following.url):
                     if following.method not in ("GET", "HEAD"):
                         return reply
-                    credentials, following = (
-                        Credentials({}, {}),
-                        httpx2.Request(following.method, following.url),
-                    )
+                    credentials = Credentials({}, {})
+                    following = httpx2.Request(following.method, following.url)
                 request = following
             return redirected or reply
     except (httpx2.RequestError, TimeoutError) as error:
         if redirected:
             return redirected
         if isinstance(error, _NOT_SENT):
-            raise (OutcomeUnknown if read_only else ToolError)(
-                f"could not connect to {request.url.host}: {one_line(describe(error))}"
-            ) from None
+            why = f"could not connect to {request.url.host}: {one_line(describe(error))}"
+            # For a call that only reads, `OutcomeUnknown` means that it is tried again.
+            raise (OutcomeUnknown if read_only else ToolError)(why) from None
         if deadline.expired():
-            raise (ToolError if read_only else OutcomeUnknown)(
-                f"no full reply came in {timeout:g} s"
-            ) from None
+            why = f"no full reply came in {timeout:g} s"
+            raise (ToolError if read_only else OutcomeUnknown)(why) from None
         raise OutcomeUnknown(f"the connection was lost: {one_line(describe(error))}") from None
     finally:
         _is_ours.reset(token)

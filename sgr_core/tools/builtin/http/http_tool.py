@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, field_validator, model_val
 
 from sgr_core._text import Json, one_line, suggest
 from sgr_core.config.sections.fields import Url
+from sgr_core.config.sections.tools import CONTEXT_PLACEHOLDER
 from sgr_core.tools.builtin.http.operation import (
     FORM,
     JSON,
@@ -21,7 +22,7 @@ from sgr_core.tools.builtin.http.operation import (
 )
 from sgr_core.tools.builtin.http.request import RequestBuilder
 from sgr_core.tools.builtin.http.request_tool import request_tool
-from sgr_core.tools.builtin.http.run_values import PLACEHOLDER, check_placeholders
+from sgr_core.tools.builtin.http.run_values import check_placeholders
 from sgr_core.tools.builtin.http.settings import HEADER_NAME, HttpSettings
 from sgr_core.tools.toolset import Tool
 
@@ -102,7 +103,7 @@ class HttpTool(HttpSettings):
     @property
     def _fixed_values(self) -> Json:
         """`fixed`, and the url's `{context.name}` placeholders as parameters that are fixed to themselves."""
-        return self.fixed | {found[0][1:-1]: found[0] for found in PLACEHOLDER.finditer(self.url)}
+        return self.fixed | {found[0][1:-1]: found[0] for found in CONTEXT_PLACEHOLDER.finditer(self.url)}
 
     @functools.cached_property
     def _operation(self) -> Operation:

@@ -76,9 +76,8 @@ class RequestBuilder:
 
         if self.sends_defaults:
             schemas = {name: parameter.schema for name, parameter in self.arguments.items()}
-            arguments = {
-                name: each["default"] for name, each in schemas.items() if "default" in each
-            } | arguments
+            defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
+            arguments = defaults | arguments
         values = [(self.arguments[name], value) for name, value in arguments.items()]
         values += [
             (parameter, fill(self._fixed[folded(parameter.name)], context))

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from sgr_core.config.sections.tools import CONTEXT_PLACEHOLDER
 from sgr_core.errors import ToolError
 from sgr_core.tools.context import AgentContext
 
-PLACEHOLDER = re.compile(r"\{context\.([\w-]+(?:\.[\w-]+)*)\}")
 _MISSPELT = re.compile(r"\{\{|\{\s*(context|resource_id)\b")
 
 
@@ -17,7 +17,7 @@ def check_placeholders(value: Any) -> Any:
     elif isinstance(value, list):
         for item in value:
             check_placeholders(item)
-    elif isinstance(value, str) and _MISSPELT.search(PLACEHOLDER.sub("{", value)):
+    elif isinstance(value, str) and _MISSPELT.search(CONTEXT_PLACEHOLDER.sub("{", value)):
         raise ValueError('write a value of the run as "{context.NAME}", in quotes and single braces')
     return value
 
@@ -30,9 +30,9 @@ def fill(setting: Any, context: AgentContext) -> Any:
         return [fill(item, context) for item in setting]
     if not isinstance(setting, str):
         return setting
-    if whole := PLACEHOLDER.fullmatch(setting):
+    if whole := CONTEXT_PLACEHOLDER.fullmatch(setting):
         return _look_up(whole[1], context)
-    return PLACEHOLDER.sub(lambda found: str(_look_up(found[1], context)), setting)
+    return CONTEXT_PLACEHOLDER.sub(lambda found: str(_look_up(found[1], context)), setting)
 
 
 def _look_up(path: str, context: AgentContext) -> Any:

@@ -163,9 +163,8 @@ class ToolCall:
             return False
         # A server that has restarted cannot read its earlier state. It asks again, and gets the same answers.
         if dialog.request_state and error.code == types.INVALID_PARAMS:
-            if is_expired := bool(
-                re.search("request.?state", f"{error.message} {error.data}", re.IGNORECASE)
-            ):
+            is_expired = bool(re.search("request.?state", f"{error.message} {error.data}", re.IGNORECASE))
+            if is_expired:
                 dialog.start_over()
             return is_expired
         if error.code == types.URL_ELICITATION_REQUIRED and error.data:

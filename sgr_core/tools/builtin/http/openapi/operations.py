@@ -93,7 +93,8 @@ class OperationReader:
         usual = re.sub(r"[^\w-]+", "_", str(operation_id or f"{method} {path}")).strip("_") or method
         name, number = usual, 1
         while name in self._names:
-            name = f"{usual}_{(number := number + 1)}"
+            number += 1
+            name = f"{usual}_{number}"
         self._names.add(name)
         return name
 
@@ -115,10 +116,8 @@ class OperationReader:
             location in ("header", "cookie") and not HEADER_NAME.fullmatch(name)
         ):
             raise SpecError(f"the parameter {one_line(name)!r} cannot be in {one_line(str(location))!r}")
-        schema, style = (
-            written.get("schema"),
-            written.get("style", "form" if location == "query" else "simple"),
-        )
+        schema = written.get("schema")
+        style = written.get("style", "form" if location == "query" else "simple")
         for media_type, media in list((written.get("content") or {}).items())[:1]:
             schema, style = media.get("schema"), "json" if is_json(media_type) else style
         schema = _described(self._schemas.convert(schema or {"type": "string"}, uri), written)
@@ -155,14 +154,11 @@ class OperationReader:
 def _preference(media_type: str) -> int:
     """Rank the media types of a body. Those after multipart are sent as text that the model writes."""
     bare = media_type.partition(";")[0].strip()
-    ranks = (
-        bare == JSON,
-        is_json(bare) or bare in ("*/*", "application/*"),
-        bare == FORM,
-        bare == MULTIPART,
-        True,
-    )
-    return ranks.index(True)
+    if bare == JSON:
+        return 0
+    if is_json(bare) or bare in ("*/*", "application/*"):
+        return 1
+    return {FORM: 2, MULTIPART: 3}.get(bare, 4)
 
 
 def _is_file(schema: Any) -> bool:

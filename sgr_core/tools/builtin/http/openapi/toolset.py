@@ -13,13 +13,13 @@ from pydantic import PrivateAttr, ValidationInfo, field_validator
 from sgr_core._concurrency import in_thread
 from sgr_core._text import Json, suggest
 from sgr_core.config.sections.fields import Name, Url
+from sgr_core.config.sections.tools import CONTEXT_PLACEHOLDER
 from sgr_core.errors import SgrError, ToolError
 from sgr_core.tools.builtin.http.openapi.document import MAX_BYTES, Document, SpecError
 from sgr_core.tools.builtin.http.openapi.operations import OperationReader
 from sgr_core.tools.builtin.http.operation import VARIABLE, Operation, folded
 from sgr_core.tools.builtin.http.request import RequestBuilder
 from sgr_core.tools.builtin.http.request_tool import request_tool
-from sgr_core.tools.builtin.http.run_values import PLACEHOLDER
 from sgr_core.tools.builtin.http.settings import HttpSettings
 from sgr_core.tools.context import AgentContext
 from sgr_core.tools.toolset import Tool
@@ -93,9 +93,13 @@ class OpenApiTools(HttpSettings):
         credentials = Credentials({}, {})
         if _same_host(self.base_url or self.spec, url):
             # All runs share the spec, so no run's values are sent.
-            headers = {name: value for name, value in self.headers.items() if not PLACEHOLDER.search(value)}
+            headers = {
+                name: value for name, value in self.headers.items() if not CONTEXT_PLACEHOLDER.search(value)
+            }
             query = {
-                name: str(value) for name, value in self.query.items() if not PLACEHOLDER.search(str(value))
+                name: str(value)
+                for name, value in self.query.items()
+                if not CONTEXT_PLACEHOLDER.search(str(value))
             }
             credentials = Credentials(headers, query)
         reply = asyncio.run(send(httpx2.Request("GET", url), credentials, self.timeout, True, MAX_BYTES + 1))
@@ -156,9 +160,11 @@ def _refuse_other_operation(operations: list[Operation], called: Operation, url:
 
     Encoding does not prevent that: `export` is a valid id, and many servers decode `%2F` before they route.
     """
+    if not VARIABLE.search(called.url):
+        return
     decoded = unquote(url).rstrip("/")
     has_slash = "%2F" in url
-    for other in operations if VARIABLE.search(called.url) else ():
+    for other in operations:
         if other.method == called.method and other.url.rstrip("/") != called.url.rstrip("/"):
             texts = VARIABLE.split(other.url.partition("?")[0].rstrip("/"))[::2]
             is_rival = has_slash or len(texts) - 1 < called.url.count("{")
