@@ -13,9 +13,12 @@ ROOT = Path(__file__).resolve().parents[1]
 HEAD = """# Reference
 
 Every key of the YAML files. [Configuration](configuration.md) says how they combine.
+A built-in toolset's settings are on its own page:
+[files and the shell](files-and-shell.md), [HTTP and SQL](apis-and-sql.md) or [documents](knowledge.md).
 `python scripts/reference.py` writes this page from the settings models.
 """
 TYPES = {"string": "text", "boolean": "true or false", "object": "mapping"}
+TITLES = {"Policy": "policy"}  # a block that is used in several places
 BOUNDS = {"exclusiveMinimum": ">", "minimum": "≥", "maximum": "≤"}
 
 
@@ -56,7 +59,7 @@ class Page:
         if name := field.get("$ref", "").rpartition("/")[2]:
             if name == "Dynamic":
                 return "`{function: PATH}`"
-            title = self.titles.setdefault(name, path)
+            title = self.titles.setdefault(name, TITLES.get(name, path))
             return f"[{title}](#{''.join(c for c in title.lower() if c.isalnum() or c == '_')})"
         if "enum" in field or "const" in field:
             return ", ".join(f"`{word or chr(34) * 2}`" for word in field.get("enum", [field.get("const")]))
@@ -65,7 +68,7 @@ class Page:
             return f"list of ({item})" if " or " in item else f"list of {item}"
         if isinstance(values := field.get("additionalProperties"), dict):
             return f"mapping of {self.kind(values, f'{path}.NAME')}"
-        bounds = ", ".join(f"{sign} {field[rule]:g}" for rule, sign in BOUNDS.items() if rule in field)
+        bounds = ", ".join(f"{sign} {field[rule]:.12g}" for rule, sign in BOUNDS.items() if rule in field)
         kind = field.get("type", "any")
         return f"{TYPES.get(kind, 'list' if kind == 'array' else kind)} {bounds}".strip()
 

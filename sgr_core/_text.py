@@ -51,6 +51,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 run" or "2 runs"."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def file_name(text: str) -> str:
     """Turn any text into a safe part of a file name, without path separators."""
     return re.sub(r"[^\w-]+", "_", text).encode()[:120].decode(errors="ignore").strip("_") or "untitled"

@@ -155,9 +155,10 @@ def _as_class(node: Node, fixed: frozenset[str], config: Config) -> type[BaseToo
     name = str(node.value)
     is_bare = isinstance(node.value, str) and not node.unset and not is_dotted_path(name)
     if is_bare and not ToolRegistry.get(name):
+        classes: list[Any] = [tool for tool in ToolRegistry.list_items() if isinstance(tool, type)]
         known = [
             *config.tools,
-            *(name_of(tool) for tool in ToolRegistry.list_items() if isinstance(tool, type)),
+            *(cls.__name__ if issubclass(cls, Toolset) else name_of(cls) for cls in classes),
         ]
         known += [f"{own}_tool" for own in known if name.endswith("_tool") and ToolRegistry.get(own)]
         advice = suggest(name, set(known) - {name})

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Project, counted, print_json
+from sgr_core._text import counted
+from sgr_core.cli.common import AgentsFiles, AsJson, ConfigFile, Project, print_json
 from sgr_core.errors import UsageError
 
 if TYPE_CHECKING:

@@ -149,11 +149,6 @@ def stdout_reserved() -> Iterator[TextIO]:
             os.dup2(stdout.fileno(), 1)
 
 
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun, such as "1 run" or "2 runs"."""
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def print_json(value: Any) -> None:
     from pydantic_core import to_json
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sgr_core._text import one_line
+from sgr_core._text import counted, one_line
 from sgr_core.cli.common import (
     AgentsFiles,
     AsJson,
@@ -16,7 +16,6 @@ from sgr_core.cli.common import (
     Context,
     Local,
     Project,
-    counted,
     parse_context,
     print_json,
     stdout_reserved,

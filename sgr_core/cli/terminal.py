@@ -104,6 +104,10 @@ class Terminal:
     def choices(self, run_id: str, item: ev.Pending) -> list[str]:
         """Return lines that describe a pending item, and the commands that decide it."""
         command, lines = self.project.command, [f"\n{with_preview(item)}"]
+        if item.kind == "in_doubt":
+            lines.append(
+                "Approving makes the call again, denying does not, and an answer is taken as its result:"
+            )
         if item.kind != "clarification":
             lines += [f"  {command('runs', verb, run_id, item.id)}" for verb in ("approve", "deny")]
         if item.kind != "approval":

@@ -14,15 +14,17 @@ from sgr_core.builder.lock import Lock
 from sgr_core.builder.policies import unmatched_policies
 from sgr_core.builder.tool_specs import bare_policies, look_up
 from sgr_core.builder.tools import build_toolsets
-from sgr_core.builder.toolsets import toolbox_of
+from sgr_core.builder.toolsets import BuiltToolset, toolbox_of
 from sgr_core.config import Config
 from sgr_core.config.providers import prefix_of
 from sgr_core.config.sections.agent import AgentConfig, Inherited
 from sgr_core.config.tree import Node, unset_values
+from sgr_core.config.validate import build
 from sgr_core.config.yaml_file import read_bytes, read_yaml
 from sgr_core.errors import ConfigError, Problem, in_order
 from sgr_core.hooks import takes_tool_id
 from sgr_core.journal import open_journal
+from sgr_core.llm.models import missing_extra
 from sgr_core.llm.profiles import given_sampling
 from sgr_core.runtime.dispatcher import find_dispatcher
 from sgr_core.tools.builtin import sub_agent
@@ -85,10 +87,12 @@ def check(config: Config) -> list[Problem]:
             if node.value not in agents and not node.unset:
                 problems.extend(unknown_name(node, "agent", agents).problems)
         problems.extend(unset_values(spec, warning=True))
-        built = builder.build(spec)
-        for toolset in built.toolsets:
-            if not unset_values(toolset.entry):  # else some of its settings are not known yet
-                problems.extend(map(toolset.entry.get("base_class").problem, toolset.toolset.check()))
+        try:
+            built = builder.build(spec)
+        except ConfigError:
+            problems.extend(_toolset_problems(_toolsets_that_build(spec, config)))
+            raise
+        problems.extend(_toolset_problems(built.toolsets))
         if built.guard and built.config.mcp.mcpServers and not takes_tool_id(built.guard):
             problems.append(spec.get("guard").problem(_GUARD_NEEDS_TOOL_ID, warning=True))
         if isinstance(built, BuiltAgent):
@@ -124,6 +128,22 @@ def check(config: Config) -> list[Problem]:
     return list(_once_for_each_cause(in_order(problems)))
 
 
+def _toolset_problems(toolsets: Iterable[BuiltToolset]) -> Iterator[Problem]:
+    for built in toolsets:
+        if not unset_values(built.entry):  # else some of its settings are not known yet
+            yield from map(built.entry.get("base_class").problem, built.toolset.check())
+
+
+def _toolsets_that_build(spec: Node, config: Config) -> Iterator[BuiltToolset]:
+    """Build a faulty agent's toolsets one by one, so that its other mistakes do not hide theirs."""
+    with contextlib.suppress(ConfigError):
+        yield from build_toolsets([], build(spec, AgentConfig), config, spec)  # its MCP servers
+    for entry in spec.get("tools").items:
+        if entry.get("base_class").value:
+            with contextlib.suppress(ConfigError):
+                yield from build_toolsets([entry], AgentConfig(), config)
+
+
 def _storage_problems(config: Config) -> list[Problem]:
     """Check `storage.url`, and that a cluster could work with it. Nothing is connected to."""
     url, temporal = config.tree().get("storage", "url"), config.tree().get("cluster", "temporal")
@@ -139,6 +159,9 @@ def _storage_problems(config: Config) -> list[Problem]:
 
 def _model_warnings(agent: BuiltAgent) -> Iterator[Problem]:
     for endpoint in agent.endpoints:
+        if advice := missing_extra(endpoint):
+            model = agent.spec.get("llm", "model")
+            yield model.problem(f"{endpoint.model}: {advice}", warning=True)
         if not endpoint.prefix and (prefix := prefix_of(endpoint.model)):
             why = (
                 f"llm.base_url is set, so the name {endpoint.model!r} is sent there as typed, and the prefix "

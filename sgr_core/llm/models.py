@@ -14,7 +14,9 @@ from sgr_core.llm.base import Model, ModelRequest, ModelResponse, OnDelta
 from sgr_core.llm.endpoint import Endpoint, missing_key
 from sgr_core.llm.errors import ModelError
 from sgr_core.llm.learned_quirks import LearnedQuirks, adapt, apply_quirks
+from sgr_core.llm.local import server as local
 from sgr_core.llm.media import for_model, has_media
+from sgr_core.llm.native.model import SDKS, has_sdk, install_advice
 from sgr_core.llm.ollama import Ollama
 from sgr_core.llm.openai_chat.local_model import LocalModel
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
@@ -38,6 +40,17 @@ def model_class(endpoint: Endpoint) -> type[Model]:
 def _adapter(api: str) -> type[Model]:
     adapter: type[Model] = pkgutil.resolve_name(ADAPTERS[api])
     return adapter
+
+
+def missing_extra(endpoint: Endpoint) -> str | None:
+    """Say what to install, if the endpoint needs an extra that is not there."""
+    if endpoint.model_class:
+        return None
+    if endpoint.is_local and not local.is_installed():
+        return local.INSTALL
+    if endpoint.api in SDKS and not has_sdk(endpoint.api):
+        return install_advice(endpoint.api)
+    return None
 
 
 def request_body(request: ModelRequest) -> Json:

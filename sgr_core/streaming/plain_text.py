@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from sgr_core import events as ev
-from sgr_core._text import Json, is_final_answer, one_line
+from sgr_core._text import Json, counted, is_final_answer, one_line
 
 
 def call_text(tool: str | None, arguments: Json | None) -> str:
@@ -76,7 +76,8 @@ def _describe(event: ev.Event) -> Iterator[tuple[str, str]]:
                 yield "wait", f"{item.kind} {item.id}: {pending_text(item)}"
         case ev.RunCompleted():
             cost = f", cost {event.usage.cost_text}" if event.usage.cost else ""
-            yield "done", f"{event.usage.model_calls} model calls, {event.usage.total_tokens} tokens{cost}"
+            calls = counted(event.usage.model_calls, "model call")
+            yield "done", f"{calls}, {event.usage.total_tokens} tokens{cost}"
         case ev.RunFailed():
             yield "fail", event.error
         case ev.RunCancelled():

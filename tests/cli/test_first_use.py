@@ -93,3 +93,14 @@ def test_the_wrong_verb_is_told_the_right_one(model):
     assert "sgr workflow run" in sgr("run", "w", "go").stderr
     assert "approve" in sgr("-c", "config.yaml", "runs").stderr
     assert "`sgr run`" in sgr("workflow", "run", "a", "go").stderr
+
+
+def test_a_call_in_doubt_says_what_each_command_would_do(model):
+    model.script = [call("die")]
+    sgr("run", "a", "go", "--run-id", "r")
+    assert "Approving makes the call again" in sgr("runs", "resume", "r").stderr
+
+
+def test_one_model_call_is_counted_in_the_singular(model):
+    model.script = [say("done")]
+    assert "1 model call, 120 tokens" in sgr("run", "a", "go").stderr

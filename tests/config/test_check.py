@@ -162,3 +162,41 @@ def test_check_imports_no_client_library():
     ).stdout
     heavy = {"openai", "mcp", "jinja2", "tavily", "fastapi", "rich", "jsonschema", "httpx", "aiohttp"}
     assert printed.startswith("OK") and not heavy & set(printed.split())
+
+
+def test_a_mistake_in_an_agent_hides_no_wrong_path_in_its_toolsets():
+    write(
+        "agents.yaml",
+        """
+        tools:
+          repo: {base_class: FileTools, root: ./gone}
+          notes: {base_class: FileTool, root: .}
+          handbook: {base_class: DocumentSearchTool, paths: [lost/]}
+        agents:
+          a:
+            tools: [repo.read, notes, handbook]
+            mcpServers:
+              shop: {command: no-such-program}
+        """,
+    )
+    assert_lines(
+        checked(),
+        ("agents.yaml:2", "is not a folder"),
+        ("agents.yaml:3", "did you mean 'FileTools'?"),
+        ("agents.yaml:4", "lost in `paths` does not exist"),
+        ("agents.yaml:9", "'no-such-program' was not found"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("llm", "module", "extra"),
+    [
+        ("{model: 'anthropic:claude'}", "anthropic", "anthropic"),
+        ("{model: gpt-6-luna, fallbacks: ['gemini:flash']}", "google.genai", "gemini"),
+        ("{model: 'local:some/model'}", "xllamacpp", "local"),
+    ],
+)
+def test_a_model_whose_extra_is_missing_gets_a_warning(llm, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    write("agents.yaml", f"agents:\n  a:\n    llm: {llm}")
+    assert_lines(checked(), ("agents.yaml:3", "warning", f"sgr-core[{extra}]"))

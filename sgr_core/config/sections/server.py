@@ -43,7 +43,7 @@ class ApiKey(Closed):
     key: Annotated[HeaderText, AfterValidator(_not_empty)] = Field(repr=False)
     """Sent as `Authorization: Bearer KEY`."""
     role: Role
-    """`admin` does everything, `client` runs agents but approves nothing, and `viewer` only reads."""
+    """`admin` does everything, `client` runs agents and approves only what an owner may, and `viewer` only reads."""
     name: Label | None = None
     """Who holds the key. It is recorded with each decision that is made with the key."""
     resource_id: Label | None = None

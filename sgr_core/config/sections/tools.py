@@ -52,7 +52,7 @@ class ToolConfig(Section):
     """A tool. Keys that are not listed here are its kwargs."""
 
     base_class: Code | None = None
-    """A `BaseTool` class or a typed function, by dotted path or registered name."""
+    """A typed function, a `BaseTool` class or a toolset such as `FileTools`, by dotted path or registered name."""
     policy: Policy = Field(default_factory=Policy)
 
 
@@ -106,6 +106,7 @@ class MCPServer(Section):
     auth: HeaderText | None = Field(None, repr=False)
     """A bearer token, or `oauth` to sign in with `sgr tools login`."""
     oauth: OAuthConfig | None = None
+    """Options for `auth: oauth`."""
     instructions: bool = True
     """Whether the server's instructions are added to the system prompt."""
     resources: bool | None = None

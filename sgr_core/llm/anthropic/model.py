@@ -32,7 +32,7 @@ class AnthropicModel(NativeModel):
         self._clients: dict[tuple[str, str | None, str | None], anthropic.AsyncAnthropic] = {}
 
     async def prepare(self, endpoint: Endpoint) -> None:
-        await import_sdk("anthropic", extra="anthropic")
+        await import_sdk("anthropic")
         await address(endpoint)
 
     async def send(self, request: ModelRequest) -> "httpx2.Response":
@@ -49,7 +49,7 @@ class AnthropicModel(NativeModel):
         return response
 
     async def _client(self, endpoint: Endpoint) -> "anthropic.AsyncAnthropic":
-        await import_sdk("anthropic", extra="anthropic")
+        await import_sdk("anthropic")
         import anthropic
         import httpx2
 

@@ -52,7 +52,7 @@ class GeminiModel(NativeModel):
         if endpoint.llm.client or endpoint.is_local:
             raise ModelError("llm.api: gemini takes neither llm.client nor a local: model", "fatal")
         if (identity := (endpoint.base_url, endpoint.api_key)) not in self._clients:
-            await import_sdk("google.genai", extra="gemini")
+            await import_sdk("gemini")
             self._clients[identity] = await in_thread(_make_client, *identity)
         return self._clients[identity]
 

@@ -1,6 +1,7 @@
 """Sending a request and reading its reply, whichever the API."""
 
 import importlib
+import importlib.util
 import re
 from abc import abstractmethod
 from dataclasses import replace
@@ -22,6 +23,8 @@ _STALE_THINKING = re.compile(
     "|encrypted.content|required following item|required .reasoning. item|thought.signature",
     re.IGNORECASE,
 )
+# The SDK that an API needs. The extra that installs it has the API's name.
+SDKS = {"anthropic": "anthropic", "gemini": "google.genai"}
 _imported: set[str] = set()  # a module is in `sys.modules` already while another thread still imports it
 
 
@@ -65,8 +68,22 @@ def _without_thinking(message: Message) -> Message:
     return replace(message, parts=tuple(parts))
 
 
-async def import_sdk(module: str, extra: str) -> None:
+def install_advice(api: str) -> str:
+    return (
+        f'this model needs the `{api}` extra: add `--extra {api}` to `uv run`, or install "sgr-core[{api}]"'
+    )
+
+
+def has_sdk(api: str) -> bool:
+    try:
+        return importlib.util.find_spec(SDKS[api]) is not None
+    except ModuleNotFoundError:  # of the package that holds it
+        return False
+
+
+async def import_sdk(api: str) -> None:
     """Import a maker's SDK off the event loop. Raises `ModelError` with the install command if it is missing."""
+    module = SDKS[api]
 
     def load() -> None:
         for name in (module, "openai", "aiohttp"):  # the connection pools need the last two
@@ -78,6 +95,5 @@ async def import_sdk(module: str, extra: str) -> None:
     try:
         await in_thread(load)
     except ImportError:
-        how = f'add `--extra {extra}` to `uv run`, or install "sgr-core[{extra}]"'
-        raise ModelError(f"this model needs the `{extra}` extra: {how}", "fatal") from None
+        raise ModelError(install_advice(api), "fatal") from None
     _imported.add(module)

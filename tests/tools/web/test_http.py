@@ -187,6 +187,11 @@ async def test_without_the_runs_value_nothing_is_sent(tool, api, context):
     assert "no text or number 'who'" in told and not api.seen
 
 
+async def test_a_run_without_an_owner_is_told_how_to_get_one(tool, api):
+    told = await tool(more="fixed: {customer: '{context.resource_id}'}").told("t")
+    assert "--resource" in told and not api.seen
+
+
 async def test_a_workflow_gets_the_json_as_data(tool, api, model):
     api.replies += [(200, {"items": [4]})]
     runtime = tool().runtime

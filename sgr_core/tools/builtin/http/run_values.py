@@ -43,5 +43,9 @@ def _look_up(path: str, context: AgentContext) -> Any:
         value = value.get(key) if isinstance(value, dict) else None
     # To most services, an empty filter means "everyone's".
     if not isinstance(value, str | int | float) or value == "":
+        if path == "resource_id":
+            raise ToolError(
+                "no request was sent, because the run has no owner (`resource_id`, or --resource)"
+            )
         raise ToolError(f"no request was sent, because the run's context has no text or number {path!r}")
     return value
