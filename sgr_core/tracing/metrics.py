@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from sgr_core import events as ev
 from sgr_core._text import is_final_answer
+from sgr_core.figures import usage_of
 
 _COUNTED = (ev.ModelReplied, ev.ModelRetried, ev.ModelSwitched, ev.Compacted, ev.ToolFinished, ev.RunFailed)
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300)
@@ -49,7 +50,7 @@ class Metrics:
         elif isinstance(event, ev.ToolFinished):
             if not is_final_answer(event.tool) and (start := _start_of(event, earlier)):
                 self._tool_seconds.labels(agent, event.tool, event.outcome).observe(event.at - start.at)
-        elif usage := event.last_call if isinstance(event, ev.RunFailed) else event.usage:
+        elif usage := usage_of(event):
             self._count(usage, agent, "")
 
     def _count(self, usage: ev.Usage, agent: str, model: str) -> None:
