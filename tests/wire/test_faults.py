@@ -136,7 +136,7 @@ async def test_output_that_the_server_refuses_goes_back_to_the_model(runtime, co
 @pytest.mark.parametrize("case", LASTING)
 async def test_a_lasting_fault_fails_at_once_and_says_what_to_do(runtime, config, model, case):
     chosen = {"token_limit_field": "max_tokens", "stream_usage": True, "tool_choice": "required"}
-    define(config, llm={"temperature": 0.4, "quirks": chosen})  # so that none of them is ours to change
+    define(config, llm={"temperature": 0.4, "max_tokens": 8000, "quirks": chosen})  # none is ours to change
     model.script.append(LASTING[case][0])
     result = await runtime.run("probe", "Go.")
     assert (result.status, result.answer, len(model.requests)) == ("failed", None, 1)
