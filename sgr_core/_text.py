@@ -8,6 +8,7 @@ from typing import Any
 
 Json = dict[str, Any]
 MAX_DEPTH = 64  # how deeply stored JSON may nest; much deeper JSON can be written but not read back
+GAVE_UP = "the agent gave up"  # how the error of a run begins whose final answer has the status `failed`
 
 
 def well_formed(value: Any) -> Any:

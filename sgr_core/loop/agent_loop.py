@@ -2,7 +2,7 @@
 
 from sgr_core import events as ev
 from sgr_core import hooks
-from sgr_core._text import text_of
+from sgr_core._text import GAVE_UP, text_of
 from sgr_core.agents import Strategy
 from sgr_core.loop.facts import recall_facts
 from sgr_core.loop.limits import limit_reached
@@ -42,7 +42,7 @@ def _set_up(run: Run) -> tuple[Strategy, OfferedTools]:
 async def _conclude(run: Run, ending: ev.ToolFinished) -> ev.RunOutcome:
     answer, started = ending.content, run.state.started
     if ending.ends_run == "failed":
-        return ev.RunFailed(error=f"the agent gave up: {answer}")
+        return ev.RunFailed(error=f"{GAVE_UP}: {answer}")
     if run.agent.scorers or started.thread_id:
         await run.commit()  # a user's code comes next, and may take long
     question = text_of(started.messages[-1].get("content"))

@@ -3,11 +3,12 @@
 import re
 
 from sgr_core import events as ev
+from sgr_core._text import GAVE_UP
 
 HIDDEN_TASK = "(a task from the agent or workflow above it)"
-# A model's failure names its server, and then quotes it. It ends any message that holds it.
-_MODEL_FAILURE = re.compile(r"(?<!\S)(\S+ at \S+|local:\S*) failed( \d+ times)?: .*", re.DOTALL)
-_LIMIT = re.compile(r"[^:]{0,60}execution\.max_\w+.*", re.DOTALL)
+_HIDDEN_ERROR = "something went wrong; an administrator can see why"
+_LIMIT_REACHED = "the run reached one of its limits"
+_NAMES_A_LIMIT = re.compile(r"execution\.max_\w+")
 
 
 def for_client(events: list[ev.Event], is_workflow_step: bool) -> list[ev.Event]:
@@ -16,10 +17,12 @@ def for_client(events: list[ev.Event], is_workflow_step: bool) -> list[ev.Event]
     assert isinstance(started, ev.RunStarted)
     if is_workflow_step:
         started = started.model_copy(update={"messages": [{"role": "user", "content": HIDDEN_TASK}]})
-    return [started, *(event.model_copy(update=_changes(event, started)) for event in rest)]
+    delegated = {event.call_id for event in rest if isinstance(event, ev.ToolStarted) and event.child_id}
+    return [started, *(event.model_copy(update=_changes(event, started, delegated)) for event in rest)]
 
 
-def _changes(event: ev.Event, started: ev.RunStarted) -> dict[str, object]:
+def _changes(event: ev.Event, started: ev.RunStarted, delegated: set[str]) -> dict[str, object]:
+    """Return the fields of `event` to replace. `delegated` has the ids of the calls that started a child run."""
     match event:
         case ev.ModelReplied():
             return {"model": ""}
@@ -28,9 +31,12 @@ def _changes(event: ev.Event, started: ev.RunStarted) -> dict[str, object]:
         case ev.ModelSwitched():
             return {"model": "another model", "reason": "the model did not answer"}
         case ev.RunFailed():
-            return {"error": _without_settings(event.error)}
-        case ev.ToolFinished() if event.outcome != "ok":  # it may hold the error of a child run
-            return {"content": _without_settings(event.content)}
+            return {"error": _failure(event, started)}
+        case ev.ToolFinished() if event.outcome != "ok" and _NAMES_A_LIMIT.search(event.content):
+            return {"content": _LIMIT_REACHED}
+        case ev.ToolFinished() if event.outcome in ("error", "unknown"):
+            if started.kind == "workflow" or event.call_id in delegated:
+                return {"content": _HIDDEN_ERROR}
         case ev.ToolStarted() if started.kind == "workflow":
             return {"arguments": None}
         case ev.RunWaiting() if started.kind == "workflow":
@@ -44,6 +50,12 @@ def _without_arguments(item: ev.Pending, workflow_id: str) -> ev.Pending:
     return item if is_shown else item.model_copy(update={"arguments": {}, "preview": None})
 
 
-def _without_settings(error: str) -> str:
-    error = _MODEL_FAILURE.sub("the model did not answer; an administrator can see why", error)
-    return _LIMIT.sub(" the run reached one of its limits", error).strip()
+def _failure(event: ev.RunFailed, started: ev.RunStarted) -> str:
+    """Keep only a reason that was written for the user: a guard's, a processor's, or that of an agent that gave up.
+
+    Any other error may quote a prompt, a template, a path or a model's server.
+    """
+    if _NAMES_A_LIMIT.search(event.error):
+        return _LIMIT_REACHED
+    is_for_user = started.kind == "agent" and (event.final or event.error.startswith(GAVE_UP))
+    return event.error if is_for_user else _HIDDEN_ERROR

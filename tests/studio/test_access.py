@@ -1,9 +1,11 @@
 """Keys, roles and forms."""
 
+import re
 import time
 
 import pytest
 
+from sgr_core.errors import Stop
 from sgr_core.testing import call, error, say
 from tests.server.serving import KEYS
 from tests.studio.reading import page, words
@@ -184,3 +186,32 @@ async def test_a_client_sees_no_prompt_of_a_workflow_and_no_setting_in_an_error(
         shown = words(" ".join([await page(http, path) for path in paths]))
         for secret in ("Secret recipe", "secret host", "127.0.0.1", "scripted", "is 77"):
             assert (secret in shown) == (name == "admin"), secret
+
+
+async def test_a_client_reads_only_the_errors_that_were_written_for_it(http, keys, runtime, config, model):
+    def check(text, context):
+        raise Stop("Please stay polite")
+
+    def bake(recipe: str) -> str:
+        """Fail, and quote the argument."""
+        raise ValueError(recipe)
+
+    config.tools["bake"] = bake
+    steps = {
+        "template": {"agent": "clerk", "prompt": "Secret prompt {{ input.a.b }}"},
+        "tool": {"tool": "bake", "args": {"recipe": "Secret argument"}},
+    }
+    for name, step in steps.items():
+        config.workflows[name] = {"steps": [{"id": "a", **step}]}
+        await runtime.run_workflow(name, "tea", run_id=name, resource_id="acme")
+    model.script += [call("agent_clerk", task="Go"), error(400, "Secret host")]
+    model.script += [call("final_answer", answer="Nobody could file it", status="failed")]
+    await runtime.run("desk", "Go", run_id="child", resource_id="acme")
+    config.agents["desk"].processors = [check]
+    await runtime.run("desk", "Go", run_id="stopped", resource_id="acme")
+    for name in ("admin", "acme"):
+        await sign_in(http, name)
+        for run_id in ("template", "tool", "child"):
+            assert ("Secret" in await page(http, f"/runs/{run_id}")) == (name == "admin"), run_id
+        assert re.search("The run failed: [^.]*Nobody could file it", words(await page(http, "/runs/child")))
+        assert "Please stay polite" in await page(http, "/runs/stopped")
