@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, blockquote
+from markdown_it.rules_block import StateBlock, blockquote, heading, hr
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markupsafe import Markup, escape
@@ -19,7 +19,9 @@ _CITATION = re.compile(r"\[(\d{1,4})\]")
 # Stars mark emphasis only at the edges of words, and so not in 5*3*2, x**2 or src/*/*.py.
 _OPENS = re.compile(r"""(?<![^\s(\["'“‘—])\*++[^\s./\\,)]""")
 _CLOSES = re.compile(r"""(?<=[^\s/\\(])\*++(?![^\s)\]"'”’—.,:;!?])(?!\.\w)""")
-_COMPARISON = re.compile(r">\s*[-=\d]")
+_NOT_A_QUOTE = re.compile(r">>|>\s*[-=$€£\d]")  # Python's prompt, a shell's redirection, or a comparison
+_NOT_A_HEADING = re.compile(r"# +(of\b|[=<>])|#.* #++ *+$")  # "# of items", or "Order #"
+_BLANK = re.compile("_")  # a line of underscores is there to be filled in
 _ADDRESS = re.compile(r"https?://|mailto:|/", re.IGNORECASE)
 
 
@@ -27,8 +29,9 @@ def markdown(text: str, sources: Sequence[int] = ()) -> Markup:
     """Render `text` as HTML. `sources` has the numbers that it may cite, as in [1]."""
     if len(text) <= MAX_CHARS:
         tokens = _parser.parse(text)
-        shown = iter("".join(_contents(tokens)))
-        if all(char in shown for char in text if char.isalnum()):  # a table drops cells beyond its header's
+        shown = iter(contents := "".join(_contents(tokens)))
+        is_whole = all(char in shown for char in text if char.isalnum())  # a table drops surplus cells
+        if contents and is_whole:  # an answer such as *** would be nothing but markup
             return Markup(_parser.renderer.render(tokens, _parser.options, {"sources": sources}))
     return Markup('<p class="text">{}</p>').format(text)
 
@@ -58,8 +61,19 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 
 def _blockquote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    is_comparison = _COMPARISON.match(state.src, state.bMarks[line] + state.tShift[line])
-    return not is_comparison and blockquote(state, line, end, silent)
+    return not _starts_with(state, line, _NOT_A_QUOTE) and blockquote(state, line, end, silent)
+
+
+def _heading(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    return not _starts_with(state, line, _NOT_A_HEADING) and heading(state, line, end, silent)
+
+
+def _rule_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    return not _starts_with(state, line, _BLANK) and hr(state, line, end, silent)
+
+
+def _starts_with(state: StateBlock, line: int, pattern: re.Pattern[str]) -> bool:
+    return bool(pattern.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line]))
 
 
 def _text(_: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
@@ -110,6 +124,8 @@ _parser = _Parser("commonmark", {"html": False, "breaks": True}).enable(["table"
 _parser.disable(["escape", "entity", "reference", "lheading", "image"])
 _parser.inline.ruler.at("emphasis", _emphasis)
 _parser.block.ruler.at("blockquote", _blockquote, {"alt": ["paragraph", "blockquote", "list"]})
+_parser.block.ruler.at("heading", _heading, {"alt": ["paragraph", "blockquote"]})
+_parser.block.ruler.at("hr", _rule_line, {"alt": ["paragraph", "blockquote", "list"]})
 _RULES = {
     "text": _text,
     "link_open": _link_open,
