@@ -14,7 +14,8 @@ import pytest
 
 from sgr_core import Config, Runtime
 from sgr_core.testing import Reply, call, error, say
-from tests.support import PATIENCE, eventually, sgr
+from tests.studio.test_figures import PRICES, REPORTS
+from tests.support import EVERY_API, PATIENCE, eventually, sgr
 
 otlp = pytest.importorskip("opentelemetry.proto.collector.trace.v1.trace_service_pb2")
 ADD = call("calculator", expression="1234 + 1")
@@ -107,6 +108,20 @@ async def test_a_run_its_model_calls_and_its_tools(receiver, config, model):
     for span in inner:
         assert outer.start_time_unix_nano <= span.start_time_unix_nano <= span.end_time_unix_nano
         assert span.end_time_unix_nano <= outer.end_time_unix_nano
+
+
+@EVERY_API
+@pytest.mark.parametrize("report", REPORTS)
+async def test_model_spans_add_up_to_the_figures_that_studio_shows(receiver, config, model, report):
+    script, tokens, cost = REPORTS[report]
+    config.llm.prices = PRICES
+    await run(config, model, *script)
+    spans = named(receiver, "chat scripted")
+    assert (
+        sum(span["gen_ai.usage.input_tokens"] + span["gen_ai.usage.output_tokens"] for span in spans)
+        == tokens
+    )
+    assert sum(span["sgr.usage.cost"] for span in spans) == pytest.approx(cost)
 
 
 async def test_a_model_span_has_the_responses_id_and_no_setting_that_was_not_sent(receiver, config, model):

@@ -3,16 +3,17 @@
 import re
 import time
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
 from sgr_core import AgentDefinition, Runtime
 from sgr_core.testing import Reply, call, error, say
 from tests.studio.reading import links, page, rows, stats, times, words
-from tests.support import EVERY_API, eventually
+from tests.support import APIS, EVERY_API, eventually
 
 LOOKUP = call("lookup", order="A1")
-PRICES = {"scripted": {"input": 10, "output": 100}}
+PRICES = {"scripted": {"input": 10, "cached_input": 1, "output": 100}}
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ REPORTS = {
 @pytest.mark.parametrize("report", REPORTS)
 async def test_a_usage_report_is_the_same_everywhere(runtime, config, model, http, report):
     script, tokens, cost = REPORTS[report]
-    config.llm.prices = {"scripted": PRICES["scripted"] | {"cached_input": 1}}
+    config.llm.prices = PRICES
     model.script += script
     await runtime.run("desk", "Go", run_id="r")
     assert await figures(http, "r") == {(f"{tokens:,}", f"{cost:.4f}")}
@@ -62,10 +63,14 @@ async def test_a_usage_report_is_the_same_everywhere(runtime, config, model, htt
     assert sum(int(cell.replace(",", "")) for cell in in_rows) == tokens
 
 
-@EVERY_API
-async def test_an_estimate_is_marked_everywhere(runtime, config, model, http):
+@pytest.mark.parametrize(
+    ("api", "reported"),
+    # `{}` is a report of zeros, which is believed on the Responses API.
+    [(api, None) for api in APIS] + [(api, {}) for api in APIS if api != "responses"],
+)
+async def test_an_estimate_is_marked_everywhere(runtime, config, model, http, reported):
     config.llm.prices = PRICES
-    model.script += [replace(say("Done"), usage=None)]
+    model.script += [replace(say("Done"), usage=reported)]
     usage = (await runtime.run("desk", "Go", run_id="r")).usage
     assert await figures(http, "r") == {(f"~{usage.total_tokens:,}", f"~{usage.cost:.4f}")}
     assert (await http.get("/runs")).json()["data"][0]["estimated"]
@@ -120,6 +125,32 @@ async def test_a_child_keeps_its_times_after_a_restart(runtime, config, model, h
     parent, child = times(await page(http, "/runs/r")), times(await page(http, "/runs/r~1.1"))
     assert parent[2 : 2 + len(child)] == child and child[1] >= 20 and 20 <= parent[1] < 60
     assert 20 <= (await http.get("/runs")).json()["data"][0]["seconds"] < 60
+
+
+async def test_a_call_whose_process_stopped_has_no_known_time(runtime, config, model, http):
+    model.script += [LOOKUP, call("slow"), lambda _: say("Done")]
+    async with Runtime(config) as other:
+        async for event in other.stream("desk", "Go", run_id="r"):
+            if event.type == "tool_started" and event.tool == "slow":
+                break
+    stalled = await page(http, "/runs/r")
+    (item,) = (await runtime.resume("r")).pending
+    await runtime.resume("r", answers={item.id: "It ended"})
+    await runtime.fork("r", 2, new_run_id="f")
+    for shown in (stalled, await page(http, "/runs/r"), await page(http, "/runs/f")):
+        cells = re.findall(r'<span class="time">(.*?)</span>', shown)[1:]  # the first is the column's heading
+        assert [
+            row.split()[0] for row, cell in zip(rows(shown), cells, strict=True) if cell == "unknown"
+        ] == ["slow"]
+
+
+async def test_a_decision_has_its_own_time(runtime, model, http, skip):
+    model.script += [call("refund", order="A1"), say("Done")]
+    (item,) = (await runtime.run("desk", "Go", run_id="r")).pending
+    skip(3 * 86400)
+    await runtime.resume("r", approvals={item.id: True})
+    found = re.search(r"decided (\S+) .*? asked (\S+) ", words(await page(http, "/runs/r")))
+    assert (date.fromisoformat(found[1]) - date.fromisoformat(found[2])).days >= 3
 
 
 async def test_copied_steps_count_for_time_as_for_tokens(runtime, config, model, http, skip):

@@ -85,5 +85,8 @@ async def test_a_command_is_shown_whole(runtime, config, model, http):
     config.tools["shell"] = {"base_class": "ShellTool", "root": ".", "sandbox": "none"}
     config.agents["desk"].tools = ["shell"]
     model.script += [call("shell", command="echo 'a'\r\nls \u202e<b>")]
-    await runtime.run("desk", "Go")
-    assert '"command">echo &#39;a&#39;\\r\nls \\u202e&lt;b&gt;</pre>' in await page(http, "/inbox")
+    await runtime.run("desk", "Go", run_id="r")
+    command = '"command">echo &#39;a&#39;\\r\nls \\u202e&lt;b&gt;</pre>'
+    assert command in await page(http, "/inbox")
+    await runtime.cancel("r")
+    assert command in await page(http, "/runs/r")

@@ -97,16 +97,15 @@ class MessagesReader(EventReader):
 
     @property
     def usage(self) -> Usage | None:
-        if not self._usage:
-            return None
         read = count(self._usage, "cache_read_input_tokens")
         written = count(self._usage, "cache_creation_input_tokens")
-        return Usage(
+        usage = Usage(
             prompt_tokens=count(self._usage, "input_tokens") + read + written,
             completion_tokens=count(self._usage, "output_tokens"),
             cached_tokens=read,
             cache_write_tokens=written,
         )
+        return usage if usage.prompt_tokens or usage.completion_tokens else None
 
     def error_of(self, event: Any) -> ModelError:
         return from_error(event, _ERROR_STATUS.get(string(mapping(mapping(event).get("error")).get("type"))))

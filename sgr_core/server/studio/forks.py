@@ -24,7 +24,7 @@ def inherit(fork: Timeline, origin: Timeline) -> None:
     rows = []
     for identity, row in _by_identity(origin.rows).items():
         if copy := copies.pop(identity, None):
-            copy.seconds = row.seconds
+            copy.seconds, copy.is_time_unknown = row.seconds, row.is_time_unknown
             rows.append(copy)
         elif _is_before(row, point) and not (row.call or _is_asked_again(row)):
             rows.append(replace(row, key=f"o{row.key}", copied=True, request=None, usage=None))

@@ -41,6 +41,7 @@ class Row:
     at: float  # when it began, in seconds since 1970
     start: float  # how long the run had worked by then
     seconds: float | None = None  # how long it took, if it is something that takes time
+    is_time_unknown: bool = False  # its process stopped, so `seconds` is only the recorded part
     last_seq: int | None = None  # the position of the event that ended it; None while it goes on
     tone: Tone = "ok"
     flag: str = ""  # a word on how it went
@@ -51,6 +52,7 @@ class Row:
     answer: object = None  # if one of them is the final answer
     pending: ev.Pending | None = None
     decided_by: str = ""
+    decided_at: float | None = None
     result: str | None = None
     request: int | None = None  # the position of the event that a request led to
     keep: int | None = None  # how many steps a fork from here keeps
@@ -143,17 +145,15 @@ class Timeline:
             case ev.Decided() if event.pending_id in self._open:
                 self._decided(event)
             case ev.HandedOff():
-                self._add(
-                    event,
-                    "agent",
-                    "Handoff",
-                    f"from {self.state.agent or self.state.started.name} to {event.agent}",
-                )
+                giver = self.state.agent or self.state.started.name
+                self._add(event, "agent", "Handoff", f"from {giver} to {event.agent}")
             case ev.FactsRecalled() if event.facts:
                 self._add(event, "note", "Recalled", "\n".join(event.facts))
             case ev.RunResumed() if not isinstance(last, ev.RunWaiting):
                 why = "after the failure" if isinstance(last, ev.RunFailed) else "after its process stopped"
                 self._add(event, "note", "Resumed", why)
+                if not isinstance(last, ev.RunFailed):
+                    self._mark_times_unknown()
             case _ if event.type in _NOTES:
                 title, tone = _NOTES[event.type]
                 text = (
@@ -212,14 +212,18 @@ class Timeline:
         row = self._open.pop(event.pending_id)
         _, yes, no, _ = _PENDING_TITLES[self.state.asked[event.pending_id].kind]
         row.title, row.tone = (yes, "ok") if event.approved else (no, "warning")
-        row.seconds, row.last_seq, row.result, row.decided_by = (
-            event.at - row.at,
-            event.seq,
-            event.text,
-            event.by,
-        )
+        row.seconds, row.last_seq, row.result = event.at - row.at, event.seq, event.text
+        row.decided_by, row.decided_at = event.by, event.at
+
+    def _mark_times_unknown(self) -> None:
+        """Mark the tools that were running when the process stopped. Nothing recorded when that was."""
+        for row in self._open.values():
+            if row.kind == "tool" and row.last_seq is None:
+                row.is_time_unknown = True
 
     def _finish(self) -> None:
+        if self.is_stalled:
+            self._mark_times_unknown()
         if self.is_running:
             self.worked += max(time.time() - self.state.last.at, 0)
         for row in self._open.values():
