@@ -1,5 +1,6 @@
 """Runs, failures, cost and latency by agent and day. It reads the table of runs alone, and no events."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,8 +11,6 @@ from sgr_core.journal.database import Connection
 from sgr_core.journal.queries import JournalReader, storable
 
 DAY = 86_400  # seconds
-# Postgres rounds in a cast and SQLite truncates, so the cast is of milliseconds.
-_DAY_OF_RUN = f"CAST(created * 1000 AS BIGINT) / {DAY * 1000}"
 # A fork's copied steps were paid for by the original run.
 _SUMS = """count(*), count(CASE WHEN status = 'failed' THEN 1 END), sum(tokens - copied_tokens),
            sum(cost - copied_cost), max(estimated), max(unpriced)"""
@@ -49,28 +48,33 @@ class Totals:
 
 
 async def daily_totals(
-    journal: JournalReader, first_day: int, resource_id: str | None = None
+    journal: JournalReader, days: range, resource_id: str | None = None
 ) -> dict[tuple[str, int], Totals]:
-    """Group the runs that started from `first_day` on by name and day. Days are counted from 1970, in UTC."""
-    runs, values = "FROM runs WHERE root_id IS NULL AND created >= ?", list[Any]([float(first_day * DAY)])
+    """Group the runs that started on these `days` by name and day. Days are counted from 1970, in UTC.
+
+    Each day is read by itself, so that the journal's other readers never wait for the whole period.
+    """
+    cells: dict[tuple[str, int], Totals] = {}
+    for day in days:
+        by_name = await journal.submit(functools.partial(_totals_of_day, day, resource_id))
+        cells |= {(name, day): totals for name, totals in by_name.items()}
+    return cells
+
+
+def _totals_of_day(day: int, resource_id: str | None, db: Connection) -> dict[str, Totals]:
+    # `|| ''` keeps a column's index out of use, so that the one on `created` is taken.
+    runs = "FROM runs WHERE root_id IS NULL AND created >= ? AND created < ?"
+    values: list[Any] = [float(day * DAY), float((day + 1) * DAY)]
     if resource_id is not None:
-        runs, values = f"{runs} AND resource_id = ?", [*values, storable(resource_id)]
-    sums = f"SELECT name, {_DAY_OF_RUN}, {_SUMS} {runs} GROUP BY 2, 1"
+        runs, values = f"{runs} AND resource_id || '' = ?", [*values, storable(resource_id)]
     # A fork did only a part of its task, so its time would make the agent look quicker than it is.
-    times = f"""SELECT name, {_DAY_OF_RUN}, seconds {runs}
+    times = f"""SELECT name, seconds {runs}
                 AND status || '' = 'completed' AND seconds IS NOT NULL AND forked_from IS NULL"""
-
-    def job(db: Connection) -> dict[tuple[str, int], Totals]:
-        seconds = defaultdict(list)
-        for name, day, took in db.execute(times, values).fetchall():
-            seconds[name, day].append(took)
-        return {
-            (name, day): Totals(
-                count, failed, int(tokens), cost, bool(estimated), bool(unpriced), sorted(seconds[name, day])
-            )
-            for name, day, count, failed, tokens, cost, estimated, unpriced in db.execute(
-                sums, values
-            ).fetchall()
-        }
-
-    return await journal.submit(job)
+    seconds = defaultdict(list)
+    for name, took in db.execute(times, values).fetchall():
+        seconds[name].append(took)
+    sums = db.execute(f"SELECT name, {_SUMS} {runs} GROUP BY name", values).fetchall()
+    return {
+        name: Totals(count, failed, int(tokens), cost, bool(estimated), bool(unpriced), sorted(seconds[name]))
+        for name, count, failed, tokens, cost, estimated, unpriced in sums
+    }

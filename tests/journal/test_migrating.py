@@ -14,7 +14,7 @@ from sgr_core import events as ev
 from sgr_core.figures import copied_usage
 from sgr_core.journal import migrations
 from sgr_core.journal.copy import copy_runs
-from sgr_core.journal.statistics import Totals, daily_totals
+from sgr_core.journal.statistics import DAY, Totals, daily_totals
 from sgr_core.state import State
 from sgr_core.testing import say
 from tests.journal.records import sql, store
@@ -126,5 +126,6 @@ async def test_old_runs_get_their_working_time_and_their_open_items(old, opened)
         assert info.seconds == pytest.approx(State.of(await journal.read(info.run_id)).seconds, abs=1e-4)
     events = [event for info in runs if info.forked_from for event in await journal.read(info.run_id)]
     copied = copied_usage(events).total_tokens if events else 0
-    totals = Totals.of((await daily_totals(journal, 0)).values())
+    days = [int(info.created // DAY) for info in await journal.runs()]
+    totals = Totals.of((await daily_totals(journal, range(min(days), max(days) + 1))).values())
     assert (totals.runs, totals.tokens) == (4, sum(info.tokens for info in runs) - copied)

@@ -460,6 +460,39 @@ def test_a_finished_runs_page_keeps_the_inbox_count_current(page, site, model):
     expect(page.locator(".answer")).to_have_text("Done")
 
 
+def test_the_overview_is_live_and_a_fact_is_forgotten(page, site, model, config, keys):
+    config.llm.prices = {"scripted": {"input": 10, "output": 100}}
+    config.agents["desk"].memory = {"facts": True}
+    model.script += [call("remember", fact="Likes tea"), say("Noted"), say("Done"), error(400)]
+    site.run("I like tea", resource_id="acme")
+    site.run("Of another owner", resource_id="zeta")
+    page.goto("/studio")
+    sign_in(page, "acme")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator(".stats dd")).to_contain_text(["1", "–", "240", "0.0060"])
+    site.run("Fails", "clerk", resource_id="acme")
+    expect(page.locator(".stats dd")).to_contain_text(["2", "1 50%", "240", "0.0060"])
+    page.get_by_label("Agent").select_option("clerk")
+    expect(page.locator("#by-agent tbody th")).to_have_text(["clerk"])
+    expect(page.locator(".chart rect")).to_have_count(2)  # one run and one failure
+    page.get_by_role("link", name="Facts").click()
+    press(page, "Forget: Likes tea")
+    expect(page.get_by_text("Nothing is remembered")).to_be_visible()
+
+
+@pytest.mark.parametrize("site", ["postgres"], indirect=True)
+def test_a_clients_list_notices_a_database_that_is_down(page, keys, postgres):
+    page.goto("/studio")
+    sign_in(page, "acme")
+    page.wait_for_load_state()
+    postgres.stop()
+    try:
+        expect(page.get_by_role("status")).to_contain_text("keeps trying")
+    finally:
+        postgres.start()
+    expect(page.get_by_role("status")).to_be_hidden()
+
+
 @pytest.mark.parametrize("site", ["postgres"], indirect=True)
 def test_a_database_that_is_down_is_noticed(page, site, model, postgres):
     model.script += [REFUND, say("Done")]

@@ -49,11 +49,9 @@ async def show_overview(
 ) -> Response:
     today = int(time.time() // DAY)
     period = range(today - days + 1, today + 1)
-    cells = await daily_totals(visit.service.journal, period[0], visit.caller.resource_id)
+    cells = await daily_totals(visit.service.journal, period, visit.caller.resource_id)
     names = sorted({name for name, _ in cells} | ({agent} - {""}))
-    cells = {
-        (name, day): cell for (name, day), cell in cells.items() if agent in ("", name) and day in period
-    }
+    cells = {(name, day): cell for (name, day), cell in cells.items() if agent in ("", name)}
     by_agent = _grouped(cells, lambda name, _: name)
     by_agent = dict(sorted(by_agent.items(), key=lambda item: (-item[1].runs, item[0])))
     styles = {name: f"series-{min(rank, COLORS)}" for rank, name in enumerate(by_agent, 1)}
