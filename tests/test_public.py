@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tomllib
 import typing
 from pathlib import Path
 
@@ -125,6 +126,11 @@ print(*AgentRegistry.names(), *StreamingGeneratorRegistry.names(), *ToolRegistry
 def test_the_types_of_events():
     types = [event.model_fields["type"].default for event in typing.get_args(Event)]
     assert sorted(types) == sorted(EVENTS.split())
+
+
+def test_the_extra_all_installs_every_other():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    assert extras.pop("all") == [f"sgr-core[{','.join(sorted(extras))}]"]
 
 
 def test_importing_touches_nothing_and_loads_nothing_heavy():
