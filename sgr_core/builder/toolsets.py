@@ -71,6 +71,11 @@ class BuiltToolset:
     def needs_opening(self) -> bool:
         return self.is_locked or any(map(self._overrides, ("open", "list_tools", "close")))
 
+    @property
+    def connects(self) -> bool:
+        """Whether it has a connection for `sgr check --live` to try."""
+        return self.needs_opening or self._overrides("check_live")
+
     def _overrides(self, method: str) -> bool:
         return getattr(type(self.toolset), method) is not getattr(Toolset, method)
 

@@ -149,7 +149,7 @@ def _toolsets(config: Config) -> Iterator[tuple[BuiltToolset, Scrubber]]:
     seen = []
     for toolset, scrubber in all_toolsets(config):
         use = (toolset.name, toolset.settings, list(toolset.selections))
-        if toolset.needs_opening and use not in seen:
+        if toolset.connects and use not in seen:
             seen.append(use)
             yield toolset, scrubber
 
@@ -161,6 +161,7 @@ async def _try_toolset(
         raise ConfigError(unset)
     context = replace(context, add_secret=scrubber.add)
     async with asyncio.timeout(TIMEOUT):
+        await toolset.toolset.check_live()
         listing = await opened.listing(toolset, context)
     count = len(list(toolset.select(lock.apply(toolset, listing, scrubber.result))))
     return "1 tool" if count == 1 else f"{count} tools"

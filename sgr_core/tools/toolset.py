@@ -55,6 +55,9 @@ class Toolset(BaseModel):
         """Return what keeps it from working on this machine, such as a missing program, for `sgr check`."""
         return []
 
+    async def check_live(self) -> None:
+        """Try a connection that `open` does not make, and raise if it fails, for `sgr check --live`."""
+
     async def open(self) -> None:
         """Connect, before the first run that needs the tools. The runs of one event loop share the instance."""
 

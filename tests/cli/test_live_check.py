@@ -1,6 +1,8 @@
 """`sgr check --live` proves each model and toolset, and says what to change."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
@@ -34,6 +36,19 @@ def test_each_model_is_called_once_for_each_way_it_is_used_and_each_toolset_is_o
     ]
     assert done.stdout.count("called a tool") == 3 and "toolset shop: 1 tool" in done.stdout
     assert not (folder / ".sgr").exists()
+
+
+def test_each_database_is_connected_to(project, model, folder):
+    pytest.importorskip("sqlalchemy", reason="the sql extra is not installed")
+    with contextlib.closing(sqlite3.connect("shop.db")) as connection:
+        connection.execute("CREATE TABLE items (name TEXT)")
+    (folder / "notes.db").write_text("This is a text file. " * 20)
+    tools = {name: {"base_class": "SqlTools", "url": f"sqlite:///{name}.db"} for name in ("shop", "notes")}
+    project(agents_yaml=json.dumps({"tools": tools, "agents": {"a": {"tools": list(tools)}}}))
+    model.script.append(PING)
+    done = sgr("check", "--live")
+    assert done.returncode == 2 and "toolset shop: 2 tools" in done.stdout, done.stdout
+    assert "toolset notes: file is not a database" in done.stdout
 
 
 def test_each_failure_is_reported_with_what_to_change(project, model):

@@ -43,6 +43,10 @@ class Database:
     def check(self) -> None:
         self._dialect.check()
 
+    async def ping(self) -> None:
+        """Connect and list the tables. A file that is no database fails only once it is read."""
+        await self._call(lambda connection: inspect(connection).get_table_names(), commits=False)
+
     async def describe(self, part_of_name: str) -> str:
         """Return a line for each table and view whose name has `part_of_name` in it."""
         lines = await self._call(lambda connection: list(_tables(connection, part_of_name)), commits=False)

@@ -68,6 +68,9 @@ class SqlTools(Toolset):
             return [str(error)]
         return []
 
+    async def check_live(self) -> None:
+        await self._database.ping()
+
     def tools(self) -> Sequence[Tool]:
         toolset, scheme = self, self.url.partition("://")[0]
         kind = "statement" if self.write else "SELECT"
