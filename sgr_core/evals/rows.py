@@ -72,6 +72,11 @@ class RowReader:
                 yield Row(line, values)
 
     def _read_header(self, line: int, cells: list[str]) -> None:
+        if len(cells) > 2 and not _has_text(cells[1:]):  # a spreadsheet pads a title to the table's width
+            raise UsageError(
+                f"{self.path}:{line}: looks like a title, since only its first cell has text; "
+                "the first line should name the columns"
+            )
         names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]
         name, count = Counter(names).most_common(1)[0]
         if count > 1:

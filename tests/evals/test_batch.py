@@ -158,6 +158,7 @@ async def test_a_workflow_gets_the_row_and_a_waiting_row_is_collected_later(batc
         ('q\na\n"b\nc\n', {}, "in.csv:3: is not valid CSV"),
         ("q,q\na,b\n", {}, "2 columns are named 'q'"),
         ("q\n", {}, "has no rows"),
+        ("Report,,\n,,\nid,q,n\n1,a,2\n", {}, "in.csv:1: looks like a title"),
         ("Report\nq\na\n", {}, "has no column 'q'"),
         ("q\na\n", {"prompt": "{q}"}, "the same for every row"),
         ("q\na\n", {"prompt": "{{ q }}"}, "uses 'q'"),
