@@ -57,7 +57,8 @@ MEMBERS = {
     "ModelResponse": "calls cut_off finish_reason id lost_call problem provider_data text thinking usage",
     "ModelDelta": "index is_answer kind name text",
     "Message": "encoded has_media of parts provider_data role text",
-    "Toolset": """base_dir check close instructions is_remote list_tools locked name open prefixes_names tools""",
+    "Toolset": """base_dir check check_live close instructions is_remote list_tools locked name open
+        prefixes_names tools""",
     "Flow": "agent approval parallel step tool",
     "Finish": "answer failed",
     "Handoff": "agent",
