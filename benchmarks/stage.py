@@ -19,6 +19,7 @@ from typing import Any
 
 Json = dict[str, Any]
 CHARS_PER_CHUNK = 4
+STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 BENCH_QUERY = (
     "figures, dates and named sources on the history of the printing press in early modern Europe " * 2
 )
@@ -198,18 +199,37 @@ async def answer(raw: bytes, writer: asyncio.StreamWriter) -> None:
         content, tuple(calls), turn, bool((request.get("stream_options") or {}).get("include_usage"))
     )
     chunks = [b"%x\r\n%s\r\n" % (len(event), event) for event in events] + [b"0\r\n\r\n"]
-    writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+    writer.write(STREAM_HEAD)
     for chunk in chunks if step["pace"] else [b"".join(chunks)]:
         await asyncio.sleep(step["pace"])
         writer.write(chunk)
         await writer.drain()
 
 
+def other_api_reply(path: str, raw: bytes) -> bytes:
+    """Reply in the Responses, Anthropic or Gemini API, as the scripted model would."""
+    from sgr_core.testing import anthropic, gemini, responses, wire
+
+    wire.PIECE_CHARS = CHARS_PER_CHUNK
+    api = responses if path.endswith("/responses") else anthropic if path.endswith("/messages") else gemini
+    request = api.as_chat(json.loads(raw), path)
+    step, position = bench_step(request["model"], json.dumps(request["messages"])), len(request["messages"])
+    calls = reply_message(step, request)[1]
+    calls = [wire.Call(f"call_{position}", name, json.loads(arguments)) for name, arguments in calls]
+    events = map(str.encode, api.stream(wire.Turn(request["model"], position, "", calls, "", "end", USAGE)))
+    return STREAM_HEAD + b"".join(b"%x\r\n%s\r\n" % (len(event), event) for event in [*events, b""])
+
+
 async def connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
         while True:
-            size = re.search(rb"(?im)^content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n"))
-            await answer(await reader.readexactly(int(size[1]) if size else 0), writer)
+            head = await reader.readuntil(b"\r\n\r\n")
+            size, path = re.search(rb"(?im)^content-length: *(\d+)", head), head.split()[1].decode()
+            raw = await reader.readexactly(int(size[1]) if size else 0)
+            if path.endswith("/chat/completions"):
+                await answer(raw, writer)
+            else:
+                writer.write(other_api_reply(path, raw))
 
 
 @contextlib.contextmanager

@@ -29,6 +29,9 @@ CONTENDERS = {  # name: (script, what to install, environment)
     "bare openai loop": ("floor", "", {"CLIENT": "sdk-aiohttp"}),
     "sgr-core ToolCallingAgent": ("sgr_core", "", {"AGENT": "ToolCallingAgent"}),
     "sgr-core SGRAgent": ("sgr_core", "", {"AGENT": "SGRAgent"}),
+    "sgr-core on Responses": ("sgr_core", "", {"API": "responses"}),
+    "sgr-core on Anthropic": ("sgr_core", "", {"API": "anthropic"}),
+    "sgr-core on Gemini": ("sgr_core", "", {"API": "gemini"}),
     "Agno": ("agno", "agno openai", {}),
     "OpenAI Agents": ("openai_agents", "openai-agents", {}),
     "sgr-agent-core": ("sgr_agent_core", "sgr-agent-core", {}),
@@ -92,25 +95,26 @@ def measure(names, rounds):
                 row["peak"].append(short["peak_mb"])
                 row["stored"].append(short["kb_per_step"])
                 row["start"] += [contest(name, python, url, 0, 0)["seconds"] for _ in range(3)]
-                if name.startswith("sgr-core"):
-                    long = contest(name, python, url, 100, 100)
-                    row["long cpu"].append(long["cpu_ms_per_step"])
-                    row["long stored"].append(long["kb_per_step"])
+                if name == "sgr-core ToolCallingAgent":
+                    for steps in (200, 2000):
+                        row[steps].append(contest(name, python, url, steps, 1)["cpu_ms_per_step"])
             for word in ("--help", "check") * 3:
                 samples[f"sgr {word}"]["start"].append(
                     timed([sys.executable, "-m", "sgr_core", word], project)[0]
                 )
-    return {
-        name: {key: statistics.median(values) for key, values in row.items()} for name, row in samples.items()
-    }
+    figures = {name: {key: statistics.median(row[key]) for key in row} for name, row in samples.items()}
+    for name in names:
+        figures[name]["spread"] = f"{min(samples[name]['cpu']):.2f} to {max(samples[name]['cpu']):.2f}"
+    return figures
 
 
 def table(figures):
     columns = {
         "cpu": ("CPU ms per step", ".2f"),
-        "long cpu": ("at 100 steps", ".2f"),
+        "spread": ("Lowest to highest", "s"),
+        200: ("Alone, 200 steps", ".2f"),
+        2000: ("2,000 steps", ".2f"),
         "stored": ("KB stored per step", ".1f"),
-        "long stored": ("at 100 steps", ".1f"),
         "start": ("Seconds to first answer", ".2f"),
         "peak": ("Peak MB", ".0f"),
     }

@@ -1,4 +1,4 @@
-"""sgr-core on its defaults, so with the journal and the run logs on. AGENT in the environment names the strategy."""
+"""sgr-core on its defaults, so with the journal and the run logs on. AGENT and API in the environment are optional."""
 
 import asyncio
 import os
@@ -7,10 +7,12 @@ from workload import BASE_URL, MODEL, SYSTEM, TASK, TOOLS, measure
 
 from sgr_core import Config, Runtime
 
-config = Config(
-    llm={"api_key": "x", "base_url": BASE_URL, "model": MODEL}, execution={"max_iterations": 10_000}
-)
-config.agents["bench"] = {"base_class": os.environ["AGENT"], "prompts": {"system": SYSTEM}, "tools": TOOLS}
+AGENT = os.environ.get("AGENT", "ToolCallingAgent")
+llm = {"api_key": "x", "base_url": BASE_URL, "model": MODEL}
+if api := os.environ.get("API"):
+    llm |= {"api": api, "base_url": BASE_URL if api == "responses" else BASE_URL.removesuffix("/v1")}
+config = Config(llm=llm, execution={"max_iterations": 10_000})
+config.agents["bench"] = {"base_class": AGENT, "prompts": {"system": SYSTEM}, "tools": TOOLS}
 
 
 async def main():

@@ -9,7 +9,7 @@ from typing import Protocol
 from sgr_core._text import Json
 from sgr_core.testing.script import Stop
 
-_PIECE = 8  # characters in a chunk
+PIECE_CHARS = 8  # characters in a chunk
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Wire(Protocol):
 
 
 def pieces(text: str) -> list[str]:
-    return [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+    return [text[start : start + PIECE_CHARS] for start in range(0, len(text), PIECE_CHARS)]
 
 
 def event(data: Json) -> str:
