@@ -154,7 +154,7 @@ async def test_a_sum_of_invented_numbers_goes_back(runtime, config, model):
 OTHERS = ["get_van", "get_depot"]
 SLIPS = {
     "a repeat": (PARCEL, "you already have that result: van_id: V7", EVERY[1:]),
-    "an invented id": (call("get_van", van_id="V123"), "you made up V123", EVERY),
+    "an invented id": (call("get_van", van_id="V123"), "you made up V123", ["track", "get_depot"]),
     "an id for an answer": (say("It is V7."), "V7 is only an id. Use get_van.", ["get_van"]),
     "a number from nowhere": (say("2,501 grams"), "2,501 is a guess", OTHERS),
     "a name from nowhere": (say("Ida Moss"), "Ida Moss is a guess", OTHERS),
@@ -262,3 +262,70 @@ async def test_a_total_has_to_come_from_somewhere(runtime, config, model, result
     model.script += [call("get_line", item="tea"), say("37"), say("37")]
     await runtime.run("a", "What is the total for tea?")
     assert (last_message(model) == "Error: that is not the total yet. Use calculator.") == sent_back
+
+
+CALLS = {
+    "a name for an address": ({"email": "Ida"}, "Ida is no email"),
+    "an invented address": ({"email": "ida@example.org"}, "you made up ida@example.org"),
+    "an invented option": (
+        {"email": "i.moss@example.org", "subject": "Greetings"},
+        "nobody asked for subject",
+    ),
+    "an option in another form": ({"email": "I.Moss@example.org", "subject": "Отчёты"}, None),
+    "an option at its default": ({"email": "i.moss@example.org", "subject": "None given"}, None),
+}
+
+
+@pytest.mark.parametrize(("arguments", "told"), CALLS.values(), ids=CALLS)
+async def test_an_argument_needs_a_source_and_its_format(runtime, config, model, made, arguments, told):
+    def send(email: str, subject: str = "None given") -> str:
+        made.append(email)
+        return "sent"
+
+    config.agents["a"] = AgentDefinition("a", tools=[send], execution={"small_model": True})
+    model.script += [call("send", **arguments), say("So.")]
+    await runtime.run("a", "Напиши Ida (i.moss@example.org) про отчёт")
+    assert made == ([] if told else [arguments["email"]])
+    assert (told or "sent") in last_message(model)
+
+
+@pytest.mark.parametrize(("question", "is_made"), [("A loan of 2000 at 15%?", True), ("A loan?", False)])
+async def test_required_numbers_need_a_source(runtime, config, model, made, question, is_made):
+    def loan(amount: float, rate: float) -> str:
+        made.append(amount)
+        return "fine"
+
+    config.agents["a"] = AgentDefinition("a", tools=[loan], execution={"small_model": True})
+    model.script += [call("loan", amount=2000 if is_made else 7500, rate=0.15), say("So.")]
+    await runtime.run("a", question)
+    assert bool(made) == is_made
+
+
+async def test_an_announced_call_goes_back(ask, model):
+    result = await ask("Who has P40?", say("I will use get_van."), say("Noor"))
+    assert result.answer == "Noor" and "you have not called get_van" in last_message(model)
+
+
+async def test_no_model_is_pushed_to_a_formula_that_was_not_asked_for(runtime, config, model):
+    def body_mass_index(weight: float, height: float) -> float:
+        return weight / height**2
+
+    config.agents["a"] = AgentDefinition("a", tools=[body_mass_index], execution={"small_model": True})
+    model.script += [say("25")]
+    assert (await runtime.run("a", "The area of a triangle of 10 by 5?")).answer == "25"
+
+
+async def test_an_action_that_was_sent_back_cannot_be_claimed(runtime, config, model, made):
+    def find_person(name: str) -> str:
+        return "email: i.moss@example.org"
+
+    def send(email: str) -> str:
+        made.append(email)
+        return "sent"
+
+    config.agents["a"] = AgentDefinition("a", tools=[find_person, send], execution={"small_model": True})
+    model.script += [call("send", email="Ida"), call("find_person", name="Ida"), say("Отправлено.")]
+    model.script += [call("send", email="i.moss@example.org"), say("Отправлено.")]
+    await runtime.run("a", "Напиши Ida")
+    assert made == ["i.moss@example.org"]
+    assert "you have not called send" in model.requests[3]["messages"][-1]["content"]

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from sgr_core._text import Json, one_line, text_of
+from sgr_core.agents.small_model.arguments import ID, invented_numbers, made_up, unasked_options
 from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
@@ -20,8 +21,7 @@ MENTAL = 12  # a model may count this far by itself
 SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
 
 _NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
-_ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
-_LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({_ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
+_LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
 _GIVING_UP = re.compile(
     r"\b(unknown|not (found|available|known|provided|specified)|n/a|no (such|information)|unable|"
     r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
@@ -77,15 +77,21 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             yield ValidationFailure(
                 told, [other.name for other in run.tools if other is not tool], recurs=True
             )
-    known, sources = _known(run), likeliest(run, [t for t in readers(run) if not _calculates(t)])
-    for value in arguments.values():
-        if isinstance(value, str) and re.fullmatch(r"(?=.*\d)" + _ID, value):
-            if value.lower() not in known.lower():
-                yield ValidationFailure(
-                    f"you made up {value}. Use only values from the question or from a result.", []
-                )
-        elif isinstance(value, int) and value not in _ROUND_NUMBERS and _calculates(tool) and _results(run):
-            yield from (_mend(f"{number} is a guess.", sources) for number in _unsupported(str(value), known))
+    known = _known(run)
+    for name, fault in made_up(tool, arguments, known):
+        sources = [reader for reader in readers(run) if name not in reader.schema["properties"]]
+        yield _mend(fault, likeliest(run, sources))
+    if _calculates(tool) and _results(run):
+        sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
+        for value in arguments.values():
+            if isinstance(value, int) and value not in _ROUND_NUMBERS:
+                for number in _unsupported(str(value), known):
+                    yield _mend(f"{number} is a guess.", sources)
+    elif names := invented_numbers(tool, arguments, known):
+        yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
+    if names := unasked_options(tool, arguments, known):
+        told = f"nobody asked for {' or '.join(names)}. Make the call without."
+        yield ValidationFailure(told, [tool.name])
     if tool in readers(run):
         for name, value in arguments.items():
             if isinstance(value, str) and not _has(known, value):
@@ -98,6 +104,9 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
 def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     known, question, results = _known(run), question_of(run), _results(run)
     others = untried(run, findings(run))
+    called = {call.tool for turn in run.state.turns for call in turn.calls}
+    for name in _unmade_calls(run, answer, called):
+        yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
         yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
     for label, value in _LABELLED_ID.findall(results):
@@ -107,6 +116,8 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     if not others or len(answer) > SHORT_ANSWER:
         return
     sums = [tool for tool in others if _calculates(tool)]
+    if not results:  # a tool for one kind of quantity may have nothing to do with the question
+        sums = [tool for tool in sums if _takes_any_numbers(tool)]
     if results or (sums and _NUMBER.search(question)):
         for number in islice(_unsupported(answer, known), 1):
             yield _mend(f"{number} is a guess.", sums or others)
@@ -117,12 +128,23 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
             if not (_has(known, first) or _has(known, last)):
                 yield _mend(f"{first} {last} is a guess.", others)
         if _GIVING_UP.search(answer) or _echoes_a_miss(run, answer):
-            called = {call.tool for turn in run.state.turns for call in turn.calls}
             fresh = [tool for tool in others if tool.name not in called]
             yield _mend("do not give up yet.", likeliest(run, fresh or others))
     elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
         # Before any call, it may be true that no tool fits. But a search fits any question.
         yield _mend("do not give up yet.", likeliest(run, searches))
+
+
+def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
+    """Yield the tools that were never called, though the answer names them or the model set out to act with them."""
+    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in run.state.turns if turn.problem}
+    for tool in run.tools:
+        if tool.name in called or tool is run.tools.final:
+            continue
+        is_announced = "_" in tool.name and _has(answer, tool.name) and not _has(_known(run), tool.name)
+        is_left_undone = tool.name in sent_back and tool not in readers(run) and bool(called)
+        if is_announced or is_left_undone:
+            yield tool.name
 
 
 def _searches(tool: BuiltTool) -> bool:
@@ -140,6 +162,10 @@ def _calculates(tool: BuiltTool) -> bool:
         "calcu" in stems(f"{tool.name} {tool.description}")
         or kinds.count("integer") + kinds.count("number") > 1
     )
+
+
+def _takes_any_numbers(tool: BuiltTool) -> bool:
+    return all(len(name) == 1 or name == "expression" for name in tool.schema["properties"])
 
 
 def _owed_sum(run: RunView) -> str | None:
