@@ -154,7 +154,7 @@ async def test_a_sum_of_invented_numbers_goes_back(runtime, config, model):
 OTHERS = ["get_van", "get_depot"]
 SLIPS = {
     "a repeat": (PARCEL, "you already have that result: van_id: V7", EVERY[1:]),
-    "an invented id": (call("get_van", van_id="V123"), "you made up V123", ["track", "get_depot"]),
+    "an invented id": (call("get_van", van_id="V123"), "you made up V123", EVERY),
     "an id for an answer": (say("It is V7."), "V7 is only an id. Use get_van.", ["get_van"]),
     "a number from nowhere": (say("2,501 grams"), "2,501 is a guess", OTHERS),
     "a name from nowhere": (say("Ida Moss"), "Ida Moss is a guess", OTHERS),
@@ -329,3 +329,45 @@ async def test_an_action_that_was_sent_back_cannot_be_claimed(runtime, config, m
     await runtime.run("a", "Напиши Ida")
     assert made == ["i.moss@example.org"]
     assert "you have not called send" in model.requests[3]["messages"][-1]["content"]
+
+
+@pytest.fixture
+def desk(runtime, config, model, made):
+    def list_tickets() -> str:
+        return "T-11: printer, T-12: network"
+
+    def close_ticket(ticket_id: str) -> str:
+        made.append(ticket_id)
+        return "closed"
+
+    async def run(question, *script):
+        tools = [list_tickets, close_ticket]
+        config.agents["a"] = AgentDefinition("a", tools=tools, execution={"small_model": True})
+        model.script += script
+        await runtime.run("a", question)
+        assert not model.script
+
+    return run
+
+
+async def test_words_are_no_id_to_act_on(desk, model, made):
+    closing = [call("close_ticket", ticket_id=value) for value in ("printer", "T-11")]
+    await desk("Close the printer ticket", closing[0], call("list_tickets"), closing[1], say("Done."))
+    assert made == ["T-11"] and allowed(model.requests[1]) == ["list_tickets"]
+
+
+async def test_an_invented_id_is_refused_each_time(desk, made):
+    invented = call("close_ticket", ticket_id="T-99")
+    await desk("Close a ticket", invented, call("list_tickets"), invented, say("Which?"), say("Which?"))
+    assert not made
+
+
+async def test_an_id_that_was_left_out_is_pointed_out_but_no_action_is_forced(desk, model, made):
+    await desk("Закрой T-11, но не T-14", call("close_ticket", ticket_id="T-11"), say("Да."), say("Да."))
+    assert made == ["T-11"] and "nothing was done with T-14" in last_message(model)
+    assert "final_answer" in allowed(model.requests[-1])
+
+
+async def test_both_sides_of_a_comparison_are_looked_up(ask, model, made):
+    await ask("P40 или P41?", PARCEL, say("P40"), call("track", parcel="P41"), say("P41"))
+    assert made == ["P40", "P41"] and allowed(model.requests[2]) == ["track"]

@@ -28,6 +28,23 @@ def made_up(tool: BuiltTool, arguments: Json, known: str) -> Iterator[tuple[str,
             yield name, f"you made up {value}."
 
 
+def words_for_ids(arguments: Json, results: str) -> list[str]:
+    """Return the arguments that are named as ids, but hold plain words that no tool gave."""
+    return [
+        name
+        for name, value in arguments.items()
+        if name.rpartition("_")[2] == "id"
+        and isinstance(value, str)
+        and not re.search(r"\d", value)
+        and _compact(value) not in _compact(results)
+    ]
+
+
+def shape(value: str) -> str:
+    """Return what the ids of one kind share: `T-#` for both `T-9` and `T-14`."""
+    return re.sub(r"\d+", "#", value)
+
+
 def unasked_options(tool: BuiltTool, arguments: Json, known: str) -> list[str]:
     """Return the optional arguments whose values are neither in `known` nor in their own descriptions."""
     return [

@@ -10,7 +10,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from sgr_core._text import Json, one_line, text_of
-from sgr_core.agents.small_model.arguments import ID, invented_numbers, made_up, unasked_options
+from sgr_core.agents.small_model.arguments import (
+    ID,
+    invented_numbers,
+    made_up,
+    shape,
+    unasked_options,
+    words_for_ids,
+)
 from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
@@ -79,8 +86,14 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             )
     known = _known(run)
     for name, fault in made_up(tool, arguments, known):
-        sources = [reader for reader in readers(run) if name not in reader.schema["properties"]]
-        yield _mend(fault, likeliest(run, sources))
+        if tool in readers(run):
+            yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
+        else:
+            yield _mend(fault, _sources_of(run, name))._replace(recurs=True)
+    if tool not in readers(run):
+        for name in words_for_ids(arguments, _results(run)):
+            if sources := _sources_of(run, name):
+                yield _mend(f"{arguments[name]} is no {name}.", sources)
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
         for value in arguments.values():
@@ -107,6 +120,7 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     called = {call.tool for turn in run.state.turns for call in turn.calls}
     for name in _unmade_calls(run, answer, called):
         yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
+    yield from _left_out_ids(run)
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
         yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
     for label, value in _LABELLED_ID.findall(results):
@@ -133,6 +147,27 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
         # Before any call, it may be true that no tool fits. But a search fits any question.
         yield _mend("do not give up yet.", likeliest(run, searches))
+
+
+def _sources_of(run: RunView, parameter: str) -> list[BuiltTool]:
+    """Return the tools that may give a parameter's value: those that read, do not need it, and are unused if any is."""
+    sources = [tool for tool in readers(run) if parameter not in tool.schema["properties"]]
+    unused = [tool for tool in sources if tool in untried(run, findings(run))]
+    return likeliest(run, unused or sources)
+
+
+def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
+    """Notice an id in the question that was given to no tool, though one like it was."""
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    tool_by_shape = {shape(value): name for value, name in used.items()}
+    for value in re.findall(rf"\b{ID}\b", question_of(run)):
+        is_unused = not _has(f"{' '.join(used)} {_results(run)}", value)
+        if is_unused and (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
+            if tool in readers(run):
+                yield _mend(f"you know nothing about {value} yet.", [tool])
+            else:
+                yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
 
 
 def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
