@@ -22,41 +22,28 @@ _TOOLS = """\
 - divide(a: number, b: number): Divide a by b.
 - invite(email: string, note?: string): Send an invitation."""
 # The steps for each question: a reasoning, a tool, its arguments and its result.
+# The one that declines comes first. A very small model copies the later ones most, and would decline what it can do.
 _EXAMPLES: dict[str, list[tuple[str, str, Json, str]]] = {
+    "Who directed the film Jaws?": [
+        ("These tools know nothing of films.", "final_answer", {"answer": "Steven Spielberg"}, ""),
+    ],
+    "Invite author W7.": [
+        ("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, email: tom@vale.org"),
+        ("I still need to invite him.", "invite", {"email": "tom@vale.org"}, "sent"),
+        ("He is invited.", "final_answer", {"answer": "I invited Tom Vale."}, ""),
+    ],
     "How many days does book B31 take at 16 pages a day?": [
-        (
-            "I need a book's pages. find_book is for that.",
-            "find_book",
-            {"book_id": "B31"},
-            "title: Tides, pages: 368",
-        ),
+        ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
         ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
         ("It takes 23 days.", "final_answer", {"answer": "23 days"}, ""),
     ],
-    "Who directed the film Salt?": [
-        (
-            "I need a film's director. No tool is for that.",
-            "final_answer",
-            {"answer": "I have no tool for films."},
-            "",
-        ),
-    ],
-    "Invite the author of book B88.": [
-        ("I need a book's author. find_book is for that.", "find_book", {"book_id": "B88"}, "author_id: W3"),
-        (
-            "I still need the email.",
-            "find_author",
-            {"author_id": "W3"},
-            "name: Ida Moss, email: ida@moss.org",
-        ),
-        ("I have not invited her yet.", "invite", {"email": "ida@moss.org"}, "sent"),
-        ("It is done.", "final_answer", {"answer": "I invited Ida Moss."}, ""),
-    ],
-    "What is the average of 8 and 20?": [
-        ("I need an average. No tool is for that.", "final_answer", {"answer": "14"}, ""),
+    "What is the name of the author of book B88?": [
+        ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
+        ("I still need the name.", "find_author", {"author_id": "W3"}, "name: Ida Moss, email: ida@moss.org"),
+        ("The name is Ida Moss.", "final_answer", {"answer": "Ida Moss"}, ""),
     ],
 }
-_HINTS = {"author_id: W3": ToolHint("email", "find_author")}  # by the result that they follow
+_HINTS = {"I need book B88.": ToolHint("name", "find_author")}  # by the step that they follow
 
 
 def is_on(run: RunView) -> bool:
@@ -81,7 +68,7 @@ def examples(run: RunView) -> list[Message]:
         for reasoning, tool, arguments, result in steps:
             texts.append(step_text(reasoning, tool, arguments))
             if result:
-                texts.append(f"Result of {tool}: {result}{_reminder(question, _HINTS.get(result))}")
+                texts.append(f"Result of {tool}: {result}{_reminder(question, _HINTS.get(reasoning))}")
     texts += [
         f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
         step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
