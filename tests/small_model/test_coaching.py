@@ -356,6 +356,32 @@ async def test_words_are_no_id_to_act_on(desk, model, made):
     assert made == ["T-11"] and allowed(model.requests[1]) == ["list_tickets"]
 
 
+async def test_words_are_no_id_whatever_language_describes_the_tools(runtime, config, model, made):
+    def zayavki() -> str:
+        """Открытые заявки."""
+        return "T-11: принтер"
+
+    def zakryt(ticket_id: str) -> str:
+        """Закрывает заявку."""
+        made.append(ticket_id)
+        return "закрыта"
+
+    config.agents["a"] = AgentDefinition("a", tools=[zayavki, zakryt], execution={"small_model": True})
+    closing = [call("zakryt", ticket_id=value) for value in ("принтер", "T-11")]
+    model.script += [closing[0], call("zayavki"), closing[1], say("Да.")]
+    await runtime.run("a", "Закрой заявку про принтер")
+    assert made == ["T-11"]
+    assert allowed(model.requests[1]) == ["zayavki", "zakryt", "final_answer"]  # either may act
+
+
+async def test_an_id_that_was_only_listed_is_still_left_out(desk, model, made):
+    closing = [call("close_ticket", ticket_id=value) for value in ("T-11", "T-12")]
+    await desk(
+        "Close T-11 and T-12", call("list_tickets"), closing[0], say("Done."), closing[1], say("Done.")
+    )
+    assert made == ["T-11", "T-12"]
+
+
 async def test_an_invented_id_is_refused_each_time(desk, made):
     invented = call("close_ticket", ticket_id="T-99")
     await desk("Close a ticket", invented, call("list_tickets"), invented, say("Which?"), say("Which?"))

@@ -92,8 +92,11 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             yield _mend(fault, _sources_of(run, name))._replace(recurs=True)
     if tool not in readers(run):
         for name in words_for_ids(arguments, _results(run)):
+            fault = f"{arguments[name]} is no {name}."
             if sources := _sources_of(run, name):
-                yield _mend(f"{arguments[name]} is no {name}.", sources)
+                yield _mend(fault, sources)
+            elif _may_be_looked_up(run, name):
+                yield ValidationFailure(f"{fault} First find the {name} with another tool.", [])
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
         for value in arguments.values():
@@ -156,18 +159,27 @@ def _sources_of(run: RunView, parameter: str) -> list[BuiltTool]:
     return likeliest(run, unused or sources)
 
 
+def _may_be_looked_up(run: RunView, parameter: str) -> bool:
+    """Tell whether some tool does not need the parameter. It may act, so the model is not held to it."""
+    others = (tool for tool in run.tools if not tool.is_control and tool is not run.tools.final)
+    return any(parameter not in tool.schema["properties"] for tool in others)
+
+
 def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
     """Notice an id in the question that was given to no tool, though one like it was."""
     calls = [call for turn in run.state.turns for call in turn.calls]
     used = {str(value): call.tool for call in calls for value in call.arguments.values()}
     tool_by_shape = {shape(value): name for value, name in used.items()}
     for value in re.findall(rf"\b{ID}\b", question_of(run)):
-        is_unused = not _has(f"{' '.join(used)} {_results(run)}", value)
-        if is_unused and (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
-            if tool in readers(run):
-                yield _mend(f"you know nothing about {value} yet.", [tool])
-            else:
-                yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
+        if not (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
+            continue
+        its_results = [result.content for result in run.state.results.values() if result.tool == tool.name]
+        if _has(" ".join([*used, *its_results]), value):
+            continue
+        if tool in readers(run):
+            yield _mend(f"you know nothing about {value} yet.", [tool])
+        else:
+            yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
 
 
 def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
