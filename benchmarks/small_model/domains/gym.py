@@ -1,4 +1,4 @@
-"""A sports club: tools that act, lists, JSON results and Russian. Model-written, and used only for measuring."""
+"""A sports club: tools that act, lists, JSON results and Russian. Model-written, and used for tuning."""
 
 EFFECTS = []
 MEMBERS = {"lena": ("M204", "+4915550101"), "pavel": ("M377", "+4915550188"), "sam": ("M519", "+4915550143")}
