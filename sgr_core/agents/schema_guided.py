@@ -7,7 +7,7 @@ from sgr_core.agents.base import Strategy
 from sgr_core.agents.chat_templates import visible
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model import prompt as small_model
-from sgr_core.agents.small_model.validators import retry_prompt
+from sgr_core.agents.small_model.validators import refusal, retry_prompt
 from sgr_core.agents.step import ParsedStep, RunView, StepRequest
 from sgr_core.agents.text_calls import read_text, text_at, unfinished
 from sgr_core.events import ModelReplied
@@ -28,7 +28,8 @@ class SGRAgent(Strategy):
     """One model call a step, held to a schema in which the action is a union of the tools."""
 
     name = "sgr_agent"
-    _watched: RunView | None = None  # the run, while its next response is to be validated
+    _coached: RunView | None = None  # the run, if `small_model` is on
+    _watched: RunView | None = None  # the same, while there is room to send any slip back
     _format = FORMAT
 
     def response_format(self, run: RunView) -> str | None:
@@ -52,12 +53,13 @@ class SGRAgent(Strategy):
         request = ModelRequest(run.endpoint, messages, json_output=kind == "json_object")
         if kind == "json_schema":
             request.output_schema = tools.once(_parallel_step_schema if _is_parallel(run) else _step_schema)
-        self._watched, self._format = None, _format(run)
+        self._coached, self._watched, self._format = None, None, _format(run)
         if small_model.is_on(run):
             small_model.set_sampling(request)
             fixed = self.history(run)[: small_model.count_fixed_messages(run)]
             if messages[: len(fixed)] == fixed:  # a subclass may have changed them
                 request.fixed_messages = len(fixed)
+            self._coached = run
             self._watched = run if small_model.can_afford_a_retry(run) else None
             names, reasoning = small_model.steering(run)
             if kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
@@ -73,6 +75,9 @@ class SGRAgent(Strategy):
             step = read_text(response, request)
         if self._watched and len(step.calls) == 1 and (problem := retry_prompt(self._watched, step.calls[0])):
             return ParsedStep(problem=problem)
+        for call in step.calls:
+            if self._coached and (problem := refusal(self._coached, call)):
+                return ParsedStep(problem=problem)
         return step
 
     def parse_partial(self, partial: PartialResponse) -> tuple[str, str]:

@@ -340,9 +340,9 @@ def desk(runtime, config, model, made):
         made.append(ticket_id)
         return "closed"
 
-    async def run(question, *script):
-        tools = [list_tickets, close_ticket]
-        config.agents["a"] = AgentDefinition("a", tools=tools, execution={"small_model": True})
+    async def run(question, *script, more_tools=(), **execution):
+        tools = [list_tickets, close_ticket, *more_tools]
+        config.agents["a"] = AgentDefinition("a", tools=tools, execution={"small_model": True} | execution)
         model.script += script
         await runtime.run("a", question)
         assert not model.script
@@ -350,8 +350,9 @@ def desk(runtime, config, model, made):
     return run
 
 
-async def test_words_are_no_id_to_act_on(desk, model, made):
-    closing = [call("close_ticket", ticket_id=value) for value in ("printer", "T-11")]
+@pytest.mark.parametrize("words", ["printer", ""])
+async def test_words_are_no_id_to_act_on(desk, model, made, words):
+    closing = [call("close_ticket", ticket_id=value) for value in (words, "T-11")]
     await desk("Close the printer ticket", closing[0], call("list_tickets"), closing[1], say("Done."))
     assert made == ["T-11"] and allowed(model.requests[1]) == ["list_tickets"]
 
@@ -380,6 +381,26 @@ async def test_an_id_that_was_only_listed_is_still_left_out(desk, model, made):
         "Close T-11 and T-12", call("list_tickets"), closing[0], say("Done."), closing[1], say("Done.")
     )
     assert made == ["T-11", "T-12"]
+
+
+async def test_the_model_is_not_held_to_a_lookup_when_another_tool_has_the_value(desk, model):
+    def staff(name: str) -> str:
+        """Yields a colleague's email."""
+        return "ada@example.org"
+
+    def notify(email: str) -> str:
+        return "sent"
+
+    script = [call("notify", email="ada@guess.org"), call("staff", name="Ada")]
+    script += [call("notify", email="ada@example.org"), say("Done.")]
+    await desk("Notify Ada", *script, more_tools=[staff, notify])
+    assert "staff" in allowed(model.requests[1])
+
+
+@pytest.mark.parametrize("limit", [{"max_iterations": 2}, {"max_errors": 2}])
+async def test_an_invented_id_is_refused_close_to_a_limit_too(desk, made, limit):
+    await desk("Close a ticket", call("close_ticket", ticket_id="T-99"), say("Which?"), **limit)
+    assert not made
 
 
 async def test_an_invented_id_is_refused_each_time(desk, made):

@@ -1,4 +1,4 @@
-"""A hotel's front desk: tools that act, lists, JSON results and Russian. Model-written, and only for measuring."""
+"""A hotel's front desk: tools that act, lists, JSON results and Russian. Model-written, and used for tuning."""
 
 EFFECTS = []
 GUESTS = {

@@ -20,7 +20,7 @@ def made_up(tool: BuiltTool, arguments: Json, known: str) -> Iterator[tuple[str,
     for name, value in arguments.items():
         if not isinstance(value, str):
             continue
-        kind = tool.schema["properties"].get(name, {}).get("format") or name.rpartition("_")[2]
+        kind = _kind(tool, name)
         is_address = kind in _FORMATS and name in tool.schema["required"]
         if is_address and not _FORMATS[kind].fullmatch(value):
             yield name, f"{value} is no {kind}."
@@ -28,15 +28,19 @@ def made_up(tool: BuiltTool, arguments: Json, known: str) -> Iterator[tuple[str,
             yield name, f"you made up {value}."
 
 
+def is_id_or_address(tool: BuiltTool, name: str) -> bool:
+    return _kind(tool, name) in ("id", *_FORMATS)
+
+
 def words_for_ids(arguments: Json, results: str) -> list[str]:
-    """Return the arguments that are named as ids, but hold plain words that no tool gave."""
+    """Return the arguments that are named as ids, but are empty or hold plain words that no tool gave."""
     return [
         name
         for name, value in arguments.items()
         if name.rpartition("_")[2] == "id"
         and isinstance(value, str)
         and not re.search(r"\d", value)
-        and _compact(value) not in _compact(results)
+        and (not _compact(value) or _compact(value) not in _compact(results))
     ]
 
 
@@ -59,6 +63,10 @@ def invented_numbers(tool: BuiltTool, arguments: Json, known: str) -> list[str]:
     numbers = [name for name in tool.schema["required"] if type(arguments.get(name)) in (int, float)]
     invented = [name for name in numbers if not _has_source(arguments[name], f"{known} {_SMALL_NUMBERS}")]
     return invented if len(invented) > len(numbers) / 2 else []
+
+
+def _kind(tool: BuiltTool, name: str) -> str:
+    return str(tool.schema["properties"].get(name, {}).get("format") or name.rpartition("_")[2])
 
 
 def _has_source(value: Any, known: str) -> bool:

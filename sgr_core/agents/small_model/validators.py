@@ -13,6 +13,7 @@ from sgr_core._text import Json, one_line, text_of
 from sgr_core.agents.small_model.arguments import (
     ID,
     invented_numbers,
+    is_id_or_address,
     made_up,
     shape,
     unasked_options,
@@ -55,6 +56,15 @@ def retry_prompt(run: RunView, call: ToolCall) -> str | None:
     )
 
 
+def refusal(run: RunView, call: ToolCall) -> str | None:
+    """Say why this call must not be made even if the run fails for it: it would act on an invented id or address."""
+    tool = run.tools.find(call.name)
+    if not tool or tool.is_control or tool is run.tools.final or tool in readers(run):
+        return None
+    faults = made_up(tool, call.arguments, _known(run))
+    return next((fault for name, fault in faults if is_id_or_address(tool, name)), None)
+
+
 def last_failure(run: RunView) -> ValidationFailure | None:
     """The slip for which the last reply was sent back."""
     turn = run.state.turns[-1]
@@ -89,14 +99,11 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
         if tool in readers(run):
             yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
         else:
-            yield _mend(fault, _sources_of(run, name))._replace(recurs=True)
+            yield _look_up(run, name, fault)._replace(recurs=True)
     if tool not in readers(run):
         for name in words_for_ids(arguments, _results(run)):
-            fault = f"{arguments[name]} is no {name}."
-            if sources := _sources_of(run, name):
-                yield _mend(fault, sources)
-            elif _may_be_looked_up(run, name):
-                yield ValidationFailure(f"{fault} First find the {name} with another tool.", [])
+            if _tools_without(run, name):
+                yield _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
         for value in arguments.values():
@@ -152,17 +159,24 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         yield _mend("do not give up yet.", likeliest(run, searches))
 
 
-def _sources_of(run: RunView, parameter: str) -> list[BuiltTool]:
-    """Return the tools that may give a parameter's value: those that read, do not need it, and are unused if any is."""
-    sources = [tool for tool in readers(run) if parameter not in tool.schema["properties"]]
+def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
+    """Send the model to the tools that may give a parameter's value, preferring those that it has not used.
+
+    If one of those may act, the model is left to choose, since it is held only to tools that read.
+    """
+    sources = _tools_without(run, parameter)
+    wanted = stems(parameter).keys()
+    sources = [tool for tool in sources if wanted & stems(tool.description).keys()] or sources
+    if not all(tool in readers(run) for tool in sources):
+        return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
     unused = [tool for tool in sources if tool in untried(run, findings(run))]
-    return likeliest(run, unused or sources)
+    return _mend(fault, likeliest(run, unused or sources))
 
 
-def _may_be_looked_up(run: RunView, parameter: str) -> bool:
-    """Tell whether some tool does not need the parameter. It may act, so the model is not held to it."""
-    others = (tool for tool in run.tools if not tool.is_control and tool is not run.tools.final)
-    return any(parameter not in tool.schema["properties"] for tool in others)
+def _tools_without(run: RunView, parameter: str) -> list[BuiltTool]:
+    """Return the user's tools that can be called without a parameter's value."""
+    tools = (tool for tool in run.tools if not tool.is_control and tool is not run.tools.final)
+    return [tool for tool in tools if parameter not in tool.schema["properties"]]
 
 
 def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
