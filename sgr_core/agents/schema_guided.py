@@ -29,7 +29,7 @@ class SGRAgent(Strategy):
 
     name = "sgr_agent"
     _coached: RunView | None = None  # the run, if `small_model` is on
-    _watched: RunView | None = None  # the same, while there is room to send any slip back
+    _may_retry = False  # whether it has room to send any slip back
     _format = FORMAT
 
     def response_format(self, run: RunView) -> str | None:
@@ -53,14 +53,13 @@ class SGRAgent(Strategy):
         request = ModelRequest(run.endpoint, messages, json_output=kind == "json_object")
         if kind == "json_schema":
             request.output_schema = tools.once(_parallel_step_schema if _is_parallel(run) else _step_schema)
-        self._coached, self._watched, self._format = None, None, _format(run)
+        self._coached, self._may_retry, self._format = None, False, _format(run)
         if small_model.is_on(run):
             small_model.set_sampling(request)
             fixed = self.history(run)[: small_model.count_fixed_messages(run)]
             if messages[: len(fixed)] == fixed:  # a subclass may have changed them
                 request.fixed_messages = len(fixed)
-            self._coached = run
-            self._watched = run if small_model.can_afford_a_retry(run) else None
+            self._coached, self._may_retry = run, small_model.can_afford_a_retry(run)
             names, reasoning = small_model.steering(run)
             if kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):
                 request.output_schema = _step_schema(Toolbox(chosen), reasoning)
@@ -73,10 +72,12 @@ class SGRAgent(Strategy):
             step = read_text(response, request, f"reply with one JSON object: {self._format}")
         else:
             step = read_text(response, request)
-        if self._watched and len(step.calls) == 1 and (problem := retry_prompt(self._watched, step.calls[0])):
+        if not (run := self._coached):
+            return step
+        if self._may_retry and len(step.calls) == 1 and (problem := retry_prompt(run, step.calls[0])):
             return ParsedStep(problem=problem)
         for call in step.calls:
-            if self._coached and (problem := refusal(self._coached, call)):
+            if problem := refusal(run, call):
                 return ParsedStep(problem=problem)
         return step
 
@@ -84,7 +85,7 @@ class SGRAgent(Strategy):
         step = unfinished(visible(partial.text))
         if isinstance(actions := step.get("action"), list) and len(actions) == 1:
             step["action"] = actions[0]
-        is_answer = is_final_answer(text_at(step, "action", "tool")) and not self._watched
+        is_answer = is_final_answer(text_at(step, "action", "tool")) and not self._may_retry
         return text_at(step, "reasoning"), text_at(step, "action", "args", "answer") if is_answer else ""
 
     def to_messages(self, run: RunView, turn: ModelReplied, results: list[ToolResult]) -> list[Message]:

@@ -64,9 +64,14 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
     return [result for result in results if result.outcome == "ok" and not _MISS.match(result.content)]
 
 
+def user_tools(run: RunView) -> list[BuiltTool]:
+    """Return the tools that do the user's work, without those that steer or end the run."""
+    return [tool for tool in run.tools if not tool.is_control and tool is not run.tools.final]
+
+
 def readers(run: RunView) -> list[BuiltTool]:
     """The tools that a model may be pushed towards. One that may change something is only ever its own choice."""
-    return [t for t in run.tools if _only_reads(t) and not t.is_control and t is not run.tools.final]
+    return [tool for tool in user_tools(run) if _only_reads(tool)]
 
 
 def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:

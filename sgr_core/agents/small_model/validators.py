@@ -19,7 +19,15 @@ from sgr_core.agents.small_model.arguments import (
     unasked_options,
     words_for_ids,
 )
-from sgr_core.agents.small_model.tool_hints import findings, likeliest, question_of, readers, stems, untried
+from sgr_core.agents.small_model.tool_hints import (
+    findings,
+    likeliest,
+    question_of,
+    readers,
+    stems,
+    untried,
+    user_tools,
+)
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.messages import ToolCall
@@ -59,7 +67,7 @@ def retry_prompt(run: RunView, call: ToolCall) -> str | None:
 def refusal(run: RunView, call: ToolCall) -> str | None:
     """Say why this call must not be made even if the run fails for it: it would act on an invented id or address."""
     tool = run.tools.find(call.name)
-    if not tool or tool.is_control or tool is run.tools.final or tool in readers(run):
+    if not tool or tool not in user_tools(run) or tool in readers(run):
         return None
     faults = made_up(tool, call.arguments, _known(run))
     return next((fault for name, fault in faults if is_id_or_address(tool, name)), None)
@@ -175,8 +183,7 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
 
 def _tools_without(run: RunView, parameter: str) -> list[BuiltTool]:
     """Return the user's tools that can be called without a parameter's value."""
-    tools = (tool for tool in run.tools if not tool.is_control and tool is not run.tools.final)
-    return [tool for tool in tools if parameter not in tool.schema["properties"]]
+    return [tool for tool in user_tools(run) if parameter not in tool.schema["properties"]]
 
 
 def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
