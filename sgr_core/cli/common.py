@@ -86,7 +86,7 @@ class Project:
     def load(self, config: "Config | None" = None) -> "Config":
         """Load the project's files into `config`, or else into the global config, which users' code may read."""
         from sgr_core.config import GlobalConfig
-        from sgr_core.llm.local.server import DEFAULT_MODEL
+        from sgr_core.llm.local.server import default_model
 
         if not (logger := logging.getLogger("sgr_core")).handlers:
             logger.addHandler(handler := logging.StreamHandler())
@@ -108,7 +108,7 @@ class Project:
         if self.local:
             is_local = str(config.llm.model).startswith("local:")
             config.override(
-                "--local", llm={"model": config.llm.model if is_local else DEFAULT_MODEL, "fallbacks": []}
+                "--local", llm={"model": config.llm.model if is_local else default_model(), "fallbacks": []}
             )
         return config
 

@@ -89,3 +89,13 @@ def test_a_second_process_reuses_the_prompt_and_no_task_is_kept(folder, monkeypa
 
     file.write_bytes(file.read_bytes()[:5000])
     assert [len(data) for data in run("Hello").values()] == [len(data) for data in saved.values()]
+
+
+def test_a_machine_that_has_only_the_earlier_default_keeps_it(folder, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    (cache := folder / "sgr-core").mkdir()
+    assert local.default_model() == "local:HuggingFaceTB/SmolLM3-3B"
+    (cache / "HuggingFaceTB_SmolLM2-1_7B-Instruct.gguf").touch()
+    assert local.default_model() == "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    (cache / "HuggingFaceTB_SmolLM3-3B.gguf").touch()
+    assert local.default_model() == "local:HuggingFaceTB/SmolLM3-3B"

@@ -22,6 +22,8 @@ FORMATS = {"q8_0": Quantization.Q8_0, "q4_0": Quantization.Q4_0}
 _THREADS = 4
 # SmolLM3 would think for minutes on a CPU. `/think` in a system prompt still turns that on.
 _NO_THINKING = "{%- set enable_thinking = false -%}"
+# With this line of its template, a prompt that is kept on disk would have to be read again each day.
+_DATE_LINE = r"""{{- "Today Date: " ~ today ~ "\n" -}}"""
 
 
 class Family(NamedTuple):
@@ -104,7 +106,7 @@ def _write_tokenizer(out: gguf.GGUFWriter, repo: str, config: Json, family: Fami
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
     if family.is_sharded:
-        out.add_chat_template(_NO_THINKING + _text(repo, "chat_template.jinja"))
+        out.add_chat_template(_NO_THINKING + _text(repo, "chat_template.jinja").replace(_DATE_LINE, ""))
     elif template := _read(repo, "tokenizer_config.json").get("chat_template"):
         out.add_chat_template(template)
 

@@ -16,7 +16,8 @@ from sgr_core.config.sections.llm import LOCAL
 from sgr_core.errors import SgrError, describe
 from sgr_core.llm.errors import ModelError
 
-DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM3-3B"
+_EARLIER_DEFAULT = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
 PROMPT_CACHE_MIB = 1024  # for conversations that take turns
 INSTALL = (
@@ -43,6 +44,12 @@ def is_installed() -> bool:
     return importlib.util.find_spec("xllamacpp") is not None
 
 
+def default_model() -> str:
+    """Return the model for `--local`. A machine that has only the first release's keeps it, and needs no network."""
+    fetched = (model for model in (DEFAULT_MODEL, _EARLIER_DEFAULT) if _cached_file(model).exists())
+    return next(fetched, DEFAULT_MODEL)
+
+
 def serve(model: str) -> tuple[str, str]:
     """Return the base URL and key of the server for `local:NAME`."""
     server = start(model)
@@ -56,9 +63,8 @@ def start(model: str) -> LocalServer:
             if not is_installed():
                 raise ModelError(INSTALL, "fatal")
             try:
-                _servers[model] = _start(
-                    _weights(model.removeprefix(LOCAL) or DEFAULT_MODEL.removeprefix(LOCAL))
-                )
+                name = model.removeprefix(LOCAL) or default_model().removeprefix(LOCAL)
+                _servers[model] = _start(_weights(name))
             except Exception as error:
                 why = str(error) if isinstance(error, SgrError) else describe(error)
                 raise ModelError(f"cannot start {model}: {one_line(why, 400)}", "fatal") from None
@@ -69,6 +75,10 @@ def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgr-core"
 
 
+def _cached_file(model: str) -> Path:
+    return _cache() / f"{file_name(model.removeprefix(LOCAL))}.gguf"
+
+
 def _weights(name: str) -> Path:
     """Return the GGUF file for a path, `owner/repo` or `owner/repo:PART`, where PART picks one of its files."""
     if (path := Path(name).expanduser()).is_file():
@@ -77,7 +87,7 @@ def _weights(name: str) -> Path:
     if repo.lower().endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo):
         raise SgrError(f"there is no file {path}; name a GGUF file, or a Hugging Face repo as owner/repo")
     cache = _cache()
-    if not (target := cache / f"{file_name(name)}.gguf").exists():
+    if not (target := _cached_file(name)).exists():
         from sgr_core.llm.local.download import fetch
 
         print(f"Fetching {name}. This happens once; it is kept in {cache}.", file=sys.stderr)
