@@ -52,7 +52,7 @@ MEMBERS = {
     "Usage": """cache_write_tokens cached_tokens completion_tokens cost cost_text estimated known_cost
         model_calls prompt_tokens total_tokens unpriced""",
     "Model": "close complete prepare request_body",
-    "ModelRequest": """chat_fields endpoint fixed_messages json_output max_tokens max_tokens_cap messages
+    "ModelRequest": """chat_fields endpoint fixed_prefix json_output max_tokens max_tokens_cap messages
         output_schema parameters temperature token_limit tool_choice tools""",
     "ModelResponse": "calls cut_off finish_reason id lost_call problem provider_data text thinking usage",
     "ModelDelta": "index is_answer kind name text",

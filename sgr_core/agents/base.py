@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 from sgr_core.agents.examples import with_turns
@@ -51,18 +52,18 @@ class Strategy(LegacyMethods, ABC):
 
     def history(self, run: RunView) -> list[Message]:
         """Return the whole run as messages: the prompts, the task and the steps so far."""
-
-        def opening() -> list[Message]:
-            lists_tools = "{available_tools}" in str(run.config.prompts.system_prompt_str)
-            instructions = self.instructions(run, lists_tools)
-            examples = [*self.examples(run), *self._configured_examples(run)]
-            return opening_messages(run.state, run.config.prompts, run.tools, instructions, examples)
-
         return run.transcript.messages(
-            run.state, run.tools, opening, lambda turn, results: self.to_messages(run, turn, results)
+            run.state, run.tools, partial(self._opening, run), partial(self.to_messages, run)
         )
 
-    def _configured_examples(self, run: RunView) -> Iterator[Message]:
+    def _opening(self, run: RunView) -> list[Message]:
+        lists_tools = "{available_tools}" in str(run.config.prompts.system_prompt_str)
+        instructions, examples = self.instructions(run, lists_tools), list(self._all_examples(run))
+        return opening_messages(run.state, run.config.prompts, run.tools, instructions, examples)
+
+    def _all_examples(self, run: RunView) -> Iterator[Message]:
+        """Yield the strategy's own examples, and then those of the config."""
+        yield from self.examples(run)
         for example, turns in with_turns(run.config.prompts.examples):
             yield Message.of("user", example.input)
             for turn, results in turns:

@@ -48,6 +48,10 @@ class SGRAgent(Strategy):
     def examples(self, run: RunView) -> list[Message]:
         return small_model.examples(run) if small_model.is_on(run) else []
 
+    def _opening(self, run: RunView) -> list[Message]:
+        messages = super()._opening(run)
+        return small_model.opening(run, messages) if small_model.is_on(run) else messages
+
     def build_request(self, run: RunView, messages: list[Message], tools: Toolbox) -> StepRequest:
         kind = self.response_format(run)
         request = ModelRequest(run.endpoint, messages, json_output=kind == "json_object")
@@ -56,9 +60,8 @@ class SGRAgent(Strategy):
         self._coached, self._may_retry, self._format = None, False, _format(run)
         if small_model.is_on(run):
             small_model.set_sampling(request)
-            fixed = self.history(run)[: small_model.count_fixed_messages(run)]
-            if messages[: len(fixed)] == fixed:  # a subclass may have changed them
-                request.fixed_messages = len(fixed)
+            if messages[:1] == (system := self.history(run)[:1]):  # a subclass may have changed it
+                request.fixed_prefix = small_model.fixed_prefix(run, [*system, *self._all_examples(run)])
             self._coached, self._may_retry = run, small_model.can_afford_a_retry(run)
             names, reasoning = small_model.steering(run)
             if kind == "json_schema" and (chosen := [tool for tool in tools if tool.name in names]):

@@ -42,7 +42,8 @@ class ModelRequest:
     temperature: float | None = None  # in place of `llm.temperature`
     max_tokens: int | None = None  # in place of `llm.max_tokens`
     max_tokens_cap: int | None = None  # wins over every setting, since a longer reply would not fit
-    fixed_messages: int = 0  # how many at the start hold nothing of this run or its user, and may be cached
+    # How the prompt starts in other runs too, so that it may be cached. The request goes on in its last message.
+    fixed_prefix: Sequence[Message] = ()
     chat_fields: Json = field(default_factory=dict)  # for chat completions, sent in place of tools and format
 
     def token_limit(self) -> int | None:

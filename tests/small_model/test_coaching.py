@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
 from sgr_core import AgentDefinition
 from sgr_core.testing import call, say
@@ -52,10 +53,11 @@ async def test_the_example_comes_first_and_the_question_is_restated(ask, model):
     result = await ask("Who drives P40?", PARCEL, call("get_van", van_id="V7"), say("Noor"))
     assert (result.answer, result.usage.model_calls) == ("Noor", 3)
     _, *example, question = model.requests[0]["messages"]
-    assert question == {"role": "user", "content": "Who drives P40?"}
+    tools, task = question["content"].split("\n\n")
+    assert task == "Who drives P40?"
     assert [message["role"] for message in example] == ["user", "assistant"] * (len(example) // 2)
     assert all(list(json.loads(message["content"])) == ["reasoning", "action"] for message in example[1::2])
-    assert "- get_van(van_id: string): A van's driver and depot." in example[-2]["content"]
+    assert "- get_van(van_id: string): A van's driver and depot." in tools and "final_answer" not in tools
     assert last_message(model).endswith("The question was: Who drives P40?")
 
 
@@ -302,7 +304,7 @@ async def test_required_numbers_need_a_source(runtime, config, model, made, ques
 
 
 async def test_an_announced_call_goes_back(ask, model):
-    result = await ask("Who has P40?", say("I will use get_van."), say("Noor"))
+    result = await ask("Who has my parcel?", say("I will use get_van."), say("Noor"))
     assert result.answer == "Noor" and "you have not called get_van" in last_message(model)
 
 
@@ -418,3 +420,98 @@ async def test_an_id_that_was_left_out_is_pointed_out_but_no_action_is_forced(de
 async def test_both_sides_of_a_comparison_are_looked_up(ask, model, made):
     await ask("P40 или P41?", PARCEL, say("P40"), call("track", parcel="P41"), say("P41"))
     assert made == ["P40", "P41"] and allowed(model.requests[2]) == ["track"]
+
+
+async def test_the_tools_are_listed_once_and_roles_take_turns_in_a_thread(runtime, config, model):
+    example = {"input": "Hi", "answer": "Hello"}
+    config.agents["a"] = AgentDefinition(
+        "a", tools=["calculator"], prompts={"examples": [example]}, execution={"small_model": True}
+    )
+    model.script += [say("One"), say("Two")]
+    await runtime.run("a", "First?", thread_id="t")
+    await runtime.run("a", "Second?", thread_id="t")
+    _, *turns = model.requests[1]["messages"]
+    assert [turn["role"] for turn in turns] == ["user", "assistant"] * (len(turns) // 2) + ["user"]
+    (listing,) = [turn["content"] for turn in turns if "- calculator(" in turn["content"]]
+    assert listing.endswith("\n\nHi") and last_message(model).startswith("Second?")
+
+
+@pytest.mark.parametrize(("name", "is_asked"), [("SmolLM3-3B", True), ("smollm2:1.7b", False)])
+async def test_only_a_model_that_can_tell_is_asked_whether_a_tool_fits(ask, model, name, is_asked):
+    await ask("Hi", say("Hello"), llm={"model": name})
+    _, first_example, *_, task = (message["content"] for message in model.requests[0]["messages"])
+    assert first_example.endswith("meant for this?") == task.endswith("meant for this?") == is_asked
+
+
+async def test_a_typed_answer_is_described(runtime, config, model):
+    class Place(BaseModel):
+        city: str
+
+    config.agents["a"] = AgentDefinition("a", output=Place, execution={"small_model": True})
+    model.script += [say({"city": "Porto"})]
+    assert (await runtime.run("a", "Where?")).output == Place(city="Porto")
+    assert "final_answer(answer: {city: string}" in last_message(model) and last_message(model).endswith(
+        "Where?"
+    )
+
+
+@pytest.fixture
+def order(runtime, config, model, made):
+    def list_parts() -> str:
+        """List the parts, each with its sku."""
+        return "wipers: 51-274"
+
+    def order_part(sku: str, boxes: int = 1, express: bool = False) -> str:
+        made.append((sku, boxes, express))
+        return "ordered"
+
+    async def run(question, *script):
+        config.agents["a"] = AgentDefinition(
+            "a", tools=[list_parts, order_part], execution={"small_model": True}
+        )
+        model.script += script
+        await runtime.run("a", question)
+        assert not model.script
+
+    return run
+
+
+@pytest.mark.parametrize("guess", ["wipers", "Wiper_123"])
+async def test_a_value_that_another_tool_gives_is_looked_up_first(order, model, made, guess):
+    orders = [call("order_part", sku=sku) for sku in (guess, "51-274")]
+    await order("Order wipers", orders[0], call("list_parts"), orders[1], say("Done."))
+    assert made == [("51-274", 1, False)] and allowed(model.requests[1]) == ["list_parts"]
+
+
+@pytest.mark.parametrize(
+    ("question", "option", "is_asked"),
+    [
+        ("Order 51-274", {"express": True}, True),
+        ("Order 51-274 by express", {"express": True}, False),
+        ("Order 51-274", {"express": False}, False),
+        ("Закажи две коробки 51-274", {"boxes": 2}, True),
+    ],
+)
+async def test_a_flag_or_count_may_be_in_other_words_so_the_model_is_asked(
+    order, model, made, question, option, is_asked
+):
+    await order(question, *[call("order_part", sku="51-274", **option)] * (1 + is_asked), say("Done."))
+    assert len(made) == 1
+    assert ("asked for? If not" in model.requests[1]["messages"][-1]["content"]) == is_asked
+
+
+@pytest.mark.parametrize(("question", "is_made"), [("From 0 to 0?", True), ("How far?", False)])
+async def test_zero_needs_a_source_too(runtime, config, model, made, question, is_made):
+    def distance(start: int, end: int) -> int:
+        made.append(start)
+        return end - start
+
+    config.agents["a"] = AgentDefinition("a", tools=[distance], execution={"small_model": True})
+    model.script += [call("distance", start=0, end=0), say("So.")]
+    await runtime.run("a", question)
+    assert bool(made) == is_made
+
+
+async def test_a_question_about_an_id_is_not_declined_before_a_lookup(ask, model):
+    result = await ask("Кто водит V70?", say("Не знаю."), call("get_van", van_id="V70"), say("Noor"))
+    assert result.answer == "Noor" and "final_answer" not in allowed(model.requests[1])

@@ -32,16 +32,15 @@ def is_id_or_address(tool: BuiltTool, name: str) -> bool:
     return _kind(tool, name) in ("id", *_FORMATS)
 
 
-def words_for_ids(arguments: Json, results: str) -> list[str]:
-    """Return the arguments that are named as ids, but are empty or hold plain words that no tool gave."""
-    return [
-        name
-        for name, value in arguments.items()
-        if name.rpartition("_")[2] == "id"
-        and isinstance(value, str)
-        and not re.search(r"\d", value)
-        and (not _compact(value) or _compact(value) not in _compact(results))
-    ]
+def unlike_ids(tool: BuiltTool, arguments: Json, known: str, results: str) -> Iterator[str]:
+    """Yield the text arguments that could not be ids: those that no tool gave, unless known and with a digit."""
+    for name, value in arguments.items():
+        field = tool.schema["properties"].get(name)
+        if not isinstance(value, str) or field is None or "enum" in field or _kind(tool, name) in _FORMATS:
+            continue
+        sources = known if re.search(r"\d", value) else results
+        if not _compact(value) or _compact(value) not in _compact(sources):
+            yield name
 
 
 def shape(value: str) -> str:
@@ -49,20 +48,31 @@ def shape(value: str) -> str:
     return re.sub(r"\d+", "#", value)
 
 
-def unasked_options(tool: BuiltTool, arguments: Json, known: str) -> list[str]:
-    """Return the optional arguments whose values are neither in `known` nor in their own descriptions."""
-    return [
-        name
-        for name, field in tool.schema["properties"].items()
-        if name not in tool.schema["required"] and not _has_source(arguments.get(name), f"{known} {field}")
-    ]
+def unasked_options(tool: BuiltTool, arguments: Json, known: str, said: str) -> Iterator[str]:
+    """Yield the optional arguments for which there is no evidence.
+
+    That is a word of the value in `known` or in the argument's description. For a flag that was turned on, it is a
+    word of its name in what the user `said`.
+    """
+    for name, field in tool.schema["properties"].items():
+        value = arguments.get(name)
+        if name in tool.schema["required"] or value == field.get("default"):
+            continue
+        if not (_has_source(name, said) if value is True else _has_source(value, f"{known} {field}")):
+            yield name
 
 
 def invented_numbers(tool: BuiltTool, arguments: Json, known: str) -> list[str]:
     """Return the required numbers that nobody gave, if most are such. A few may be in another unit."""
     numbers = [name for name in tool.schema["required"] if type(arguments.get(name)) in (int, float)]
-    invented = [name for name in numbers if not _has_source(arguments[name], f"{known} {_SMALL_NUMBERS}")]
+    invented = [name for name in numbers if not _is_given(arguments[name], known)]
     return invented if len(invented) > len(numbers) / 2 else []
+
+
+def _is_given(number: float, known: str) -> bool:
+    if number == 0:  # what a model writes when it has no value
+        return bool(re.search(r"\b0\b", known))
+    return _has_source(number, f"{known} {_SMALL_NUMBERS}")
 
 
 def _kind(tool: BuiltTool, name: str) -> str:

@@ -1,49 +1,26 @@
 """What `execution.small_model` adds to a request. Without it, a very small model never stops calling tools."""
 
 import json
+from dataclasses import replace
+from itertools import pairwise
 
-from sgr_core._text import Json, one_line
+from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
-from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, question_of
+from sgr_core.agents.small_model.examples import DECIDING, PLAIN, Step
+from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, question_of, user_tools
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig
 from sgr_core.events import ModelReplied
 from sgr_core.llm.base import ModelRequest
-from sgr_core.messages import Message
+from sgr_core.messages import Message, Text, with_note
+from sgr_core.tools.builtin.control import FinalAnswerTool
+from sgr_core.tools.toolbox import Toolbox
 
 SEPARATORS = (",", ":")  # a model that copies JSON without spaces writes fewer tokens
 REPLY_TOKENS = 1000  # ends a string that runs on
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
-
-_TOOLS = """\
-- find_book(book_id: string): A book's title, author_id and pages.
-- find_author(author_id: string): An author's name and email.
-- divide(a: number, b: number): Divide a by b.
-- invite(email: string, note?: string): Send an invitation."""
-# The steps for each question: a reasoning, a tool, its arguments and its result.
-# The one that declines comes first. A very small model copies the later ones most, and would decline what it can do.
-_EXAMPLES: dict[str, list[tuple[str, str, Json, str]]] = {
-    "Who directed the film Jaws?": [
-        ("These tools know nothing of films.", "final_answer", {"answer": "Steven Spielberg"}, ""),
-    ],
-    "Invite author W7.": [
-        ("I need author W7.", "find_author", {"author_id": "W7"}, "name: Tom Vale, email: tom@vale.org"),
-        ("I still need to invite him.", "invite", {"email": "tom@vale.org"}, "sent"),
-        ("He is invited.", "final_answer", {"answer": "I invited Tom Vale."}, ""),
-    ],
-    "How many days does book B31 take at 16 pages a day?": [
-        ("I need book B31.", "find_book", {"book_id": "B31"}, "title: Tides, author_id: W5, pages: 368"),
-        ("B31 has 368 pages. I still need to calculate the days.", "divide", {"a": 368, "b": 16}, "23"),
-        ("It takes 23 days.", "final_answer", {"answer": "23 days"}, ""),
-    ],
-    "What is the name of the author of book B88?": [
-        ("I need book B88.", "find_book", {"book_id": "B88"}, "title: Salt, author_id: W3, pages: 90"),
-        ("I still need the name.", "find_author", {"author_id": "W3"}, "name: Ida Moss, email: ida@moss.org"),
-        ("The name is Ida Moss.", "final_answer", {"answer": "Ida Moss"}, ""),
-    ],
-}
-_HINTS = {"I need book B88.": ToolHint("name", "find_author")}  # by the step that they follow
+FIRST_QUESTION = "Is one of the tools meant for this?"  # asked after each task
 
 
 def is_on(run: RunView) -> bool:
@@ -61,27 +38,54 @@ def set_sampling(request: ModelRequest) -> None:
 
 
 def examples(run: RunView) -> list[Message]:
-    """Short tasks with made-up tools, worked through as earlier turns, and then the real tools."""
-    texts: list[str] = []
-    for question, steps in _EXAMPLES.items():
-        texts.append(question if texts else f"Tools:\n{_TOOLS}\n\n{question}")
-        for reasoning, tool, arguments, result in steps:
-            texts.append(step_text(reasoning, tool, arguments))
-            if result:
-                texts.append(f"Result of {tool}: {result}{_reminder(question, _HINTS.get(reasoning))}")
-    texts += [
-        f"Good morning. From now on there are other tools:\n{run.tools.once(tool_list)}",
-        step_text("This needs no tool.", "final_answer", {"answer": "Good morning! How can I help?"}),
-    ]
+    """Return the worked examples, and then a message with the real tools."""
+    texts = []
+    for example in DECIDING if _decides_first(run) else PLAIN:
+        tools = ["\n- ".join(["Tools:", *example.tools])] if example.tools else []
+        asked = [FIRST_QUESTION] if _decides_first(run) else []
+        texts.append("\n\n".join([*tools, example.question, *asked]))
+        for step in example.steps:
+            texts.append(_step_text(step))
+            if step.result:
+                texts.append(f"Result of {step.tool}: {step.result}{_reminder(example.question, step.hint)}")
+    texts.append(_tools_text(run))
     return [Message.of("assistant" if i % 2 else "user", text) for i, text in enumerate(texts)]
 
 
-def count_fixed_messages(run: RunView) -> int:
-    """Count the system prompt and the examples, or return 0 if they may hold something about this run's user."""
+def opening(run: RunView, messages: list[Message]) -> list[Message]:
+    """Make the task look like the examples: it comes after its tools, and before any `FIRST_QUESTION`."""
+    messages = _join_tools(run, messages)
+    return with_note(messages, FIRST_QUESTION) if _decides_first(run) else messages
+
+
+def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
+    """Return the start of the prompt that other runs share, or nothing if it may be about this run's user."""
     started = run.state.started
     if started.context or started.resource_id or started.messages[0]["role"] in ("system", "developer"):
-        return 0
-    return 1 + len(examples(run)) + sum(2 + 2 * len(each.steps) for each in run.config.prompts.examples)
+        return []
+    return _join_tools(run, [*before_task, Message.of("user", "")])
+
+
+def _decides_first(run: RunView) -> bool:
+    """Tell whether to ask if a tool fits. That was measured to help SmolLM3, while SmolLM2 nearly always says no."""
+    return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))
+
+
+def _tools_text(run: RunView) -> str:
+    """List the tools. The examples show the usual `final_answer`, which would seem fit for any task if listed."""
+    listed = Toolbox([tool for tool in run.tools if tool.cls is not FinalAnswerTool])
+    return f"Tools:\n{tool_list(listed) or 'none'}"
+
+
+def _join_tools(run: RunView, messages: list[Message]) -> list[Message]:
+    """Make the message with the tools the start of the user's next one."""
+    text = _tools_text(run)
+    for i, (message, following) in enumerate(pairwise(messages)):
+        if message.text == text and following.role == "user":
+            joined = Message.of("user", f"{text}\n\n{following.text}")
+            media = [part for part in following.parts if not isinstance(part, Text)]
+            return [*messages[:i], replace(following, parts=(*joined.parts, *media)), *messages[i + 2 :]]
+    return messages
 
 
 def can_afford_a_retry(run: RunView) -> bool:
@@ -116,6 +120,6 @@ def _reminder(question: str, advice: ToolHint | None) -> str:
     return f"\n\nThe question was: {one_line(question, 500)}\n{advice or ''}".rstrip()
 
 
-def step_text(thought: str, tool: str, arguments: Json) -> str:
-    step = {"reasoning": thought, "action": {"tool": tool, "args": arguments}}
-    return json.dumps(step, ensure_ascii=False, separators=SEPARATORS)
+def _step_text(step: Step) -> str:
+    reply = {"reasoning": step.reasoning, "action": {"tool": step.tool, "args": step.arguments}}
+    return json.dumps(reply, ensure_ascii=False, separators=SEPARATORS)

@@ -17,7 +17,7 @@ from sgr_core.agents.small_model.arguments import (
     made_up,
     shape,
     unasked_options,
-    words_for_ids,
+    unlike_ids,
 )
 from sgr_core.agents.small_model.tool_hints import (
     findings,
@@ -109,8 +109,9 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
         else:
             yield _look_up(run, name, fault)._replace(recurs=True)
     if tool not in readers(run):
-        for name in words_for_ids(arguments, _results(run)):
-            if _tools_without(run, name):
+        for name in unlike_ids(tool, arguments, known, _results(run)):
+            is_id = is_id_or_address(tool, name) and _tools_without(run, name)
+            if is_id or (_suppliers(run, name) and not _results(run)):
                 yield _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
@@ -120,9 +121,13 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                     yield _mend(f"{number} is a guess.", sources)
     elif names := invented_numbers(tool, arguments, known):
         yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
-    if names := unasked_options(tool, arguments, known):
-        told = f"nobody asked for {' or '.join(names)}. Make the call without."
-        yield ValidationFailure(told, [tool.name])
+    if names := list(unasked_options(tool, arguments, known, _said(run))):
+        listed = " or ".join(names)
+        may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
+        told = (
+            f"is {listed} asked for? If not, make" if may_be_in_words else f"nobody asked for {listed}. Make"
+        )
+        yield ValidationFailure(f"{told} the call without.", [tool.name])
     if tool in readers(run):
         for name, value in arguments.items():
             if isinstance(value, str) and not _has(known, value):
@@ -139,6 +144,9 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     for name in _unmade_calls(run, answer, called):
         yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
     yield from _left_out_ids(run)
+    if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
+        for value in re.findall(rf"\b(?=[\w-]*\d\d){ID}\b", question)[:1]:
+            yield _mend(f"you know nothing about {value} yet.", lookups)
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
         yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
     for label, value in _LABELLED_ID.findall(results):
@@ -159,9 +167,11 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         for first, last in _FULL_NAME.findall(answer)[:1]:
             if not (_has(known, first) or _has(known, last)):
                 yield _mend(f"{first} {last} is a guess.", others)
-        if _GIVING_UP.search(answer) or _echoes_a_miss(run, answer):
+        if _GIVING_UP.search(answer) or _last_call_found_nothing(run):
             fresh = [tool for tool in others if tool.name not in called]
-            yield _mend("do not give up yet.", likeliest(run, fresh or others))
+            tried = [name for turn in run.state.turns for call in turn.calls for name in call.arguments]
+            suppliers = [tool for tool in fresh if any(tool in _suppliers(run, name) for name in tried)]
+            yield _mend("do not give up yet.", likeliest(run, suppliers or fresh or others))
     elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
         # Before any call, it may be true that no tool fits. But a search fits any question.
         yield _mend("do not give up yet.", likeliest(run, searches))
@@ -172,9 +182,7 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
 
     If one of those may act, the model is left to choose, since it is held only to tools that read.
     """
-    sources = _tools_without(run, parameter)
-    wanted = stems(parameter).keys()
-    sources = [tool for tool in sources if wanted & stems(tool.description).keys()] or sources
+    sources = _suppliers(run, parameter) or _tools_without(run, parameter)
     if not all(tool in readers(run) for tool in sources):
         return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
     unused = [tool for tool in sources if tool in untried(run, findings(run))]
@@ -184,6 +192,12 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
 def _tools_without(run: RunView, parameter: str) -> list[BuiltTool]:
     """Return the user's tools that can be called without a parameter's value."""
     return [tool for tool in user_tools(run) if parameter not in tool.schema["properties"]]
+
+
+def _suppliers(run: RunView, parameter: str) -> list[BuiltTool]:
+    """Return those of them whose descriptions name the parameter."""
+    wanted = stems(parameter).keys()
+    return [tool for tool in _tools_without(run, parameter) if wanted & stems(tool.description).keys()]
 
 
 def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
@@ -213,6 +227,10 @@ def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
         is_left_undone = tool.name in sent_back and tool not in readers(run) and bool(called)
         if is_announced or is_left_undone:
             yield tool.name
+
+
+def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:
+    return any(is_id_or_address(tool, name) or _suppliers(run, name) for name in tool.schema["required"])
 
 
 def _searches(tool: BuiltTool) -> bool:
@@ -246,10 +264,10 @@ def _owed_sum(run: RunView) -> str | None:
     return asked[0].lower() if len(_NUMBER.findall(_results(run))) > 1 else None
 
 
-def _echoes_a_miss(run: RunView, answer: str) -> bool:
-    found = findings(run)
-    misses = (result.content.strip(" .") for result in run.state.results.values() if result not in found)
-    return any(" " in miss and miss in answer for miss in misses)  # a bare "no" may be the answer
+def _last_call_found_nothing(run: RunView) -> bool:
+    *_, last = run.state.results.values()
+    is_sentence = " " in last.content.strip()  # a bare "no" may be the answer
+    return last.outcome == "ok" and is_sentence and last not in findings(run)
 
 
 def _values_named(run: RunView, name: str) -> list[str]:
@@ -263,11 +281,16 @@ def _results(run: RunView) -> str:
 
 def _known(run: RunView) -> str:
     """All that the model was told by the user and the tools."""
+    return f"{_said(run)}\n{_results(run)}"
+
+
+def _said(run: RunView) -> str:
+    """The conversation, the prompts and the context, without the tools' results."""
     started = run.state.started
     said = [text_of(message.get("content")) for message in (*started.history, *started.messages)]
     setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
     context = json.dumps(started.context, ensure_ascii=False, default=str)
-    return "\n".join([*said, *map(str, setting), context, started.clock[:10], _results(run)])
+    return "\n".join([*said, *map(str, setting), context, started.clock[:10]])
 
 
 def _unsupported(answer: str, known: str) -> Iterator[str]:

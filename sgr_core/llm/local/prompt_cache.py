@@ -28,8 +28,10 @@ class PromptReader:
         self._options: Json = {"headers": headers, "timeout": None}
 
     async def load_or_save(self, messages: list[Json]) -> None:
-        """Bring the server to its state after these messages: from a file, or by reading them and writing one."""
-        prompt = (await self._render([*messages, {"role": "user", "content": _CUT}])).rpartition(_CUT)[0]
+        """Bring the server to its state at the end of the last message's text, from a file or by writing one."""
+        *earlier, last = messages
+        rendered = await self._render([*earlier, last | {"content": last["content"] + _CUT}])
+        prompt = rendered.rpartition(_CUT)[0]
         file = self._file_for(prompt)
         if file.exists() and await self._post("/slots/0?action=restore", {"filename": file.name}):
             file.touch()

@@ -7,6 +7,7 @@ from sgr_core._concurrency import in_thread
 from sgr_core.llm.base import ModelRequest, ModelResponse, OnDelta
 from sgr_core.llm.local import server
 from sgr_core.llm.local.prompt_cache import PromptReader
+from sgr_core.llm.openai_chat.messages import to_chat
 from sgr_core.llm.openai_chat.model import OpenAIChatModel
 from sgr_core.llm.openai_chat.request import chat_body
 from sgr_core.llm.transport import ConnectionPools
@@ -21,7 +22,7 @@ class LocalModel(OpenAIChatModel):
     async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
         endpoint, body = request.endpoint, chat_body(request)
         reader = PromptReader(await in_thread(server.start, endpoint.model), self._pools.get(endpoint))
-        fixed = body["messages"][: request.fixed_messages]
+        fixed = [to_chat(message) for message in request.fixed_prefix]
         if fixed and (identity := repr([endpoint.model, fixed])) not in self._loaded:
             self._loaded.add(identity)
             with contextlib.suppress(OSError):  # without the file, the request is only slower
