@@ -515,3 +515,25 @@ async def test_zero_needs_a_source_too(runtime, config, model, made, question, i
 async def test_a_question_about_an_id_is_not_declined_before_a_lookup(ask, model):
     result = await ask("Кто водит V70?", say("Не знаю."), call("get_van", van_id="V70"), say("Noor"))
     assert result.answer == "Noor" and "final_answer" not in allowed(model.requests[1])
+
+
+@pytest.mark.parametrize("kind", [int, str])
+async def test_a_number_that_is_an_id_needs_a_source(runtime, config, model, made, kind):
+    def list_visits() -> str:
+        return "5821: Rocky"
+
+    def cancel(visit_number: kind) -> str:
+        made.append(visit_number)
+        return "cancelled"
+
+    config.agents["a"] = AgentDefinition("a", tools=[list_visits, cancel], execution={"small_model": True})
+    calls = [call("cancel", visit_number=kind(number)) for number in (1, 5821)]
+    model.script += [calls[0], call("list_visits"), calls[1], say("Done.")]
+    await runtime.run("a", "Cancel Rocky's visit at 11:30")
+    assert made == [kind(5821)] and allowed(model.requests[1]) == ["list_visits"]
+
+
+async def test_an_invented_code_goes_back_after_a_lookup_too(order, made):
+    invented, right = (call("order_part", sku=sku) for sku in ("Wiper_123", "51-274"))
+    await order("Order wipers", invented, call("list_parts"), invented, right, say("Done."))
+    assert made == [("51-274", 1, False)]

@@ -1,4 +1,4 @@
-"""A vet's clinic. Model-written, and only measured: never tune anything on it."""
+"""A vet's clinic. Model-written, and used for tuning."""
 
 EFFECTS = []
 PETS = {

@@ -28,6 +28,14 @@ def made_up(tool: BuiltTool, arguments: Json, known: str) -> Iterator[tuple[str,
             yield name, f"you made up {value}."
 
 
+def unknown_numeric_ids(arguments: Json, known: str) -> Iterator[str]:
+    """Yield the arguments such as `order_id` or `room_number` whose number is nowhere in `known`."""
+    for name, value in arguments.items():
+        is_named_as_id = name == "id" or name.endswith(("_id", "_number"))
+        if is_named_as_id and str(value).isdecimal() and not re.search(rf"(?<!\d){value}(?!\d)", known):
+            yield name
+
+
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
     return _kind(tool, name) in ("id", *_FORMATS)
 

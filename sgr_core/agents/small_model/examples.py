@@ -83,6 +83,7 @@ PLAIN = [
 ]
 
 # For a model that is asked first whether a tool fits. One is not in English, or it would say no to other languages.
+# That one's answer has no words, since the model would copy their language.
 DECIDING = [
     Example(
         ["book_price(title: string): Look up the price of a book."],
@@ -94,7 +95,7 @@ DECIDING = [
             "find_author(name: string): An author's city and email.",
             "invite(email: string, seats?: integer, note?: string): Send an invitation.",
         ],
-        "Пригласи автора Tom Vale, 2 места.",
+        "Invite the author Tom Vale, with 2 seats.",
         [
             Step(
                 "Yes, invite. First I need the email.",
@@ -103,7 +104,18 @@ DECIDING = [
                 "city: York, email: tom@vale.org",
             ),
             Step("I still need to invite him.", "invite", {"email": "tom@vale.org", "seats": 2}, "sent"),
-            _answer("He is invited.", "Tom Vale приглашён."),
+            _answer("He is invited.", "I invited Tom Vale."),
+        ],
+    ),
+    Example(
+        ["find_film(film_id: string): A film's year and minutes."],
+        "Какой фильм длиннее, F12 или F40?",
+        [
+            Step(
+                "Yes, find_film, once for each.", "find_film", {"film_id": "F12"}, "year: 1998, minutes: 95"
+            ),
+            Step("I still need F40.", "find_film", {"film_id": "F40"}, "year: 1971, minutes: 130"),
+            _answer("130 is more than 95.", "F40"),
         ],
     ),
     Example(

@@ -17,6 +17,7 @@ from sgr_core.agents.small_model.arguments import (
     made_up,
     shape,
     unasked_options,
+    unknown_numeric_ids,
     unlike_ids,
 )
 from sgr_core.agents.small_model.tool_hints import (
@@ -45,6 +46,7 @@ _GIVING_UP = re.compile(
 )
 _SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
 _FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
+_CODE = re.compile(r"(?=\S*\d)[^\W\d]\S*")  # one word that starts with a letter and has a digit
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
@@ -109,10 +111,7 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
         else:
             yield _look_up(run, name, fault)._replace(recurs=True)
     if tool not in readers(run):
-        for name in unlike_ids(tool, arguments, known, _results(run)):
-            is_id = is_id_or_address(tool, name) and _tools_without(run, name)
-            if is_id or (_suppliers(run, name) and not _results(run)):
-                yield _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
+        yield from _guessed_ids(run, tool, arguments)
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
         for value in arguments.values():
@@ -135,6 +134,21 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                 yield from (
                     ValidationFailure(f"the {name} is just {given}.", [tool.name]) for given in inside[:1]
                 )
+
+
+def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice a value that stands for something to act on, and that should have been looked up."""
+    known, results = _known(run), _results(run)
+    for name in unknown_numeric_ids(arguments, known):
+        if _tools_without(run, name):
+            yield _look_up(run, name, f"you made up {arguments[name]}.")
+    for name in unlike_ids(tool, arguments, known, results):
+        failure = _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
+        is_id = is_id_or_address(tool, name) and _tools_without(run, name)
+        if _suppliers(run, name) and _CODE.fullmatch(arguments[name]):
+            yield failure._replace(recurs=True)
+        elif is_id or (_suppliers(run, name) and not results):
+            yield failure
 
 
 def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
