@@ -1,6 +1,7 @@
 """`execution.small_model`, with a scripted model that makes a small one's slips."""
 
 import json
+from datetime import date
 
 import pytest
 from pydantic import BaseModel
@@ -537,3 +538,20 @@ async def test_an_invented_code_goes_back_after_a_lookup_too(order, made):
     invented, right = (call("order_part", sku=sku) for sku in ("Wiper_123", "51-274"))
     await order("Order wipers", invented, call("list_parts"), invented, right, say("Done."))
     assert made == [("51-274", 1, False)]
+
+
+async def test_today_is_a_source_for_a_date_and_not_for_a_count(runtime, config, model, made):
+    def book(seats: int = 0, day: str = "") -> str:
+        made.append((seats, day))
+        return "booked"
+
+    today = date.today()
+    config.agents["a"] = AgentDefinition("a", tools=[book], execution={"small_model": True})
+    model.script += [
+        call("book", seats=today.day, day=str(today)),
+        call("book", day=str(today)),
+        say("Done."),
+    ]
+    await runtime.run("a", "Book it for today")
+    assert made == [(0, str(today))]
+    assert "seats or day" not in model.requests[1]["messages"][-1]["content"]

@@ -173,7 +173,7 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     if not results:  # a tool for one kind of quantity may have nothing to do with the question
         sums = [tool for tool in sums if _takes_any_numbers(tool)]
     if results or (sums and _NUMBER.search(question)):
-        for number in islice(_unsupported(answer, known), 1):
+        for number in islice(_unsupported(answer, f"{known}\n{run.state.started.clock[:10]}"), 1):
             yield _mend(f"{number} is a guess.", sums or others)
     if sums and (word := _owed_sum(run)):
         yield _mend(f"that is not the {word} yet.", sums)
@@ -294,8 +294,11 @@ def _results(run: RunView) -> str:
 
 
 def _known(run: RunView) -> str:
-    """All that the model was told by the user and the tools."""
-    return f"{_said(run)}\n{_results(run)}"
+    """All that the model was told by the user and the tools.
+
+    Of today's date it has only the year, which is enough for a date. The day and month would vouch for any count or id.
+    """
+    return f"{_said(run)}\n{run.state.started.clock[:4]}\n{_results(run)}"
 
 
 def _said(run: RunView) -> str:
@@ -304,7 +307,7 @@ def _said(run: RunView) -> str:
     said = [text_of(message.get("content")) for message in (*started.history, *started.messages)]
     setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
     context = json.dumps(started.context, ensure_ascii=False, default=str)
-    return "\n".join([*said, *map(str, setting), context, started.clock[:10]])
+    return "\n".join([*said, *map(str, setting), context])
 
 
 def _unsupported(answer: str, known: str) -> Iterator[str]:
