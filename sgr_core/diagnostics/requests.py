@@ -11,7 +11,7 @@ from sgr_core.errors import ConfigError, NotFound
 from sgr_core.loop.read_only_run import ReadOnlyRun
 from sgr_core.runtime import Supervisor
 from sgr_core.state import State
-from sgr_core.tools.builtin.control import ControlTool
+from sgr_core.tools.builtin.control import ControlTool, FinalAnswerTool
 from sgr_core.tools.json_schema import recorded_tool
 from sgr_core.tools.toolbox import BuiltTool, Toolbox
 
@@ -81,8 +81,9 @@ def _without_secrets(node: Node, path: KeyPath) -> Node:
 def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
     """Return the current tool if the model would see no difference, or else a stub made from the record."""
     name, description, schema = offered["name"], offered["description"], offered["schema"]
-    if offered in today.described and (tool := today.find(name)):
-        return tool
+    for tools in (today, Toolbox([BuiltTool("final_answer", FinalAnswerTool)])):
+        if offered in tools.described and (tool := tools.find(name)):
+            return tool
     stub = recorded_tool(name, description, schema)
     if is_final_answer(name):  # a prompt describes a control tool without its defaults
         stub = type(stub.__name__, (stub, ControlTool), {"__doc__": description}, register=False)
