@@ -31,7 +31,7 @@ async def test_examples_come_before_the_task_and_run_nothing(runtime, config, mo
     result = await runtime.run("a", "Two ones?")
 
     asked, called, told, answered, *rest = model.requests[0]["messages"][-7:]
-    assert asked["content"] == "A fifth of 85?" and "85 / 5" in json.dumps(called)
+    assert asked["content"].split("\n\n")[-1] == "A fifth of 85?" and "85 / 5" in json.dumps(called)
     assert told["content"].endswith("17") and "17" in answered["content"]
     assert [rest[0]["content"], rest[2]["content"]] == ["Rain?", "Two ones?"]
     ids = [each["id"] for message in model.requests[1]["messages"] for each in message.get("tool_calls", ())]
