@@ -40,7 +40,9 @@ class ValidCall:
         self.instance = tool.instance(call.arguments)
         self.tries = 0  # since the run was last started or resumed
         context.tool_id, context.add_secret = tool.id or tool.name, run.scrubber.add
-        context.report_progress = functools.partial(self._report_progress, asyncio.get_running_loop())
+        context.report_progress = functools.partial(
+            _report_progress, asyncio.get_running_loop(), run, call.id, tool.name
+        )
 
     @property
     def arguments(self) -> Json:
@@ -143,12 +145,11 @@ class ValidCall:
             logger.warning("the tool %s returned %s; return text, a dict or a model", self.tool.name, what)
             raise ToolError(f"the tool ran, but it returned {what}; calling it again will not help") from None
 
-    def _report_progress(self, loop: asyncio.AbstractEventLoop, text: str) -> None:
-        run = self.run
-        if not run.built.processors:  # they see all text before any reader does
-            text = one_line(run.scrubber.error(str(text)))
-            event = ev.ToolProgress(
-                run_id=run.id, at=time.time(), call_id=self.call.id, tool=self.tool.name, text=text
-            )
-            with contextlib.suppress(RuntimeError):  # a thread may outlive the event loop
-                loop.call_soon_threadsafe(run.publish, event)
+
+def _report_progress(loop: asyncio.AbstractEventLoop, run: Run, call_id: str, tool: str, text: str) -> None:
+    """Publish a tool's progress. As a method, it would make a reference cycle that keeps each ended run in memory."""
+    if not run.built.processors:  # they see all text before any reader does
+        text = one_line(run.scrubber.error(str(text)))
+        event = ev.ToolProgress(run_id=run.id, at=time.time(), call_id=call_id, tool=tool, text=text)
+        with contextlib.suppress(RuntimeError):  # a thread may outlive the event loop
+            loop.call_soon_threadsafe(run.publish, event)

@@ -242,14 +242,17 @@ class Engine:
         try:
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
-                if runs := [run for run, _ in self.active.values()]:
-                    with contextlib.suppress(JournalError):
-                        leases = await self.journal.leases()
-                        for run in runs:
-                            if run.lease not in leases and self._is_active(run):
-                                self.interrupt(run.id)
+                await self._interrupt_lost_runs()
         finally:
             await self._close()
+
+    async def _interrupt_lost_runs(self) -> None:
+        if runs := [run for run, _ in self.active.values()]:
+            with contextlib.suppress(JournalError):
+                leases = await self.journal.leases()
+                for run in runs:
+                    if run.lease not in leases and self._is_active(run):
+                        self.interrupt(run.id)
 
     async def _close(self) -> None:
         self.closed = True

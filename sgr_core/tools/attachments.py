@@ -98,32 +98,31 @@ def prompt_of(messages: list[Json]) -> str:
 
 def split_attachments(value: Any) -> tuple[Any, list[Json]]:
     """Take the images and files out of a tool's result. Each leaves its label, or its text, in its place."""
-    media: list[Json] = []
-    found = False
-
-    def replaced(item: Any) -> Any:
-        nonlocal found
-        if isinstance(item, dict):
-            return {key: replaced(inner) for key, inner in item.items()}
-        if isinstance(item, list | tuple):
-            return [replaced(inner) for inner in item]
-        if not isinstance(item, Image | File):
-            return item
-        found = True
-        try:
-            parts = _parts(item)
-        except UsageError as error:
-            return f"[{error}]"
-        media.extend(part for part in parts if "text" not in part)
-        if "file" in parts[0]:
-            return f"[Attached file: {parts[0]['file']['filename']}]"
-        return parts[0].get("text", "[Attached image]")
-
-    rest = replaced(value)
+    found: list[list[Json]] = []
+    rest = _labelled(value, found)
     if not found:
         return value, []
+    media = [part for parts in found for part in parts if "text" not in part]
     is_text = isinstance(rest, list) and all(isinstance(item, str) for item in rest)
     return "\n".join(rest) if is_text else rest, media
+
+
+def _labelled(item: Any, found: list[list[Json]]) -> Any:
+    """Return a copy with text in place of each image and file, and add the parts of each to `found`."""
+    if isinstance(item, dict):
+        return {key: _labelled(inner, found) for key, inner in item.items()}
+    if isinstance(item, list | tuple):
+        return [_labelled(inner, found) for inner in item]
+    if not isinstance(item, Image | File):
+        return item
+    try:
+        parts = _parts(item)
+    except UsageError as error:
+        parts = [{"type": "text", "text": f"[{error}]"}]
+    found.append(parts)
+    if "file" in parts[0]:
+        return f"[Attached file: {parts[0]['file']['filename']}]"
+    return parts[0].get("text", "[Attached image]")
 
 
 def attachments_of(state: State) -> dict[str, list[Json]]:

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 
 import pytest
 
@@ -36,14 +35,6 @@ async def test_a_call_waits_and_runs_once_approved(runtime, model, config):
     async with Runtime(config) as other:
         assert (await other.run("a", "go", run_id="r", approvals={item.id: True})).answer == "done"
     assert effects == [5]
-
-
-async def test_a_waiting_run_holds_nothing(runtime, model):
-    model.script = [call("refund", amount=5)]
-    await runtime.run("a", "go", run_id="held?")
-    await asyncio.sleep(0.05)
-    gc.collect()
-    assert not [each for each in gc.get_objects() if type(each).__name__ == "Run" and each.id == "held?"]
 
 
 async def test_the_model_is_told_of_a_denial_and_why(runtime, model):

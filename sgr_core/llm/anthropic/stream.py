@@ -107,7 +107,8 @@ class MessagesReader(EventReader):
         )
         return usage if usage.prompt_tokens or usage.completion_tokens else None
 
-    def error_of(self, event: Any) -> ModelError:
+    @staticmethod
+    def error_of(event: Any) -> ModelError:
         return from_error(event, _ERROR_STATUS.get(string(mapping(mapping(event).get("error")).get("type"))))
 
     def response(self) -> ModelResponse:

@@ -41,7 +41,8 @@ class EventReader(ABC):
     def usage(self) -> Usage | None:
         """What the server has reported so far."""
 
-    def error_of(self, event: Any) -> ModelError:
+    @staticmethod
+    def error_of(event: Any) -> ModelError:
         """Classify an error that came inside a 200."""
         return from_error(event)
 

@@ -71,7 +71,8 @@ class ResponsesReader(EventReader):
             cache_write_tokens=count(details, "cache_write_tokens"),
         )
 
-    def error_of(self, event: Any) -> ModelError:
+    @staticmethod
+    def error_of(event: Any) -> ModelError:
         error = mapping(mapping(event).get("error")) or mapping(event)
         code = f"{error.get('code')} {error.get('type')}"
         if "rate_limit" in code:
