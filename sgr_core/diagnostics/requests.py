@@ -81,10 +81,13 @@ def _without_secrets(node: Node, path: KeyPath) -> Node:
 def _as_offered(offered: Json, today: Toolbox) -> BuiltTool:
     """Return the current tool if the model would see no difference, or else a stub made from the record."""
     name, description, schema = offered["name"], offered["description"], offered["schema"]
-    for tools in (today, Toolbox([BuiltTool("final_answer", FinalAnswerTool)])):
-        if offered in tools.described and (tool := tools.find(name)):
-            return tool
+    if offered in today.described and (tool := today.find(name)):
+        return tool
     stub = recorded_tool(name, description, schema)
-    if is_final_answer(name):  # a prompt describes a control tool without its defaults
-        stub = type(stub.__name__, (stub, ControlTool), {"__doc__": description}, register=False)
-    return BuiltTool(name, stub)
+    if not is_final_answer(name):
+        return BuiltTool(name, stub)
+    built_in = BuiltTool("final_answer", FinalAnswerTool)
+    if offered in Toolbox([built_in]).described:
+        return built_in
+    # A prompt describes a control tool without its defaults.
+    return BuiltTool(name, type(stub.__name__, (stub, ControlTool), {"__doc__": description}, register=False))
