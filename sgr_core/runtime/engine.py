@@ -247,6 +247,7 @@ class Engine:
             await self._close()
 
     async def _interrupt_lost_runs(self) -> None:
+        """Interrupt each run whose lease is gone. In the watcher's loop, these variables would keep runs alive."""
         if runs := [run for run, _ in self.active.values()]:
             with contextlib.suppress(JournalError):
                 leases = await self.journal.leases()

@@ -43,7 +43,7 @@ class EventReader(ABC):
 
     @staticmethod
     def error_of(event: Any) -> ModelError:
-        """Classify an error that came inside a 200."""
+        """Classify an error that came inside a 200. It is static, so that the stream does not keep the reader alive."""
         return from_error(event)
 
     def feed(self, block: bytes) -> None:
