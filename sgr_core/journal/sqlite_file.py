@@ -5,6 +5,7 @@ Each connection backs SQLite's locks with locks that cannot be lost:
 - While it is open, it holds shared locks on the bytes that tell any SQLite program that the database and its
   write-ahead log (WAL) are in use. So nobody deletes the WAL or resets its index.
 - While it reads, it holds shared locks on the bytes that a checkpoint and a WAL reset need. So its snapshot stays.
+  That includes the reads that open it.
 - While it writes, it holds a lock in `PATH-lock`, because SQLite's write lock cannot be held twice. Checkpoints run
   under that lock too, which rules out the WAL-reset race of SQLite before 3.51.3.
 
@@ -35,6 +36,7 @@ class FileConnection(sqlite3.Connection):
     lock_file: FileLocks
     database_locks: FileLocks | None = None
     index_locks: FileLocks | None = None
+    opening_locks: FileLocks | None = None  # stays open, since closing it would drop SQLite's own locks
 
     def lock(self, writing: bool) -> None:
         """Take the locks for one transaction, and check that the file is still in its place."""
@@ -42,9 +44,23 @@ class FileConnection(sqlite3.Connection):
         if writing:
             self.lock_file.acquire(_WRITING, timeout=self.timeout)
         else:
-            self.index_locks.acquire(_CHECKPOINT, shared=True, timeout=self.timeout)
-            self.index_locks.acquire(_WAL_RESET, shared=True, timeout=self.timeout)
+            self._keep_snapshot(self.index_locks)
         self.file.check(writing)
+
+    def _keep_snapshot(self, locks: FileLocks) -> None:
+        locks.acquire(_CHECKPOINT, shared=True, timeout=self.timeout)
+        locks.acquire(_WAL_RESET, shared=True, timeout=self.timeout)
+
+    @contextlib.contextmanager
+    def opening_lock(self) -> Iterator[None]:
+        """Keep the snapshot of the first reads, which come before `index_locks` since they may create the index."""
+        with contextlib.suppress(FileNotFoundError):  # with no index, nobody else has the database open
+            self.opening_locks = FileLocks(self.file.index_path)
+        if self.opening_locks and self.opening_locks.is_locked_by_others(_INDEX_IN_USE):
+            self._keep_snapshot(self.opening_locks)
+        yield
+        if self.opening_locks:  # after an error, `close` releases them
+            self.opening_locks.release()
 
     def unlock(self, writing: bool) -> None:
         assert self.index_locks
@@ -73,7 +89,7 @@ class FileConnection(sqlite3.Connection):
             elif self.database_locks and not self.file.was_emptied:
                 self.database_locks.release()
         super().close()
-        for locks in (self.database_locks, self.index_locks, self.lock_file):
+        for locks in (self.database_locks, self.index_locks, self.opening_locks, self.lock_file):
             if locks:
                 locks.close()
 
@@ -84,6 +100,7 @@ class JournalFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.owners_folder = Path(f"{path}-owners")  # exists only once the journal has its tables
+        self.index_path = Path(f"{path}-shm")
         self.was_emptied = False
         self._lock_path, self._wal_path = Path(f"{path}-lock"), Path(f"{path}-wal")
         self._identity: tuple[int, int] | None = None
@@ -104,14 +121,14 @@ class JournalFile:
             )
             connection.file, connection.timeout, connection.lock_file = self, timeout, lock_file
             on_error.callback(connection.close)
-            prepare(connection)
-            connection.execute(
-                "PRAGMA user_version"
-            ).fetchall()  # the first read creates the WAL and its index
+            with connection.opening_lock():
+                prepare(connection)
+                # The first read creates the WAL and its index.
+                connection.execute("PRAGMA user_version").fetchall()
             self._identity, self._wal_identity = _identity(self.path), _identity(self._wal_path)
             connection.database_locks = FileLocks(self.path)
             connection.database_locks.acquire(*_DATABASE_IN_USE, shared=True, timeout=timeout)
-            connection.index_locks = FileLocks(Path(f"{self.path}-shm"))
+            connection.index_locks = FileLocks(self.index_path)
             connection.index_locks.acquire(_INDEX_IN_USE, shared=True, timeout=timeout)
             lock_file.acquire(self._file_byte(), shared=True)
             lock_file.release(_OPENING, 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from sgr_core.errors import JournalError
+from sgr_core.journal.sqlite_file import JournalFile
 from tests.journal.records import finished, ids, sql, started, store
 from tests.support import ROOT
 
@@ -111,6 +112,26 @@ async def test_a_read_under_way_keeps_its_snapshot(journal):
         return len(db.execute("SELECT data FROM events").fetchall())
 
     assert await journal.submit(job) == 100
+
+
+@linux
+async def test_a_read_while_opening_keeps_its_snapshot(journal):
+    await asyncio.gather(*(store(journal, f"r{number}", "x" * 900) for number in range(50)))
+    plain_sqlite("PRAGMA wal_checkpoint(TRUNCATE)")
+    rows = []
+
+    def prepare(db):
+        db.execute("BEGIN")
+        db.execute("SELECT 1 FROM runs LIMIT 1").fetchall()
+        read_every_file()
+        plain_sqlite("DELETE FROM events", "PRAGMA wal_checkpoint(TRUNCATE)")
+        rows.extend(db.execute("SELECT data FROM events"))
+        db.execute("COMMIT")
+
+    connection = JournalFile(FILE).connect(1, prepare)
+    assert len(rows) == 100
+    assert plain_sqlite("PRAGMA wal_checkpoint(TRUNCATE)") == "[(0, 0, 0)]"  # it holds nothing up afterwards
+    connection.close()
 
 
 @linux
