@@ -23,7 +23,7 @@ class SyncLoop:
         self._changed = threading.Condition()
         self._runner: asyncio.Runner | None = None
         self._is_running = False
-        self._waiter: asyncio.Task[Any] | None = None
+        self._waiter: Coroutine[Any, Any, None] | None = None
         self._pid = os.getpid()
 
     @property
@@ -75,7 +75,8 @@ class SyncLoop:
                 return
             self._is_running = True
         try:
-            runner.run(self._until(ended))
+            self._waiter = self._until(ended)
+            runner.run(self._waiter)
         finally:
             with self._changed:
                 self._is_running = False
@@ -102,12 +103,12 @@ class SyncLoop:
 
     async def _until(self, ended: concurrent.futures.Future[None]) -> None:
         """Keep the loop running until a call has ended."""
-        self._waiter = asyncio.current_task()
         await asyncio.wrap_future(ended)
 
     async def _cancel_tasks(self) -> None:
-        await asyncio.sleep(0)  # so that `_until` has started
-        tasks = asyncio.all_tasks() - {asyncio.current_task(), self._waiter}
+        """Cancel every other task, except the one that keeps the loop running, which may not have started yet."""
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        tasks = [task for task in others if task.get_coro() is not self._waiter]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -5,6 +5,7 @@ import contextvars
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,6 +68,23 @@ async def test_inside_a_running_loop_as_in_a_notebook(with_tool):
         for name in "ab":
             user.set(name)
             assert runtime.run_sync("a", "Go.").answer == name
+
+
+@pytest.mark.parametrize("turns", [0, 0.5, 1, 1.5, 2, 2.5, 3])
+async def test_closing_while_the_last_call_still_runs_the_loop(with_tool, turns):
+    turn = 0.01
+
+    async def tool():
+        slow_down()
+
+    def slow_down():
+        """Make every later turn of the loop slow, so that the test chooses the turn in which it closes."""
+        time.sleep(turn)
+        asyncio.get_running_loop().call_soon(slow_down)
+
+    async with with_tool(tool) as runtime:
+        assert runtime.run_sync("a", "Go.").status == "completed"
+        await asyncio.sleep(turns * turn)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
