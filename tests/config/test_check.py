@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from sgr_core import Config, ConfigError, Runtime
 from tests.config.support import assert_lines, checked, command, write
 
 TOOLS = '''
@@ -200,3 +201,21 @@ def test_a_model_whose_extra_is_missing_gets_a_warning(llm, module, extra, monke
     monkeypatch.setitem(sys.modules, module, None)
     write("agents.yaml", f"agents:\n  a:\n    llm: {llm}")
     assert_lines(checked(), ("agents.yaml:3", "warning", f"sgr-core[{extra}]"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "module", "extra"),
+    [
+        ("base_class: SqlTools, url: 'sqlite:///shop.db'", "sqlalchemy", "sql"),
+        ("base_class: DocumentSearchTool, paths: [.], embeddings: 'local:a/b'", "onnxruntime", "embeddings"),
+    ],
+)
+def test_a_toolset_whose_extra_is_missing_stops_the_run_from_starting(settings, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    write("agents.yaml", f"agents:\n  a:\n    tools: [{{name: t, {settings}}}]")
+    assert_lines(checked(), ("agents.yaml:3", f"sgr-core[{extra}]"))
+    with (
+        Runtime(Config.from_yaml("agents.yaml")) as runtime,
+        pytest.raises(ConfigError, match=f"--extra {extra}"),
+    ):
+        runtime.run_sync("a", "Go.")

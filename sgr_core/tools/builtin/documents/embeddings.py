@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from sgr_core.errors import ToolError
 Encode = Callable[[list[str]], Any]
 MAX_TOKENS = 512  # of a passage that a local model reads
 REQUEST_SECONDS = 120
+INSTALL = 'needs an extra: add `--extra embeddings` to `uv run`, or install "sgr-core[embeddings]"'
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 
 
@@ -43,6 +45,8 @@ class Embeddings(BaseModel):
             raise ValueError(
                 "needs an OpenAI-compatible endpoint; set `base_url`, and name the model as it does"
             )
+        if not all(map(find_spec, self.packages)):
+            raise ValueError(INSTALL)
         return self
 
     @property

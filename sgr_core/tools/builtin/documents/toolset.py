@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib.util
 import logging
 import sqlite3
 from collections.abc import Sequence
@@ -26,9 +25,6 @@ if TYPE_CHECKING:
 
 Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 NAMED_FILES = 5  # of those that could not be read, in a result
-INSTALL = (
-    '`embeddings` needs an extra: add `--extra embeddings` to `uv run`, or install "sgr-core[embeddings]"'
-)
 progress = logging.getLogger("sgr_core.progress")  # the command line prints it
 
 
@@ -60,10 +56,7 @@ class DocumentSearchTool(Toolset):
 
     def check(self) -> Sequence[str]:
         missing = [name for name, path in self._paths.items() if not path.exists()]
-        problems = [f"{name} in `paths` does not exist; paths start from the YAML file" for name in missing]
-        if self.embeddings and not all(map(importlib.util.find_spec, self.embeddings.packages)):
-            problems.append(INSTALL)
-        return problems
+        return [f"{name} in `paths` does not exist; paths start from the YAML file" for name in missing]
 
     def tools(self) -> Sequence[Tool]:
         async def search(query: Query, context: AgentContext) -> str:

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from sgr_core._text import Json
 from sgr_core.errors import ToolError
@@ -16,7 +16,7 @@ from sgr_core.tools.toolset import Tool, Toolset
 if TYPE_CHECKING:
     from sgr_core.tools.builtin.sql.database import Database
 
-INSTALL = 'SqlTools needs the `sql` extra: add `--extra sql` to `uv run`, or install "sgr-core[sql]"'
+INSTALL = 'needs the `sql` extra: add `--extra sql` to `uv run`, or install "sgr-core[sql]"'
 # The URL schemes for which we can make the database refuse writes, and the name of each one's SQL.
 SQL_NAMES = dict.fromkeys(("sqlite", "sqlite+pysqlite"), "SQLite") | dict.fromkeys(
     ("postgres", "postgresql", "postgresql+psycopg"), "PostgreSQL"
@@ -52,10 +52,14 @@ class SqlTools(Toolset):
             raise ValueError("should name a file and no options, as in sqlite:///shop.db")
         return url
 
+    @model_validator(mode="after")
+    def _require_extra(self) -> Self:
+        if not find_spec("sqlalchemy"):
+            raise ValueError(INSTALL)
+        return self
+
     @functools.cached_property
     def _database(self) -> "Database":
-        if not find_spec("sqlalchemy"):
-            raise ToolError(INSTALL)
         from sgr_core.tools.builtin.sql.database import Database
 
         return Database(self.url, self.base_dir, self.write, self.timeout)
