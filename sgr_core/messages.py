@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -34,7 +33,7 @@ def data_url(data: bytes, media_type: str = "") -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Text:
     """A piece of text in a message."""
 
@@ -42,7 +41,7 @@ class Text:
     provider_data: Json = field(default_factory=dict)  # further fields that the caller gave this part
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Image:
     """An image for a prompt or a tool's result. Make one with `from_path` or `from_bytes`."""
 
@@ -60,7 +59,7 @@ class Image:
         return cls.from_bytes(Path(path).read_bytes(), mimetypes.guess_type(Path(path).name)[0] or "")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class File:
     """A PDF, an image or a text file for a prompt or a tool's result. Make one with `from_path` or `from_bytes`."""
 
@@ -78,7 +77,7 @@ class File:
         return cls.from_bytes(Path(path).read_bytes(), Path(path).name)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class UnknownPart:
     """A part of a caller's chat message that has no type here, such as audio. It is kept as it was given."""
 
@@ -88,7 +87,7 @@ class UnknownPart:
 Content = Text | Image | File | UnknownPart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Thinking:
     """A model's hidden reasoning, in the fields (signatures included) that its provider wants sent back."""
 
@@ -107,7 +106,7 @@ class ToolCall:
     raw: str = ""  # the arguments as they were written, where that has to be kept
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     """What the call with the id `call_id` returned."""
 
@@ -124,14 +123,21 @@ class ToolResult:
 Part = Content | Thinking | ToolCall | ToolResult
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Message:
     """One turn of a conversation. A message with the role `tool` has one part, a `ToolResult`."""
 
     role: Role
     parts: tuple[Part, ...]
     provider_data: Json = field(default_factory=dict)  # further fields that the caller gave, such as `name`
+    # Whether it holds an image or a file, in a tool's result too.
+    has_media: bool = field(init=False, repr=False, compare=False)
     _encoded: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        results = [inner for part in self.parts if isinstance(part, ToolResult) for inner in part.content]
+        has_media = any(isinstance(part, (Image, File)) for part in (*self.parts, *results))
+        object.__setattr__(self, "has_media", has_media)
 
     @classmethod
     def of(cls, role: Role, text: str) -> Self:
@@ -143,17 +149,11 @@ class Message:
         """The text of all the parts, a tool's result included."""
         return "\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
 
-    @cached_property
-    def has_media(self) -> bool:
-        """Whether it holds an image or a file, in a tool's result too."""
-        results = [inner for part in self.parts if isinstance(part, ToolResult) for inner in part.content]
-        return any(isinstance(part, Image | File) for part in (*self.parts, *results))
-
     def encoded(self, encode: Callable[["Message"], Any]) -> Any:
         """Return `encode(self)`, computed only once, since a message is sent again at every step."""
-        if encode not in self._encoded:
-            self._encoded[encode] = encode(self)
-        return self._encoded[encode]
+        if (encoded := self._encoded.get(encode)) is None:
+            encoded = self._encoded[encode] = encode(self)
+        return encoded
 
 
 def with_note(messages: list[Message], note: str) -> list[Message]:

@@ -27,8 +27,10 @@ def encoded_chat_body(request: ModelRequest) -> bytes:
     fields = _fields(request)
     if has_media(request) or "messages" in fields:
         return to_json(chat_body(request))
-    messages = b",".join([message.encoded(_message_json) for message in request.messages])
-    return b'%s,"messages":[%s]}' % (to_json(fields).removesuffix(b"}"), messages)
+    pieces = [message.encoded(_message_json) for message in request.messages] or [b""]
+    pieces[0] = to_json(fields).removesuffix(b"}") + b',"messages":[' + pieces[0]
+    pieces[-1] += b"]}"
+    return b",".join(pieces)  # the only copy of the whole conversation
 
 
 def _message_json(message: Message) -> bytes:
