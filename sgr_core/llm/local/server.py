@@ -113,9 +113,8 @@ def _start(weights: Path) -> LocalServer:
         prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
         params.slot_save_path = f"{prompts}{os.sep}"
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
-    # A step's JSON mostly repeats earlier text, so the next tokens are guessed from it and checked in one pass.
-    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-    params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
+    # Fitting a model to a GPU's memory loads its vocabulary a second time.
+    params.fit_params = any(device["name"] != "CPU" for device in xllamacpp.get_device_info())
     try:
         server = xllamacpp.Server(params)
     except RuntimeError:
