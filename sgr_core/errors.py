@@ -87,6 +87,11 @@ def in_order(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=position)
 
 
+def needs_extra(name: str) -> str:
+    """Say that an optional part of the package is missing, and how to install it."""
+    return f'needs the `{name}` extra: add `--extra {name}` to `uv run`, or install "sgr-core[{name}]"'
+
+
 def first_error(error: BaseException) -> BaseException:
     """Return the first error of an exception group, at any depth, or else the error itself."""
     while isinstance(error, BaseExceptionGroup):

@@ -130,7 +130,7 @@ class Message:
     role: Role
     parts: tuple[Part, ...]
     provider_data: Json = field(default_factory=dict)  # further fields that the caller gave, such as `name`
-    # Whether it holds an image or a file, in a tool's result too.
+    # Whether it holds an image or a file, in a tool's result too. Every step asks this of every message.
     has_media: bool = field(init=False, repr=False, compare=False)
     _encoded: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

@@ -3,13 +3,12 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from sgr_core.errors import ConfigError, Problem
+from sgr_core.errors import ConfigError, Problem, needs_extra
 from sgr_core.journal.journal import Journal, Lease
 from sgr_core.journal.queries import RunInfo
 from sgr_core.journal.sqlite import Sqlite
 
-__all__ = ["INSTALL", "Journal", "Lease", "RunInfo", "open_journal"]
-INSTALL = 'needs the `cluster` extra: add `--extra cluster` to `uv run`, or install "sgr-core[cluster]"'
+__all__ = ["Journal", "Lease", "RunInfo", "open_journal"]
 
 
 def open_journal(url: str, folder: Path) -> Journal:
@@ -22,7 +21,7 @@ def open_journal(url: str, folder: Path) -> Journal:
     if scheme.partition("+")[0] not in ("postgresql", "postgres"):  # SQLAlchemy's URLs name a driver
         raise ConfigError([Problem("storage.url", "should be sqlite:///PATH, postgresql://... or memory")])
     if not find_spec("psycopg"):
-        raise ConfigError([Problem("storage.url", f"a journal in Postgres {INSTALL}")])
+        raise ConfigError([Problem("storage.url", f"a journal in Postgres {needs_extra('cluster')}")])
     from sgr_core.journal.postgres import Postgres
 
     return Journal(Postgres(f"postgresql://{rest}"), folder)

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from sgr_core.config import Config
 from sgr_core.config.tree import unset_values
-from sgr_core.errors import ConfigError, Problem
+from sgr_core.errors import ConfigError, Problem, needs_extra
 from sgr_core.events import Event
-from sgr_core.journal import INSTALL, Journal
+from sgr_core.journal import Journal
 
 
 class Dispatcher(Protocol):
@@ -33,5 +33,5 @@ def find_dispatcher(config: Config, journal: Journal) -> Callable[..., Dispatche
         why = "needs a journal that all machines share; set storage.url to postgresql://..."
         raise ConfigError([Problem("cluster.temporal", why)])
     if not find_spec("temporalio"):
-        raise ConfigError([Problem("cluster.temporal", INSTALL)])
+        raise ConfigError([Problem("cluster.temporal", needs_extra("cluster"))])
     return import_module("sgr_core.cluster.dispatcher").TemporalDispatcher  # type: ignore[no-any-return]

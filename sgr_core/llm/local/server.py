@@ -13,16 +13,14 @@ from typing import Any
 
 from sgr_core._text import file_name, one_line
 from sgr_core.config.sections.llm import LOCAL
-from sgr_core.errors import SgrError, describe
+from sgr_core.errors import SgrError, describe, needs_extra
 from sgr_core.llm.errors import ModelError
 
 DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM3-3B"
 _EARLIER_DEFAULT = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
 PROMPT_CACHE_MIB = 1024  # for conversations that take turns
-INSTALL = (
-    'a local model needs the `local` extra: add `--extra local` to `uv run`, or install "sgr-core[local]"'
-)
+INSTALL = f"a local model {needs_extra('local')}"
 
 BATCH_TOKENS = 256  # progress is reported after each batch
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from sgr_core._concurrency import in_thread
+from sgr_core.errors import needs_extra
 from sgr_core.llm.base import Model, ModelRequest, ModelResponse, OnDelta
 from sgr_core.llm.errors import ModelError
 from sgr_core.llm.http import certificates
@@ -69,9 +70,7 @@ def _without_thinking(message: Message) -> Message:
 
 
 def install_advice(api: str) -> str:
-    return (
-        f'this model needs the `{api}` extra: add `--extra {api}` to `uv run`, or install "sgr-core[{api}]"'
-    )
+    return f"this model {needs_extra(api)}"
 
 
 def has_sdk(api: str) -> bool:

@@ -14,12 +14,11 @@ from sgr_core.config.provider_keys import provider_key
 from sgr_core.config.providers import Lookup, prefix_of, provider_url
 from sgr_core.config.sections.fields import HeaderText, Name, Url
 from sgr_core.config.sections.llm import LOCAL
-from sgr_core.errors import ToolError
+from sgr_core.errors import ToolError, needs_extra
 
 Encode = Callable[[list[str]], Any]
 MAX_TOKENS = 512  # of a passage that a local model reads
 REQUEST_SECONDS = 120
-INSTALL = 'needs an extra: add `--extra embeddings` to `uv run`, or install "sgr-core[embeddings]"'
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 
 
@@ -46,7 +45,7 @@ class Embeddings(BaseModel):
                 "needs an OpenAI-compatible endpoint; set `base_url`, and name the model as it does"
             )
         if not all(map(find_spec, self.packages)):
-            raise ValueError(INSTALL)
+            raise ValueError(needs_extra("embeddings"))
         return self
 
     @property

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from sgr_core._text import one_line
+from sgr_core.errors import needs_extra
 from sgr_core.tools.builtin.documents import readers
 from sgr_core.tools.builtin.documents.folders import Document, Listing
 from sgr_core.tools.builtin.documents.store import Store, writer_lock
@@ -22,9 +23,6 @@ Report = Callable[[str], None]  # takes a line about the progress of indexing
 COMMIT_SECONDS = 0.5  # about as much work as a kill can lose
 EMBEDDING_BATCH = 32
 PROGRESS_SECONDS = 2
-INSTALL = (
-    'it needs the `documents` extra: add `--extra documents` to `uv run`, or install "sgr-core[documents]"'
-)
 logger = logging.getLogger("sgr_core.documents")
 
 
@@ -108,7 +106,7 @@ def _read(document: Document) -> tuple[str, list[readers.Passage], str | None]:
     try:
         return document.version, readers.read(Path(document.path)), None
     except ImportError:
-        return "", [], INSTALL
+        return "", [], f"it {needs_extra('documents')}"
     except OSError as error:
         return "", [], one_line(error.strerror or str(error))
     except Exception as error:  # the libraries' errors share no base class

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from sgr_core._text import Json
-from sgr_core.errors import ToolError
+from sgr_core.errors import ToolError, needs_extra
 from sgr_core.tools.base import BaseTool
 from sgr_core.tools.context import AgentContext
 from sgr_core.tools.toolset import Tool, Toolset
@@ -16,7 +16,6 @@ from sgr_core.tools.toolset import Tool, Toolset
 if TYPE_CHECKING:
     from sgr_core.tools.builtin.sql.database import Database
 
-INSTALL = 'needs the `sql` extra: add `--extra sql` to `uv run`, or install "sgr-core[sql]"'
 # The URL schemes for which we can make the database refuse writes, and the name of each one's SQL.
 SQL_NAMES = dict.fromkeys(("sqlite", "sqlite+pysqlite"), "SQLite") | dict.fromkeys(
     ("postgres", "postgresql", "postgresql+psycopg"), "PostgreSQL"
@@ -55,7 +54,7 @@ class SqlTools(Toolset):
     @model_validator(mode="after")
     def _require_extra(self) -> Self:
         if not find_spec("sqlalchemy"):
-            raise ValueError(INSTALL)
+            raise ValueError(needs_extra("sql"))
         return self
 
     @functools.cached_property
