@@ -69,7 +69,10 @@ class Trial:
     def _could_store(self, stop: ledger.Entry, later: list[ledger.Entry]) -> bool:
         """A kill or a takeover can come between a `Stop` and its write, but cannot let only a later write through."""
         events = self.tree[self.run_id]
-        later_effects = {entry.label for entry in later if entry.kind == "effect" and entry.pid == stop.pid}
+        effects = [entry for entry in later if entry.kind == "effect"]
+        # Where another process made a second attempt, the stored result is that attempt's.
+        repeated = {entry.label for entry in effects if entry.pid != stop.pid}
+        later_effects = {entry.label for entry in effects} - repeated
         start_of = {event.call_id: event.seq for event in events if isinstance(event, ev.ToolStarted)}
         for label, event in steps(self.tree):
             if label in later_effects and isinstance(event, ev.ToolFinished):
