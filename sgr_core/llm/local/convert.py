@@ -141,7 +141,7 @@ def _converted(file: str, key: str, config: Json, quantization: Quantization) ->
         # Hugging Face stores each head's rotary pairs as two halves; llama.cpp wants them adjacent.
         tensor = tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
     if tensor.ndim == 1:
-        quantization = Quantization.F32
-    elif "embed_tokens" in key:  # it also scores the next token, where 4 bits cost the most
+        return tensor.astype(np.float32), Quantization.F32
+    if "embed_tokens" in key:  # it also scores the next token, where 4 bits cost the most
         quantization = Quantization.Q8_0
-    return gguf.quantize(tensor.astype(np.float32), quantization), quantization
+    return gguf.quantize(tensor, quantization), quantization
