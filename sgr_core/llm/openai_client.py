@@ -1,5 +1,6 @@
 """Posting a request through the `openai` package, for chat completions and for the Responses API."""
 
+import asyncio
 import importlib
 import re
 import sys
@@ -36,8 +37,9 @@ class OpenAIClients:
     async def prepare(self, endpoint: Endpoint) -> None:
         """Import the package, and start a `local:` model's server."""
         if not self._clients and "openai" not in sys.modules:
-            await in_thread(_import_openai)
-        await address(endpoint)
+            await asyncio.gather(address(endpoint), in_thread(_import_openai))
+        else:
+            await address(endpoint)
 
     async def post(self, endpoint: Endpoint, path: str, body: Json | bytes) -> "httpx2.Response":
         """Send `body` to a path such as `/chat/completions`, and return the response with its body unread."""

@@ -1,6 +1,10 @@
 """`local:` models. The first run fetches 270 MB of real weights."""
 
+import asyncio
 import importlib.util
+import os
+import signal
+import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -59,6 +63,38 @@ async def test_bad_weights_fail_the_run_with_the_cause(ask, name, content, said)
         Path(name).write_bytes(content)
     result = await ask(f"local:{name}")
     assert result.status == "failed" and said in result.error
+
+
+@needs_extra
+async def test_a_run_outlives_its_model_s_process(ask):
+    killed = local.start(SMALLEST).process
+    killed.send_signal(signal.SIGSTOP)  # so that it dies with a request under way
+    asyncio.get_running_loop().call_later(1, killed.kill)
+    result = await ask(SMALLEST)
+    assert result.status == "completed", result.error
+    assert local.start(SMALLEST).process is not killed
+
+
+@needs_extra
+def test_the_model_s_process_ignores_ctrl_c_and_ends_with_its_parent():
+    script = f"""
+import signal, time
+from sgr_core.llm.local import server
+signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+print(server.start({SMALLEST!r}).url, flush=True)
+time.sleep(60)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], start_new_session=True, **pipes) as parent:
+        try:
+            health = parent.stdout.readline().strip() + "/health"
+            os.killpg(parent.pid, signal.SIGINT)
+            assert parent.stdout.readline() == "interrupted\n"
+            assert urllib.request.urlopen(health).status == 200
+        finally:
+            parent.kill()
+        _, errors = parent.communicate(timeout=30)  # the model's process holds this pipe until it ends
+    assert "Traceback" not in errors
 
 
 async def test_without_the_extra_the_error_says_how_to_install_it(ask, monkeypatch):

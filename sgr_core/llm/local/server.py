@@ -1,15 +1,17 @@
-"""A model with no key: llama.cpp inside this process, on loopback."""
+"""A model with no key: finding its weights, and starting llama.cpp for them in a child process, on loopback."""
 
+import atexit
 import contextlib
 import importlib.util
+import json
 import os
 import re
 import secrets
+import subprocess
 import sys
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from sgr_core._text import file_name, one_line
 from sgr_core.config.sections.llm import LOCAL
@@ -19,10 +21,10 @@ from sgr_core.llm.errors import ModelError
 DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM3-3B"
 _EARLIER_DEFAULT = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
-PROMPT_CACHE_MIB = 1024  # for conversations that take turns
 INSTALL = f"a local model {needs_extra('local')}"
-
-BATCH_TOKENS = 256  # progress is reported after each batch
+_PROGRAM = Path(__file__).with_name("llama_process.py")
+# Has glibc ask for huge pages. With small ones, page faults take most of the time that loading a model takes.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class LocalServer:
     key: str = field(repr=False)
     weights: Path
     prompts: Path  # the folder in which it saves its state
-    llama: Any  # it stops when this is dropped
+    process: "subprocess.Popen[str]"
 
 
 _lock = threading.Lock()
@@ -55,9 +57,9 @@ def serve(model: str) -> tuple[str, str]:
 
 
 def start(model: str) -> LocalServer:
-    """Return the server for `local:NAME`. The first call fetches the model and starts it."""
+    """Return the server for `local:NAME`. If none is running, start one, and fetch the model if need be."""
     with _lock:
-        if model not in _servers:
+        if model not in _servers or _servers[model].process.poll() is not None:
             if not is_installed():
                 raise ModelError(INSTALL, "fatal")
             try:
@@ -95,35 +97,33 @@ def _weights(name: str) -> Path:
 
 
 def _start(weights: Path) -> LocalServer:
-    import xllamacpp
-
     with weights.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise SgrError(f"{weights} is not a GGUF file")
     key = secrets.token_hex(16)  # other users of this machine can reach the port
-    params = xllamacpp.CommonParams()
-    params.model.path, params.hostnames, params.port, params.api_keys = str(weights), ["127.0.0.1"], 0, [key]
-    params.n_ctx, params.n_parallel, params.ui, params.verbosity = CONTEXT_TOKENS, 1, False, 0
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
-    params.cache_ram_mib, params.n_batch, params.warmup = PROMPT_CACHE_MIB, BATCH_TOKENS, False
+    settings = {"weights": str(weights), "key": key, "context_tokens": CONTEXT_TOKENS, "prompts": ""}
     prompts = _cache() / "prompts"
     with contextlib.suppress(OSError):  # a GGUF file works without a writable cache
         prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
-        params.slot_save_path = f"{prompts}{os.sep}"
-    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
-    # Fitting a model to a GPU's memory loads its vocabulary a second time.
-    params.fit_params = any(device["name"] != "CPU" for device in xllamacpp.get_device_info())
-    try:
-        server = xllamacpp.Server(params)
-    except RuntimeError:
-        raise SgrError(
-            f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again"
-        ) from None
-    return LocalServer(server.listening_address, key, weights.resolve(), prompts, server)
+        settings["prompts"] = f"{prompts}{os.sep}"
+    process = subprocess.Popen(
+        [sys.executable, "-P", str(_PROGRAM)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=_HUGE_PAGES | os.environ,
+        start_new_session=True,  # Ctrl-C is for this process, which may go on after it
+    )
+    atexit.register(_stop, process)
+    assert process.stdin and process.stdout
+    print(json.dumps(settings), file=process.stdin, flush=True)
+    if url := process.stdout.readline().strip():
+        return LocalServer(url, key, weights.resolve(), prompts, process)
+    if (status := process.wait()) < 0:
+        raise SgrError(f"llama.cpp was ended by signal {-status} while it loaded {weights}; is memory short?")
+    raise SgrError(f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again")
 
 
-def _threads() -> int:
-    """llama.cpp's threads spin while they wait for each other, so one too many costs far more than one too few."""
-    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
-        return int(chosen)
-    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)
+def _stop(process: "subprocess.Popen[str]") -> None:
+    with process:
+        process.kill()

@@ -20,16 +20,22 @@ class LocalModel(OpenAIChatModel):
         self._loaded: set[str] = set()  # from here on, the server has these in its own cache
 
     async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
-        endpoint, body = request.endpoint, chat_body(request)
-        reader = PromptReader(await in_thread(server.start, endpoint.model), self._pools.get(endpoint))
-        fixed = [to_chat(message) for message in request.fixed_prefix]
-        if fixed and (identity := repr([endpoint.model, fixed])) not in self._loaded:
-            self._loaded.add(identity)
-            with contextlib.suppress(OSError):  # without the file, the request is only slower
-                await reader.load_or_save(fixed)
-        if sys.stderr.isatty() and "tools" not in body:
-            await reader.read(body["messages"])
+        import httpx2
+
+        # Without this, the request is only slower. If the server has died, the request fails and is retried.
+        with contextlib.suppress(OSError, httpx2.HTTPError):
+            await self._read_ahead(request)
         return await super().complete(request, on_delta)
+
+    async def _read_ahead(self, request: ModelRequest) -> None:
+        running = await in_thread(server.start, request.endpoint.model)
+        reader = PromptReader(running, self._pools.get(request.endpoint))
+        fixed = [to_chat(message) for message in request.fixed_prefix]
+        if fixed and (identity := repr([running.process.pid, fixed])) not in self._loaded:
+            self._loaded.add(identity)
+            await reader.load_or_save(fixed)
+        if sys.stderr.isatty() and "tools" not in (body := chat_body(request)):
+            await reader.read(body["messages"])
 
     async def close(self) -> None:
         await super().close()
