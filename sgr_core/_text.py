@@ -48,7 +48,9 @@ def shorten(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     """Return the start of the text as one line that is safe to print in a log or terminal."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
+    if not (start := text[: limit * 4]).isprintable():
+        start = "".join(c if c.isprintable() else " " for c in start)
+    line = " ".join(start.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

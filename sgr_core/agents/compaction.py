@@ -19,9 +19,9 @@ _SUMMARIZE = (
 )
 
 
-def compaction_due(run: RunView) -> bool:
-    """Tell whether `max_context_chars` calls for a compaction, once the messages have been rendered."""
-    return run.transcript.size > run.config.execution.max_context_chars and compact(run.state) is not None
+def compaction_due(run: RunView) -> Compacted | None:
+    """Return the compaction that `max_context_chars` calls for, if any, once the messages have been rendered."""
+    return compact(run.state) if run.transcript.size > run.config.execution.max_context_chars else None
 
 
 def nears_window(request: ModelRequest) -> bool:

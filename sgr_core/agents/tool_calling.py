@@ -1,6 +1,5 @@
 """Strategies for models that have tool calling of their own."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from sgr_core._text import is_final_answer, plain_name
@@ -60,7 +59,7 @@ class ToolCallingAgent(Strategy):
             parts.append(
                 ToolCall(name, call.arguments, id=call_id, provider_data=call.echo if same_model else {})
             )
-            answers.append(Message("tool", (replace(result, call_id=call_id, name=name),)))
+            answers.append(Message("tool", (ToolResult(call_id, name, result.content, result.is_error),)))
         return [Message("assistant", tuple(parts)), *answers]
 
 

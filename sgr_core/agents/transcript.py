@@ -79,7 +79,11 @@ def results_of(state: State, position: int, cut: Compacted) -> list[ToolResult]:
 
 def turn_size(turn: ModelReplied, results: list[ToolResult]) -> int:
     """Estimate the characters that a turn takes up in a request."""
-    written = len(turn.thought) + len(turn.text) + sum(len(str(call.arguments)) + 50 for call in turn.calls)
-    thinking = sum(len(str(value)) for value in turn.echo.values())
-    media = sum(len(result.content) - 1 for result in results)
-    return written + thinking + sum(len(result.text) for result in results) + media * MEDIA_CHARS
+    size = len(turn.thought) + len(turn.text)
+    for call in turn.calls:
+        size += len(str(call.arguments)) + 50
+    for thinking in turn.echo.values():
+        size += len(str(thinking))
+    for result in results:
+        size += len(result.text) + (len(result.content) - 1) * MEDIA_CHARS
+    return size

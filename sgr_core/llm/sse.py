@@ -57,6 +57,9 @@ class EventStream:
         return []
 
     def _parse_data(self, value: bytes) -> list[Any]:
+        if value.strip() == b"[DONE]" and not self._is_error:
+            self.done = True
+            return []
         # Blank lines are not trusted to end an event: one ends where its JSON does.
         chunk = loads(b"\n".join([*self.unread, value]) if self.unread else value)
         if self._is_error:
@@ -64,13 +67,12 @@ class EventStream:
         if chunk is not None:
             self.unread = []
             return [chunk]
-        if (value := value.strip()) == b"[DONE]":
-            self.done = True
-        elif len(self.unread) > 1000:
+        if len(self.unread) > 1000:
             raise ModelError(DAMAGED)
-        elif value.startswith(b"data:") or b"}data:" in value:
+        value = value.strip()
+        if value.startswith(b"data:") or b"}data:" in value:
             return list(self._parse_joined_events(value.decode(errors="replace")))
-        elif self.unread or value.startswith(b"{"):
+        if self.unread or value.startswith(b"{"):
             self.unread.append(value)
         elif b"error" in value[:40].lower():
             raise from_error(value.decode(errors="replace"))

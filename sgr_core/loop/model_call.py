@@ -48,9 +48,7 @@ async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelRe
     async def attempt(endpoint: Endpoint) -> ev.ModelReplied:
         while True:
             request = await strategy.next_request(run, run.is_last_step)
-            if (compaction_due(run) or nears_window(request.model_request)) and (
-                cut := await _compact(run, models)
-            ):
+            if cut := await _compaction(run, models, request):
                 await record(cut)
                 continue
             try:
@@ -82,6 +80,13 @@ async def _ask(run: Run, strategy: Strategy, models: Models, request: StepReques
     replied = _replied(run, request, response, strategy.parse_response(request, response))
     replied.seconds = round(time.monotonic() - began, 3)
     return replied
+
+
+async def _compaction(run: Run, models: Models, request: StepRequest) -> ev.Compacted | None:
+    """Return the compaction that has to come before this request, if there is one."""
+    if due := compaction_due(run):
+        return await _compact(run, models) if run.config.execution.summarize else due
+    return await _compact(run, models) if nears_window(request.model_request) else None
 
 
 async def _make_room(

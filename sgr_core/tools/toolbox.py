@@ -26,6 +26,7 @@ T = TypeVar("T")
 _AROUND_NAME = re.compile(r"^(functions?|tools?|default_api)[.:/]|^<tool_call>|<.*|:\d+$", re.DOTALL)
 
 
+@functools.lru_cache(4096)
 def wire_name(name: str) -> str:
     """Return a name that providers accept: ASCII letters, digits, _ and -, at most 64 of them."""
     if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):

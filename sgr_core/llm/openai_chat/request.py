@@ -9,11 +9,10 @@ from pydantic_core import to_json
 from sgr_core._text import Json
 from sgr_core.config.sections.llm import Api
 from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
-from sgr_core.llm.media import has_media
 from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT, to_chat
 from sgr_core.llm.schema.simplify import parameters, simplify
 from sgr_core.llm.schema.strict import strict_schema
-from sgr_core.messages import Message, Thinking, ToolCall
+from sgr_core.messages import Message, Part, Thinking, ToolCall
 
 _OTHER_APIS = frozenset(get_args(Api))  # their adapters keep a response's `provider_data` under these keys
 
@@ -25,16 +24,17 @@ def chat_body(request: ModelRequest) -> Json:
 def encoded_chat_body(request: ModelRequest) -> bytes:
     """Return `chat_body` as JSON. Each message is encoded only once, so that a long run's steps stay cheap."""
     fields = _fields(request)
-    if has_media(request) or "messages" in fields:
+    pieces = [message.encoded(_message_json) for message in request.messages]
+    if not (pieces and all(pieces)) or "messages" in fields:
         return to_json(chat_body(request))
-    pieces = [message.encoded(_message_json) for message in request.messages] or [b""]
     pieces[0] = to_json(fields).removesuffix(b"}") + b',"messages":[' + pieces[0]
     pieces[-1] += b"]}"
     return b",".join(pieces)  # the only copy of the whole conversation
 
 
 def _message_json(message: Message) -> bytes:
-    return to_json(_message(message))
+    """Return nothing for a message with an image or a file, whose place depends on the messages around it."""
+    return b"" if message.has_media else to_json(_message(message))
 
 
 def _fields(request: ModelRequest) -> Json:
@@ -74,17 +74,19 @@ def _messages(messages: list[Message]) -> list[Json]:
 
 
 def _message(message: Message) -> Json:
-    parts = [
-        replace(part, provider_data={k: v for k, v in part.provider_data.items() if k not in _OTHER_APIS})
-        if isinstance(part, Thinking | ToolCall) and not _OTHER_APIS.isdisjoint(part.provider_data)
-        else part
-        for part in message.parts
-    ]
-    chat = to_chat(Message(message.role, tuple(parts), message.provider_data))
+    parts = tuple(map(_without_other_apis, message.parts))
+    chat = to_chat(message if parts == message.parts else replace(message, parts=parts))
     if thinking := chat.pop(THINKING_IN_CONTENT, None):
         said = [{"type": "text", "text": message.text}] if message.text else []
         chat["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}, *said]
     return chat
+
+
+def _without_other_apis(part: Part) -> Part:
+    if isinstance(part, (Thinking, ToolCall)) and not _OTHER_APIS.isdisjoint(part.provider_data):
+        kept = {key: value for key, value in part.provider_data.items() if key not in _OTHER_APIS}
+        return replace(part, provider_data=kept)
+    return part
 
 
 def _parameters(request: ModelRequest) -> Json:
