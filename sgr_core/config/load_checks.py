@@ -31,8 +31,10 @@ def check_definitions_file(document: Node, config_file: Node, problems: list[Pro
             message = f"`{key}:` has no effect in a definitions file; move it to the config file"
             problems.append(node.problem(message, warning=is_harmless))
         elif key in Settings.model_fields:
+            was_nested = key == "mcp" and node.origin == node.get("mcpServers").origin  # by `nest_under_mcp`
+            written = "mcpServers" if was_nested else key
             advice = "move it to the config file, or under an agent"
-            problems.append(node.problem(f"`{key}:` has no effect in a definitions file; {advice}", True))
+            problems.append(node.problem(f"`{written}:` has no effect in a definitions file; {advice}", True))
         elif looks_like_agent and key not in Document.model_fields and not key.startswith("x-"):
             problems = [p for p in problems if not (p.warning and p.where == str(node.origin))]
             problems.append(node.problem(f"{key!r} looks like an agent; indent it under `agents:`"))

@@ -189,6 +189,13 @@ def test_a_mistake_in_an_agent_hides_no_wrong_path_in_its_toolsets():
     )
 
 
+@pytest.mark.parametrize("key", ["mcpServers", "mcp"])
+def test_servers_at_the_top_of_a_definitions_file_are_named_as_they_were_written(key):
+    servers = "  fs: {url: 'http://127.0.0.1:1'}" if key == "mcpServers" else "  mcpServers: {}"
+    write("agents.yaml", f"{key}:\n{servers}\nagents:\n  a: {{tools: [calculator]}}")
+    assert_lines(checked(), ("agents.yaml:1", "warning", f"`{key}:` has no effect"))
+
+
 @pytest.mark.parametrize(
     ("llm", "module", "extra"),
     [
