@@ -30,7 +30,7 @@ def load(weights: str, key: str, context_tokens: int, prompts: str) -> Any:
 
 
 def _threads() -> int:
-    """llama.cpp's threads spin while they wait for each other, so one too many costs far more than one too few."""
+    """llama.cpp's threads wait for each other at every layer, so one too many costs far more than one too few."""
     if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
         return int(chosen)
     return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)

@@ -23,8 +23,12 @@ _EARLIER_DEFAULT = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
 INSTALL = f"a local model {needs_extra('local')}"
 _PROGRAM = Path(__file__).with_name("llama_process.py")
-# Has glibc ask for huge pages. With small ones, page faults take most of the time that loading a model takes.
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+_DEFAULT_ENVIRONMENT = {
+    # Ask for huge pages. With small ones, page faults take most of the time that loading a model takes.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # Let a waiting thread sleep soon. On a busy machine, it would spin on the core that another one needs.
+    "GOMP_SPINCOUNT": "3000",
+}
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def _start(weights: Path) -> LocalServer:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=_HUGE_PAGES | os.environ,
+        env=_DEFAULT_ENVIRONMENT | os.environ,
         start_new_session=True,  # Ctrl-C is for this process, which may go on after it
     )
     atexit.register(_stop, process)
