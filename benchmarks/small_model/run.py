@@ -22,7 +22,7 @@ from sgr_core import Config, Runtime
 from sgr_core.llm.local import server
 
 HERE = Path(__file__).resolve().parent
-DOMAINS = ["shop", "office", "desk", "gym", "hotel", "garage", "clinic", "travel", "school"]
+DOMAINS = sorted(file.stem for file in (HERE / "domains").glob("*.yaml"))
 CONTENDERS = {
     "SGRAgent": {},
     "IronAgent": {"base_class": "IronAgent"},
