@@ -230,6 +230,14 @@ async def test_a_call_that_failed_may_be_repeated(ask, made):
     assert made == ["P99", "P99"]
 
 
+async def test_a_call_that_failed_twice_is_not_made_again(ask, model, made):
+    failing = call("track", parcel="P99")
+    await ask(
+        "Where is P99, from van V7?", failing, failing, failing, call("get_van", van_id="V7"), say("East")
+    )
+    assert made == ["P99", "P99", "V7"] and allowed(model.requests[3]) == ["get_van", "get_depot"]
+
+
 @pytest.mark.parametrize("limit", [{"max_iterations": 2}, {"max_iterations": 3}, {"max_errors": 1}])
 async def test_there_is_no_objection_close_to_a_limit(ask, limit):
     assert (await ask("Who has P40?", PARCEL, say("V7"), **limit)).answer == "V7"

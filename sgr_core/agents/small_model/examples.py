@@ -112,7 +112,10 @@ DECIDING = [
         "Какой фильм длиннее, F12 или F40?",
         [
             Step(
-                "Yes, find_film, once for each.", "find_film", {"film_id": "F12"}, "year: 1998, minutes: 95"
+                "Yes, find_film gives the facts, and I compare them.",
+                "find_film",
+                {"film_id": "F12"},
+                "year: 1998, minutes: 95",
             ),
             Step("I still need F40.", "find_film", {"film_id": "F40"}, "year: 1971, minutes: 130"),
             _answer("130 is more than 95.", "F40"),

@@ -18,6 +18,8 @@ _FILLER = re.compile(
     "about|please|given|info|information|detail|number|code|tool"
 )
 _MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
+# An error that a tool returns without raising: as text, or in JSON with a text or an object that is not empty.
+_ERROR = re.compile(r'error:|\{\s*"error":\s*("[^"]|\{\s*")', re.IGNORECASE)
 # How the name or description of a tool that only reads begins, and the names that overrule it.
 _READING = re.compile(
     r"((get|fetch|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|compute|"
@@ -47,6 +49,12 @@ def question_of(run: RunView) -> str:
     return text_of(run.state.started.messages[-1].get("content"))
 
 
+def is_in_latin_script(text: str) -> bool:
+    """Tell whether most letters are ASCII. If not, a tool's English words cannot be looked for in the text."""
+    letters = [letter for letter in text if letter.isalpha()]
+    return 2 * sum(map(str.isascii, letters)) >= len(letters)
+
+
 def stems(text: str) -> dict[str, str]:
     """The words that carry meaning, by their first letters, so that `manages` meets `manager`."""
     words = (word.lower() for word in _WORD.findall(text))
@@ -61,7 +69,24 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
         results += [run.state.results[call.id] for call in turn.calls]
         if turn is until:
             break
-    return [result for result in results if result.outcome == "ok" and not _MISS.match(result.content)]
+    return [result for result in results if result.outcome == "ok" and not _is_miss(run, result)]
+
+
+def _is_miss(run: RunView, result: ToolFinished) -> bool:
+    if result.content in ("[]", "{}"):  # from a tool that acts, that is a success
+        return run.tools.find(result.tool) in readers(run)
+    return bool(_MISS.match(result.content))
+
+
+def last_call_found_nothing(run: RunView) -> bool:
+    *_, last = run.state.results.values()
+    is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
+    return last.outcome == "ok" and _is_miss(run, last) and not is_one_word
+
+
+def has_failed(result: ToolFinished) -> bool:
+    """Tell whether the tool reported an error. A call that was denied, or whose outcome is unknown, has not failed."""
+    return result.outcome == "error" or (result.outcome == "ok" and bool(_ERROR.match(result.content)))
 
 
 def user_tools(run: RunView) -> list[BuiltTool]:

@@ -22,6 +22,9 @@ from sgr_core.agents.small_model.arguments import (
 )
 from sgr_core.agents.small_model.tool_hints import (
     findings,
+    has_failed,
+    is_in_latin_script,
+    last_call_found_nothing,
     likeliest,
     question_of,
     readers,
@@ -95,15 +98,7 @@ def _failures(run: RunView, name: str, arguments: Json) -> Iterator[ValidationFa
 
 
 def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
-    for call in (call for turn in run.state.turns for call in turn.calls):
-        result = run.state.results[call.id]
-        if (call.tool, call.arguments) == (tool.name, arguments) and result.outcome == "ok":
-            told = (
-                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
-            )
-            yield ValidationFailure(
-                told, [other.name for other in run.tools if other is not tool], recurs=True
-            )
+    yield from _repeats(run, tool, arguments)
     known = _known(run)
     for name, fault in made_up(tool, arguments, known):
         if tool in readers(run):
@@ -120,7 +115,8 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                     yield _mend(f"{number} is a guess.", sources)
     elif names := invented_numbers(tool, arguments, known):
         yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
-    if names := list(unasked_options(tool, arguments, known, _said(run))):
+    may_be_translated = tool in readers(run) and not is_in_latin_script(question_of(run))
+    if not may_be_translated and (names := list(unasked_options(tool, arguments, known, _said(run)))):
         listed = " or ".join(names)
         may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
         told = (
@@ -134,6 +130,25 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                 yield from (
                     ValidationFailure(f"the {name} is just {given}.", [tool.name]) for given in inside[:1]
                 )
+
+
+def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice a call that has succeeded already, or has failed twice. One failure may have been bad luck."""
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    same = [call for call in calls if (call.tool, call.arguments) == (tool.name, arguments)]
+    results = [run.state.results[call.id] for call in same]
+    for result in results:
+        if result.outcome == "ok":
+            told = (
+                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
+            )
+            yield ValidationFailure(
+                told, [other.name for other in run.tools if other is not tool], recurs=True
+            )
+    if sum(result.outcome == "error" for result in results) >= 2:
+        unused = [other for other in untried(run, findings(run)) if other is not tool]
+        sources = [other for other in unused if any(other in _suppliers(run, name) for name in arguments)]
+        yield _mend("that call has failed twice.", sources or unused)._replace(recurs=True)
 
 
 def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -157,13 +172,15 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     called = {call.tool for turn in run.state.turns for call in turn.calls}
     for name in _unmade_calls(run, answer, called):
         yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
+    yield from _failed_actions(run)
     yield from _left_out_ids(run)
+    yield from _left_out_names(run)
     if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
         for value in re.findall(rf"\b(?=[\w-]*\d\d){ID}\b", question)[:1]:
             yield _mend(f"you know nothing about {value} yet.", lookups)
     if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
         yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
-    for label, value in _LABELLED_ID.findall(results):
+    for label, value in _LABELLED_ID.findall(results) if is_in_latin_script(question) else ():
         is_bare = _has(answer, value) and not _asks_for(question, label, value)
         if is_bare and (takers := _takers(run, others, label, value)):
             yield _mend(f"{value} is only an id.", takers)
@@ -181,7 +198,7 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         for first, last in _FULL_NAME.findall(answer)[:1]:
             if not (_has(known, first) or _has(known, last)):
                 yield _mend(f"{first} {last} is a guess.", others)
-        if _GIVING_UP.search(answer) or _last_call_found_nothing(run):
+        if _GIVING_UP.search(answer) or last_call_found_nothing(run):
             fresh = [tool for tool in others if tool.name not in called]
             tried = [name for turn in run.state.turns for call in turn.calls for name in call.arguments]
             suppliers = [tool for tool in fresh if any(tool in _suppliers(run, name) for name in tried)]
@@ -231,6 +248,31 @@ def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
             yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
 
 
+def _left_out_names(run: RunView) -> Iterator[ValidationFailure]:
+    """Notice a full name in the question that nothing was found about, though another one was looked up."""
+    question = question_of(run)
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    for looked_up in filter(_FULL_NAME.fullmatch, used):
+        tool = run.tools.find(used[looked_up])
+        if tool and tool in readers(run) and looked_up in question:
+            rest = question.replace(looked_up, "").partition(" ")[2]  # any first word has a capital
+            for name in map(" ".join, _FULL_NAME.findall(rest)):
+                if not _has(" ".join([*used, _results(run)]), name):
+                    yield _mend(f"you know nothing about {name} yet.", [tool])
+
+
+def _failed_actions(run: RunView) -> Iterator[ValidationFailure]:
+    """Notice a tool that acts, and whose last call failed. A small model tends to report it as done."""
+    latest = {result.tool: result for result in run.state.results.values()}
+    for tool in user_tools(run):
+        if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
+            error = one_line(latest[tool.name].content)
+            yield ValidationFailure(
+                f"{tool.name} failed: {error}\nSay that it is not done, or correct its arguments.", []
+            )
+
+
 def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
     """Yield the tools that were never called, though the answer names them or the model set out to act with them."""
     sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in run.state.turns if turn.problem}
@@ -276,12 +318,6 @@ def _owed_sum(run: RunView) -> str | None:
     if not asked or asked[0].lower() in told or any(map(_calculates, used)):
         return None
     return asked[0].lower() if len(_NUMBER.findall(_results(run))) > 1 else None
-
-
-def _last_call_found_nothing(run: RunView) -> bool:
-    *_, last = run.state.results.values()
-    is_sentence = " " in last.content.strip()  # a bare "no" may be the answer
-    return last.outcome == "ok" and is_sentence and last not in findings(run)
 
 
 def _values_named(run: RunView, name: str) -> list[str]:

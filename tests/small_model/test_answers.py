@@ -1,0 +1,111 @@
+"""What `execution.small_model` makes of an answer that the tools' results do not bear out."""
+
+import pytest
+
+from sgr_core import AgentDefinition
+from sgr_core.testing import call, say
+
+
+@pytest.fixture
+def objections(runtime, config, model):
+    """Run a script whose model repeats its answer if that is sent back, and return what it was told."""
+
+    async def run(tools, question, *calls, answer="Done.", **settings):
+        config.agents["a"] = AgentDefinition("a", tools=tools, execution={"small_model": True}, **settings)
+        model.script += [*calls, say(answer), say(answer)]
+        result = await runtime.run("a", question)
+        assert result.answer == answer, result.error
+        events = await runtime.events(result.run_id)
+        return [event.problem for event in events if event.type == "model_replied" and event.problem]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("result", "has_failed"),
+    [
+        ({"error": "the tour is full"}, True),
+        ({"error": {"message": "the tour is full"}}, True),
+        ("Error: the tour is full", True),
+        (ValueError("the tour is full"), True),
+        ({"error": None, "booked": True}, False),
+        ({"error": "", "booked": True}, False),
+        ("No problem, it is booked.", False),
+        ([], False),
+        (None, False),
+    ],
+)
+async def test_an_action_that_failed_cannot_be_claimed(objections, result, has_failed):
+    def book(tour: str):
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    told = await objections([book], "Запиши меня на T3", call("book", tour="T3"), answer="Готово.")
+    assert len(told) == has_failed
+    assert all(text.startswith("book failed: ") and "the tour is full" in text for text in told)
+
+
+async def test_an_action_that_failed_and_then_worked_is_done(objections):
+    def book(tour: str) -> dict:
+        return {"booked": True} if tour == "T4" else {"error": "the tour is full"}
+
+    assert not await objections([book], "Book T3, else T4", call("book", tour="T3"), call("book", tour="T4"))
+
+
+async def test_the_model_is_not_told_to_mend_an_action_that_was_denied(objections):
+    def book(tour: str) -> str:
+        return "booked"
+
+    rules = [{"tool": "book", "then": "deny"}]
+    assert not await objections([book], "Book T3", call("book", tour="T3"), permissions=rules)
+
+
+@pytest.mark.parametrize(("result", "is_sent_back"), [([], True), ({}, True), (["rent"], False), (0, False)])
+async def test_an_empty_result_is_no_answer(objections, result, is_sent_back):
+    def list_debts(flat: str):
+        return result
+
+    def find_tenant(surname: str) -> str:
+        return "flat: 8"
+
+    told = await objections([list_debts, find_tenant], "Долги Линда?", call("list_debts", flat="Линд"))
+    assert told == ["do not give up yet. Use find_tenant."] * is_sent_back
+
+
+async def test_an_action_may_return_nothing(objections):
+    def book(tour: str) -> dict:
+        return {}
+
+    def list_guides() -> list:
+        return ["Ida"]
+
+    assert not await objections([book, list_guides], "Book T3", call("book", tour="T3"))
+
+
+@pytest.mark.parametrize(
+    ("question", "left_out"),
+    [
+        ("Whose lease ends sooner, Maria Gomez's or Nina Patel's?", ["Nina Patel"]),
+        ("Is Nina Patel's lease longer than Maria Gomez's?", ["Nina Patel"]),
+        ("Does Maria Gomez live here?", []),
+        ("Does Maria Gomez live in Elm Street?", []),
+    ],
+)
+async def test_both_people_in_a_comparison_are_looked_up(objections, question, left_out):
+    def find_tenant(name: str) -> dict:
+        return {"lease_ends": "May", "address": "Elm Street"}
+
+    told = await objections([find_tenant], question, call("find_tenant", name="Maria Gomez"))
+    assert told == [f"you know nothing about {name} yet. Use find_tenant." for name in left_out]
+
+
+async def test_english_words_are_not_looked_for_in_a_russian_question(objections):
+    def list_flats(vacant_only: bool = False) -> list:
+        return [{"flat_id": "elm-5"}]
+
+    def get_payments(flat_id: str) -> str:
+        return "paid"
+
+    tools, listing = [list_flats, get_payments], call("list_flats", vacant_only=True)
+    assert not await objections(tools, "Какие квартиры свободны?", listing, answer="elm-5")
