@@ -48,7 +48,7 @@ async def call_model(run: Run, strategy: Strategy, models: Models) -> ev.ModelRe
     async def attempt(endpoint: Endpoint) -> ev.ModelReplied:
         while True:
             request = await strategy.next_request(run, run.is_last_step)
-            if cut := await _compaction(run, models, request):
+            if cut := await _compact_if_due(run, models, request):
                 await record(cut)
                 continue
             try:
@@ -82,7 +82,7 @@ async def _ask(run: Run, strategy: Strategy, models: Models, request: StepReques
     return replied
 
 
-async def _compaction(run: Run, models: Models, request: StepRequest) -> ev.Compacted | None:
+async def _compact_if_due(run: Run, models: Models, request: StepRequest) -> ev.Compacted | None:
     """Return the compaction that has to come before this request, if there is one."""
     if due := compaction_due(run):
         return await _compact(run, models) if run.config.execution.summarize else due

@@ -97,6 +97,39 @@ time.sleep(60)
     assert "Traceback" not in errors
 
 
+@needs_extra
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        (
+            "print('a banner', end=''); raise ImportError('libgomp is missing')",
+            "ImportError: libgomp is missing",
+        ),
+        ("import os; os._exit(3)", "ended with status 3"),
+    ],
+)
+async def test_a_broken_library_is_not_blamed_on_the_weights(ask, folder, monkeypatch, code, said):
+    Path("xllamacpp.py").write_text(code)
+    Path("a.gguf").write_bytes(b"GGUF")
+    monkeypatch.syspath_prepend(folder)
+    result = await ask("local:a.gguf")
+    assert said in result.error and "damaged" not in result.error
+
+
+@needs_extra
+def test_a_fork_shares_its_parent_s_model():
+    script = f"""
+import os
+from sgr_core.llm.local import server
+url = server.start({SMALLEST!r}).url
+if os.fork():
+    os.wait()
+print(server.start({SMALLEST!r}).url == url, flush=True)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert done.stdout.split() == ["True", "True"], done.stderr
+
+
 async def test_without_the_extra_the_error_says_how_to_install_it(ask, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(ConfigError, match=r"sgr-core\[local\]"):

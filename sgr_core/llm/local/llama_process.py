@@ -1,14 +1,16 @@
 """The program of the process in which llama.cpp serves a model.
 
-It reads its settings as one line of JSON, and prints its URL once the model is loaded. It ends when its standard
-input does, so it never outlives the process that started it.
+It reads its settings as one line of JSON, and replies with its URL or an error. It ends when its standard input does,
+which is when the process that started it, and any fork of that process, has ended.
 """
 
+import contextlib
 import json
 import os
 import sys
 from typing import Any
 
+REPLY_PREFIX = "sgr-core: "  # tells the reply from whatever else is printed
 PROMPT_CACHE_MIB = 1024  # for conversations that take turns
 BATCH_TOKENS = 256  # progress is reported after each batch
 
@@ -37,15 +39,21 @@ def _threads() -> int:
 
 
 def main() -> None:
-    try:
-        server = load(**json.loads(sys.stdin.readline()))
-        print(server.listening_address, flush=True)
-        sys.stdin.read()
-    except BrokenPipeError:
-        pass  # nobody waits for the URL any more
-    except RuntimeError:
-        os._exit(1)  # llama.cpp has printed the cause
+    with contextlib.suppress(BrokenPipeError, EOFError):  # nobody waits for the reply any more
+        settings = json.loads(input())
+        sys.path[:] = settings.pop("import_path")
+        try:
+            server = load(**settings)
+        except Exception as error:
+            _reply(error=str(error), error_type=type(error).__name__)
+        else:
+            _reply(url=server.listening_address)
+            sys.stdin.read()
     os._exit(0)  # at once, and not after a request that is under way
+
+
+def _reply(**fields: str) -> None:
+    print(f"\n{REPLY_PREFIX}{json.dumps(fields)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A model with no key: finding its weights, and starting llama.cpp for them in a child process, on loopback."""
 
-import atexit
 import contextlib
 import importlib.util
 import json
@@ -10,19 +9,20 @@ import secrets
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sgr_core._text import file_name, one_line
+from sgr_core._text import Json, file_name, one_line
 from sgr_core.config.sections.llm import LOCAL
 from sgr_core.errors import SgrError, describe, needs_extra
 from sgr_core.llm.errors import ModelError
+from sgr_core.llm.local import llama_process
 
 DEFAULT_MODEL = LOCAL + "HuggingFaceTB/SmolLM3-3B"
 _EARLIER_DEFAULT = LOCAL + "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CONTEXT_TOKENS = 8192
 INSTALL = f"a local model {needs_extra('local')}"
-_PROGRAM = Path(__file__).with_name("llama_process.py")
 _DEFAULT_ENVIRONMENT = {
     # Ask for huge pages. With small ones, page faults take most of the time that loading a model takes.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
@@ -37,7 +37,13 @@ class LocalServer:
     key: str = field(repr=False)
     weights: Path
     prompts: Path  # the folder in which it saves its state
-    process: "subprocess.Popen[str]"
+    process: "subprocess.Popen[bytes]"  # it is ended when this is dropped
+    parent_pid: int = field(default_factory=os.getpid)
+
+    @property
+    def has_died(self) -> bool:
+        """Only its parent can tell. A fork of the parent goes on using it."""
+        return os.getpid() == self.parent_pid and self.process.poll() is not None
 
 
 _lock = threading.Lock()
@@ -63,7 +69,7 @@ def serve(model: str) -> tuple[str, str]:
 def start(model: str) -> LocalServer:
     """Return the server for `local:NAME`. If none is running, start one, and fetch the model if need be."""
     with _lock:
-        if model not in _servers or _servers[model].process.poll() is not None:
+        if model not in _servers or _servers[model].has_died:
             if not is_installed():
                 raise ModelError(INSTALL, "fatal")
             try:
@@ -111,23 +117,45 @@ def _start(weights: Path) -> LocalServer:
         prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
         settings["prompts"] = f"{prompts}{os.sep}"
     process = subprocess.Popen(
-        [sys.executable, "-P", str(_PROGRAM)],
+        [sys.executable, "-P", llama_process.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        text=True,
+        bufsize=0,
         env=_DEFAULT_ENVIRONMENT | os.environ,
         start_new_session=True,  # Ctrl-C is for this process, which may go on after it
     )
-    atexit.register(_stop, process)
+    reply = _ask_to_load(process, settings)
+    if "url" not in reply:
+        _stop(process)
+        raise SgrError(_why_not_loaded(reply, weights, process.returncode))
+    server = LocalServer(reply["url"], key, weights.resolve(), prompts, process)
+    weakref.finalize(server, _stop, process)
+    return server
+
+
+def _ask_to_load(process: "subprocess.Popen[bytes]", settings: Json) -> Json:
+    """Return the process's reply, or `{}` if it ends without one."""
     assert process.stdin and process.stdout
-    print(json.dumps(settings), file=process.stdin, flush=True)
-    if url := process.stdout.readline().strip():
-        return LocalServer(url, key, weights.resolve(), prompts, process)
-    if (status := process.wait()) < 0:
-        raise SgrError(f"llama.cpp was ended by signal {-status} while it loaded {weights}; is memory short?")
-    raise SgrError(f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again")
+    with contextlib.suppress(BrokenPipeError):
+        process.stdin.write(json.dumps(settings | {"import_path": list(map(str, sys.path))}).encode() + b"\n")
+    prefix = llama_process.REPLY_PREFIX.encode()
+    for line in process.stdout:
+        if line.startswith(prefix):
+            return dict(json.loads(line.removeprefix(prefix)))
+    process.wait()
+    return {}
 
 
-def _stop(process: "subprocess.Popen[str]") -> None:
+def _why_not_loaded(reply: Json, weights: Path, status: int) -> str:
+    if not reply:
+        return (
+            f"llama.cpp ended with status {status} while it loaded {weights}; it may have run out of memory"
+        )
+    if reply["error_type"] == "RuntimeError":
+        return f"llama.cpp cannot load {weights}; if the file is damaged, delete it and fetch it again"
+    return f"{reply['error_type']}: {reply['error']}"
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
     with process:
         process.kill()

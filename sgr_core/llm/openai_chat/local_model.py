@@ -22,7 +22,7 @@ class LocalModel(OpenAIChatModel):
     async def complete(self, request: ModelRequest, on_delta: OnDelta | None) -> ModelResponse:
         import httpx2
 
-        # Without this, the request is only slower. If the server has died, the request fails and is retried.
+        # Reading ahead only saves time. If the server has died, the request itself fails, and is retried.
         with contextlib.suppress(OSError, httpx2.HTTPError):
             await self._read_ahead(request)
         return await super().complete(request, on_delta)

@@ -25,7 +25,8 @@ def encoded_chat_body(request: ModelRequest) -> bytes:
     """Return `chat_body` as JSON. Each message is encoded only once, so that a long run's steps stay cheap."""
     fields = _fields(request)
     pieces = [message.encoded(_message_json) for message in request.messages]
-    if not (pieces and all(pieces)) or "messages" in fields:
+    has_media = not all(pieces)
+    if has_media or not pieces or "messages" in fields:
         return to_json(chat_body(request))
     pieces[0] = to_json(fields).removesuffix(b"}") + b',"messages":[' + pieces[0]
     pieces[-1] += b"]}"
