@@ -26,6 +26,7 @@ def objections(runtime, config, model):
     [
         ({"error": "the tour is full"}, True),
         ({"error": {"message": "the tour is full"}}, True),
+        ({"ok": False, "error": "the tour is full"}, True),
         ("Error: the tour is full", True),
         (ValueError("the tour is full"), True),
         ({"error": None, "booked": True}, False),
@@ -35,7 +36,7 @@ def objections(runtime, config, model):
         (None, False),
     ],
 )
-async def test_an_action_that_failed_cannot_be_claimed(objections, result, has_failed):
+async def test_an_action_that_failed_cannot_be_claimed(objections, model, result, has_failed):
     def book(tour: str):
         if isinstance(result, Exception):
             raise result
@@ -44,6 +45,19 @@ async def test_an_action_that_failed_cannot_be_claimed(objections, result, has_f
     told = await objections([book], "Запиши меня на T3", call("book", tour="T3"), answer="Готово.")
     assert len(told) == has_failed
     assert all(text.startswith("book failed: ") and "the tour is full" in text for text in told)
+    assert ('"book"' in str(model.requests[-1]["response_format"]).replace("'", '"')) != has_failed
+
+
+async def test_after_an_action_failed_twice_the_model_is_held_to_no_other_tool(objections, model):
+    def book(tour: str) -> str:
+        raise TimeoutError
+
+    def get_weather() -> str:
+        return "sunny"
+
+    told = await objections([book, get_weather], "Book T3", *[call("book", tour="T3")] * 3)
+    assert told == ["that call has failed twice. Do not repeat it."]
+    assert model.requests[-1]["response_format"] == model.requests[0]["response_format"]
 
 
 async def test_an_action_that_failed_and_then_worked_is_done(objections):
@@ -71,6 +85,15 @@ async def test_an_empty_result_is_no_answer(objections, result, is_sent_back):
 
     told = await objections([list_debts, find_tenant], "Долги Линда?", call("list_debts", flat="Линд"))
     assert told == ["do not give up yet. Use find_tenant."] * is_sent_back
+
+
+async def test_an_empty_result_is_the_answer_if_there_is_no_other_tool(objections):
+    def list_debts(flat: str) -> list:
+        return []
+
+    assert not await objections(
+        [list_debts], "Debts of flat 8?", call("list_debts", flat="8"), answer="None."
+    )
 
 
 async def test_an_action_may_return_nothing(objections):

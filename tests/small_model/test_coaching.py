@@ -230,7 +230,7 @@ async def test_a_call_that_failed_may_be_repeated(ask, made):
     assert made == ["P99", "P99"]
 
 
-async def test_a_call_that_failed_twice_is_not_made_again(ask, model, made):
+async def test_a_lookup_that_failed_twice_goes_back(ask, model, made):
     failing = call("track", parcel="P99")
     await ask(
         "Where is P99, from van V7?", failing, failing, failing, call("get_van", van_id="V7"), say("East")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sgr_core._text import text_of
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied, ToolFinished
+from sgr_core.llm.sse import loads
 from sgr_core.tools.toolbox import BuiltTool
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
@@ -18,8 +19,7 @@ _FILLER = re.compile(
     "about|please|given|info|information|detail|number|code|tool"
 )
 _MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
-# An error that a tool returns without raising: as text, or in JSON with a text or an object that is not empty.
-_ERROR = re.compile(r'error:|\{\s*"error":\s*("[^"]|\{\s*")', re.IGNORECASE)
+_EMPTY = ("[]", "{}")
 # How the name or description of a tool that only reads begins, and the names that overrule it.
 _READING = re.compile(
     r"((get|fetch|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|compute|"
@@ -73,20 +73,27 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
 
 
 def _is_miss(run: RunView, result: ToolFinished) -> bool:
-    if result.content in ("[]", "{}"):  # from a tool that acts, that is a success
+    if result.content in _EMPTY:  # from a tool that acts, that is a success
         return run.tools.find(result.tool) in readers(run)
     return bool(_MISS.match(result.content))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
     *_, last = run.state.results.values()
+    if last.content in _EMPTY:  # it may be the answer, unless a tool that was never called knows better
+        called = {result.tool for result in run.state.results.values()}
+        return _is_miss(run, last) and any(tool.name not in called for tool in readers(run))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
     return last.outcome == "ok" and _is_miss(run, last) and not is_one_word
 
 
 def has_failed(result: ToolFinished) -> bool:
     """Tell whether the tool reported an error. A call that was denied, or whose outcome is unknown, has not failed."""
-    return result.outcome == "error" or (result.outcome == "ok" and bool(_ERROR.match(result.content)))
+    if result.outcome != "ok":
+        return result.outcome == "error"
+    if isinstance(fields := loads(result.content), dict):
+        return bool(fields.get("error"))
+    return result.content.lower().startswith("error:")
 
 
 def user_tools(run: RunView) -> list[BuiltTool]:

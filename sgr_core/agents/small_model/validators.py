@@ -95,6 +95,7 @@ def _failures(run: RunView, name: str, arguments: Json) -> Iterator[ValidationFa
         yield from _in_call(run, tool, arguments)
     elif tool and isinstance(answer := arguments.get("answer"), str):
         yield from _in_answer(run, answer)
+        yield from _failed_actions(run, tool)
 
 
 def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -148,7 +149,10 @@ def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
     if sum(result.outcome == "error" for result in results) >= 2:
         unused = [other for other in untried(run, findings(run)) if other is not tool]
         sources = [other for other in unused if any(other in _suppliers(run, name) for name in arguments)]
-        yield _mend("that call has failed twice.", sources or unused)._replace(recurs=True)
+        if unused and tool in readers(run):
+            yield _mend("that call has failed twice.", sources or unused)._replace(recurs=True)
+        else:
+            yield ValidationFailure("that call has failed twice. Do not repeat it.", [], recurs=True)
 
 
 def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -172,7 +176,6 @@ def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     called = {call.tool for turn in run.state.turns for call in turn.calls}
     for name in _unmade_calls(run, answer, called):
         yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
-    yield from _failed_actions(run)
     yield from _left_out_ids(run)
     yield from _left_out_names(run)
     if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
@@ -262,15 +265,16 @@ def _left_out_names(run: RunView) -> Iterator[ValidationFailure]:
                     yield _mend(f"you know nothing about {name} yet.", [tool])
 
 
-def _failed_actions(run: RunView) -> Iterator[ValidationFailure]:
-    """Notice a tool that acts, and whose last call failed. A small model tends to report it as done."""
+def _failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure]:
+    """Notice a tool that acts, and whose last call failed. A small model tends to report it as done.
+
+    The model is held to answering again, since the call may have taken effect all the same.
+    """
     latest = {result.tool: result for result in run.state.results.values()}
     for tool in user_tools(run):
         if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
             error = one_line(latest[tool.name].content)
-            yield ValidationFailure(
-                f"{tool.name} failed: {error}\nSay that it is not done, or correct its arguments.", []
-            )
+            yield ValidationFailure(f"{tool.name} failed: {error}\nSay so in your answer.", [final.name])
 
 
 def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
