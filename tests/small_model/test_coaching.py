@@ -312,6 +312,25 @@ async def test_required_numbers_need_a_source(runtime, config, model, made, ques
     assert bool(made) == is_made
 
 
+@pytest.mark.parametrize(("copy_to", "is_asked"), [("Ida", True), ("Tom", False)])
+async def test_the_name_that_found_an_address_is_no_option(runtime, config, model, made, copy_to, is_asked):
+    def find_person(name: str) -> str:
+        return "email: i.moss@example.org"
+
+    def send(email: str, copy_to: str = "") -> str:
+        made.append(copy_to)
+        return "sent"
+
+    config.agents["a"] = AgentDefinition("a", tools=[find_person, send], execution={"small_model": True})
+    model.script += [
+        call("find_person", name="Ida"),
+        call("send", email="i.moss@example.org", copy_to=copy_to),
+    ]
+    model.script += [call("send", email="i.moss@example.org")] * is_asked + [say("Sent.")]
+    await runtime.run("a", "Напиши Ida, что Tom здесь")
+    assert made == ["" if is_asked else copy_to]
+
+
 async def test_an_announced_call_goes_back(ask, model):
     result = await ask("Who has my parcel?", say("I will use get_van."), say("Noor"))
     assert result.answer == "Noor" and "you have not called get_van" in last_message(model)

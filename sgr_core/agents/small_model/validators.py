@@ -108,6 +108,7 @@ def _in_call(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             yield _look_up(run, name, fault)._replace(recurs=True)
     if tool not in readers(run):
         yield from _guessed_ids(run, tool, arguments)
+        yield from _reused_search_terms(run, tool, arguments)
     if _calculates(tool) and _results(run):
         sources = likeliest(run, [reader for reader in readers(run) if not _calculates(reader)])
         for value in arguments.values():
@@ -168,6 +169,21 @@ def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Val
             yield failure._replace(recurs=True)
         elif is_id or (_suppliers(run, name) and not results):
             yield failure
+
+
+def _reused_search_terms(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice an option with the words by which a required value was looked up, such as the name for an address."""
+    required = [str(arguments[name]) for name in tool.schema["required"] if name in arguments]
+    terms = [
+        term
+        for turn in run.state.turns
+        for call in turn.calls
+        for term in call.arguments.values()
+        if any(value != term and _has(run.state.results[call.id].content, value) for value in required)
+    ]
+    for name, value in arguments.items():
+        if name not in tool.schema["required"] and isinstance(value, str) and value and value in terms:
+            yield ValidationFailure(f"is {name} asked for? If not, make the call without.", [tool.name])
 
 
 def _in_answer(run: RunView, answer: str) -> Iterator[ValidationFailure]:
