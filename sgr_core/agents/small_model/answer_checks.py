@@ -1,0 +1,175 @@
+"""The slips in a small model's final answer."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from sgr_core._text import one_line
+from sgr_core.agents.small_model.arguments import ID, is_id_or_address, shape
+from sgr_core.agents.small_model.evidence import (
+    NUMBER,
+    has_words,
+    known_text,
+    results_text,
+    unsupported_numbers,
+)
+from sgr_core.agents.small_model.failure import ValidationFailure, calculates, suppliers_of, use_one_of
+from sgr_core.agents.small_model.tool_hints import (
+    findings,
+    has_failed,
+    is_in_latin_script,
+    last_call_found_nothing,
+    likeliest,
+    question_of,
+    readers,
+    stems,
+    untried,
+    user_tools,
+)
+from sgr_core.agents.step import RunView
+from sgr_core.agents.text_calls import text_at, unfinished
+from sgr_core.tools.toolbox import BuiltTool
+
+SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
+_LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
+_GIVING_UP = re.compile(
+    r"\b(unknown|not (found|available|known|provided|specified)|n/a|no (such|information)|unable|"
+    r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
+    re.IGNORECASE,
+)
+_SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
+_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
+
+
+def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
+    known, question, results = known_text(run), question_of(run), results_text(run)
+    others = untried(run, findings(run))
+    called = {call.tool for turn in run.state.turns for call in turn.calls}
+    for name in _unmade_calls(run, answer, called):
+        yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
+    yield from _left_out_ids(run)
+    yield from _left_out_names(run)
+    if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
+        for value in re.findall(rf"\b(?=[\w-]*\d\d){ID}\b", question)[:1]:
+            yield use_one_of(f"you know nothing about {value} yet.", lookups)
+    if re.search(r'^\s*\[?\s*\{\s*["\']|["\']\s*\}\s*\}', answer) and "json" not in known.lower():
+        yield ValidationFailure("the answer has JSON in it. Give it in plain words.", [])
+    for label, value in _LABELLED_ID.findall(results) if is_in_latin_script(question) else ():
+        is_bare = has_words(answer, value) and not _asks_for(question, label, value)
+        if is_bare and (takers := _takers(run, others, label, value)):
+            yield use_one_of(f"{value} is only an id.", takers)
+    if not others or len(answer) > SHORT_ANSWER:
+        return
+    sums = [tool for tool in others if calculates(tool)]
+    if not results:  # a tool for one kind of quantity may have nothing to do with the question
+        sums = [tool for tool in sums if _takes_any_numbers(tool)]
+    if results or (sums and NUMBER.search(question)):
+        for number in islice(unsupported_numbers(answer, f"{known}\n{run.state.started.clock[:10]}"), 1):
+            yield use_one_of(f"{number} is a guess.", sums or others)
+    if sums and (word := _owed_sum(run)):
+        yield use_one_of(f"that is not the {word} yet.", sums)
+    if results:
+        for first, last in _FULL_NAME.findall(answer)[:1]:
+            if not (has_words(known, first) or has_words(known, last)):
+                yield use_one_of(f"{first} {last} is a guess.", others)
+        if _GIVING_UP.search(answer) or last_call_found_nothing(run):
+            fresh = [tool for tool in others if tool.name not in called]
+            tried = [name for turn in run.state.turns for call in turn.calls for name in call.arguments]
+            suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
+            yield use_one_of("do not give up yet.", likeliest(run, suppliers or fresh or others))
+    elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
+        # Before any call, it may be true that no tool fits. But a search fits any question.
+        yield use_one_of("do not give up yet.", likeliest(run, searches))
+
+
+def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
+    """Notice an id in the question that was given to no tool, though one like it was."""
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    tool_by_shape = {shape(value): name for value, name in used.items()}
+    for value in re.findall(rf"\b{ID}\b", question_of(run)):
+        if not (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
+            continue
+        its_results = [result.content for result in run.state.results.values() if result.tool == tool.name]
+        if has_words(" ".join([*used, *its_results]), value):
+            continue
+        if tool in readers(run):
+            yield use_one_of(f"you know nothing about {value} yet.", [tool])
+        else:
+            yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
+
+
+def _left_out_names(run: RunView) -> Iterator[ValidationFailure]:
+    """Notice a full name in the question that nothing was found about, though another one was looked up."""
+    question = question_of(run)
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    for looked_up in filter(_FULL_NAME.fullmatch, used):
+        tool = run.tools.find(used[looked_up])
+        if tool and tool in readers(run) and looked_up in question:
+            rest = question.replace(looked_up, "").partition(" ")[2]  # any first word has a capital
+            for name in map(" ".join, _FULL_NAME.findall(rest)):
+                if not has_words(" ".join([*used, results_text(run)]), name):
+                    yield use_one_of(f"you know nothing about {name} yet.", [tool])
+
+
+def failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure]:
+    """Notice a tool that acts, and whose last call failed. A small model tends to report it as done.
+
+    The model is held to answering again, since the call may have taken effect all the same.
+    """
+    latest = {result.tool: result for result in run.state.results.values()}
+    for tool in user_tools(run):
+        if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
+            error = one_line(latest[tool.name].content)
+            yield ValidationFailure(f"{tool.name} failed: {error}\nSay so in your answer.", [final.name])
+
+
+def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
+    """Yield the tools that were never called, though the answer names them or the model set out to act with them."""
+    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in run.state.turns if turn.problem}
+    for tool in run.tools:
+        if tool.name in called or tool is run.tools.final:
+            continue
+        is_announced = (
+            "_" in tool.name and has_words(answer, tool.name) and not has_words(known_text(run), tool.name)
+        )
+        is_left_undone = tool.name in sent_back and tool not in readers(run) and bool(called)
+        if is_announced or is_left_undone:
+            yield tool.name
+
+
+def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:
+    return any(is_id_or_address(tool, name) or suppliers_of(run, name) for name in tool.schema["required"])
+
+
+def _searches(tool: BuiltTool) -> bool:
+    return list(tool.schema["properties"]) == ["query"]
+
+
+def _takes_any_numbers(tool: BuiltTool) -> bool:
+    return all(len(name) == 1 or name == "expression" for name in tool.schema["properties"])
+
+
+def _owed_sum(run: RunView) -> str | None:
+    """The question's word for a figure made of several, if the tools gave numbers but not that figure."""
+    found, asked = findings(run), _SUM.search(question_of(run))
+    used = [tool for result in found if (tool := run.tools.find(result.tool))]
+    told = " ".join([results_text(run), *(f"{tool.name} {tool.description}" for tool in used)]).lower()
+    if not asked or asked[0].lower() in told or any(map(calculates, used)):
+        return None
+    return asked[0].lower() if len(NUMBER.findall(results_text(run))) > 1 else None
+
+
+def _asks_for(question: str, label: str, value: str) -> bool:
+    """Whether the id itself may be what is wanted."""
+    asked = rf"\b(id|code)\b|\b(which|what( is the)?) {label.replace('_', '[ _]')}\b(?!'s| name)"
+    return has_words(question, value) or bool(re.search(asked, question, re.IGNORECASE))
+
+
+def _takers(run: RunView, tools: list[BuiltTool], label: str, value: str) -> list[BuiltTool]:
+    """The tools that are named like the label or have such a parameter, unless the id was followed already."""
+    calls = (call for turn in run.state.turns for call in turn.calls)
+    if any(value in map(str, call.arguments.values()) for call in calls):
+        return []
+    return [t for t in tools if stems(label).keys() & stems(" ".join([t.name, *t.schema["properties"]]))]

@@ -1,0 +1,147 @@
+"""The slips in a small model's call of a tool."""
+
+import re
+from collections.abc import Iterator
+
+from sgr_core._text import Json, one_line
+from sgr_core.agents.small_model.arguments import (
+    invented_numbers,
+    is_id_or_address,
+    made_up,
+    unasked_options,
+    unknown_numeric_ids,
+    unlike_ids,
+)
+from sgr_core.agents.small_model.evidence import (
+    MENTAL,
+    has_words,
+    known_text,
+    results_text,
+    said_text,
+    unsupported_numbers,
+)
+from sgr_core.agents.small_model.failure import (
+    ValidationFailure,
+    calculates,
+    suppliers_of,
+    tools_without,
+    use_one_of,
+)
+from sgr_core.agents.small_model.tool_hints import (
+    findings,
+    is_in_latin_script,
+    likeliest,
+    question_of,
+    readers,
+    untried,
+)
+from sgr_core.agents.step import RunView
+from sgr_core.tools.toolbox import BuiltTool
+
+_CODE = re.compile(r"(?=\S*\d)[^\W\d]\S*")  # one word that starts with a letter and has a digit
+_ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
+
+
+def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    yield from _repeats(run, tool, arguments)
+    known = known_text(run)
+    for name, fault in made_up(tool, arguments, known):
+        if tool in readers(run):
+            yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
+        else:
+            yield _look_up(run, name, fault)._replace(recurs=True)
+    if tool not in readers(run):
+        yield from _guessed_ids(run, tool, arguments)
+        yield from _reused_search_terms(run, tool, arguments)
+    if calculates(tool) and results_text(run):
+        sources = likeliest(run, [reader for reader in readers(run) if not calculates(reader)])
+        for value in arguments.values():
+            if isinstance(value, int) and value not in _ROUND_NUMBERS:
+                for number in unsupported_numbers(str(value), known):
+                    yield use_one_of(f"{number} is a guess.", sources)
+    elif names := invented_numbers(tool, arguments, known):
+        yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
+    may_be_translated = tool in readers(run) and not is_in_latin_script(question_of(run))
+    if not may_be_translated and (names := list(unasked_options(tool, arguments, known, said_text(run)))):
+        listed = " or ".join(names)
+        may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
+        told = (
+            f"is {listed} asked for? If not, make" if may_be_in_words else f"nobody asked for {listed}. Make"
+        )
+        yield ValidationFailure(f"{told} the call without.", [tool.name])
+    if tool in readers(run):
+        for name, value in arguments.items():
+            if isinstance(value, str) and not has_words(known, value):
+                inside = [given for given in _values_named(run, name) if has_words(value, given)]
+                yield from (
+                    ValidationFailure(f"the {name} is just {given}.", [tool.name]) for given in inside[:1]
+                )
+
+
+def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice a call that has succeeded already, or has failed twice. One failure may have been bad luck."""
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    same = [call for call in calls if (call.tool, call.arguments) == (tool.name, arguments)]
+    results = [run.state.results[call.id] for call in same]
+    for result in results:
+        if result.outcome == "ok":
+            told = (
+                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
+            )
+            yield ValidationFailure(
+                told, [other.name for other in run.tools if other is not tool], recurs=True
+            )
+    if sum(result.outcome == "error" for result in results) >= 2:
+        unused = [other for other in untried(run, findings(run)) if other is not tool]
+        sources = [other for other in unused if any(other in suppliers_of(run, name) for name in arguments)]
+        if unused and tool in readers(run):
+            yield use_one_of("that call has failed twice.", sources or unused)._replace(recurs=True)
+        else:
+            yield ValidationFailure("that call has failed twice. Do not repeat it.", [], recurs=True)
+
+
+def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice a value that stands for something to act on, and that should have been looked up."""
+    known, results = known_text(run), results_text(run)
+    for name in unknown_numeric_ids(arguments, known):
+        if tools_without(run, name):
+            yield _look_up(run, name, f"you made up {arguments[name]}.")
+    for name in unlike_ids(tool, arguments, known, results):
+        failure = _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
+        is_id = is_id_or_address(tool, name) and tools_without(run, name)
+        if suppliers_of(run, name) and _CODE.fullmatch(arguments[name]):
+            yield failure._replace(recurs=True)
+        elif is_id or (suppliers_of(run, name) and not results):
+            yield failure
+
+
+def _reused_search_terms(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice an option with the words by which a required value was looked up, such as the name for an address."""
+    required = [str(arguments[name]) for name in tool.schema["required"] if name in arguments]
+    terms = [
+        term
+        for turn in run.state.turns
+        for call in turn.calls
+        for term in call.arguments.values()
+        if any(value != term and has_words(run.state.results[call.id].content, value) for value in required)
+    ]
+    for name, value in arguments.items():
+        if name not in tool.schema["required"] and isinstance(value, str) and value and value in terms:
+            yield ValidationFailure(f"is {name} asked for? If not, make the call without.", [tool.name])
+
+
+def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
+    """Send the model to the tools that may give a parameter's value, preferring those that it has not used.
+
+    If one of those may act, the model is left to choose, since it is held only to tools that read.
+    """
+    sources = suppliers_of(run, parameter) or tools_without(run, parameter)
+    if not all(tool in readers(run) for tool in sources):
+        return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
+    unused = [tool for tool in sources if tool in untried(run, findings(run))]
+    return use_one_of(fault, likeliest(run, unused or sources))
+
+
+def _values_named(run: RunView, name: str) -> list[str]:
+    """What the results give as `name: value`, in text or JSON."""
+    return re.findall(rf'\b{re.escape(name)}"?: *"?(\w[^,;"}}\n]{{0,80}})', results_text(run))

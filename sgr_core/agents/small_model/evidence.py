@@ -1,0 +1,46 @@
+"""What a small model has been told, against which its calls and answers are checked."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from sgr_core._text import text_of
+from sgr_core.agents.step import RunView
+
+MENTAL = 12  # a model may count this far by itself
+NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
+
+
+def known_text(run: RunView) -> str:
+    """All that the model was told by the user and the tools.
+
+    Of today's date it has only the year, which is enough for a date. The day and month would vouch for any count or id.
+    """
+    return f"{said_text(run)}\n{run.state.started.clock[:4]}\n{results_text(run)}"
+
+
+def said_text(run: RunView) -> str:
+    """The conversation, the prompts and the context, without the tools' results."""
+    started = run.state.started
+    said = [text_of(message.get("content")) for message in (*started.history, *started.messages)]
+    setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
+    context = json.dumps(started.context, ensure_ascii=False, default=str)
+    return "\n".join([*said, *map(str, setting), context])
+
+
+def results_text(run: RunView) -> str:
+    return "\n".join(result.content for result in run.state.results.values())
+
+
+def unsupported_numbers(answer: str, known: str) -> Iterator[str]:
+    """The answer's numbers that are neither known nor a known one rounded."""
+    texts = {*NUMBER.findall(known), *re.findall(r"\d{1,30}", known)}
+    values = {float(text.replace(",", "")) for text in texts}
+    for text in NUMBER.findall(answer):
+        number, places = float(text.replace(",", "")), len(text.partition(".")[2])
+        if number > MENTAL and not any(abs(value - number) <= 0.5 * 10**-places for value in values):
+            yield text
+
+
+def has_words(text: str, words: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(words)}\b", text, re.IGNORECASE))
