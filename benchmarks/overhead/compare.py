@@ -29,6 +29,7 @@ CONTENDERS = {  # name: (script, what to install, environment)
     "bare openai loop": ("floor", "", {"CLIENT": "sdk-aiohttp"}),
     "sgr-core ToolCallingAgent": ("sgr_core", "", {"AGENT": "ToolCallingAgent"}),
     "sgr-core SGRAgent": ("sgr_core", "", {"AGENT": "SGRAgent"}),
+    "sgr-core with a GC threshold": ("sgr_core", "", {"GC_THRESHOLD": "50000"}),
     "sgr-core on Responses": ("sgr_core", "", {"API": "responses"}),
     "sgr-core on Anthropic": ("sgr_core", "", {"API": "anthropic"}),
     "sgr-core on Gemini": ("sgr_core", "", {"API": "gemini"}),

@@ -1,12 +1,18 @@
-"""sgr-core on its defaults, so with the journal and the run logs on. AGENT and API in the environment are optional."""
+"""sgr-core on its defaults, so with the journal and the run logs on.
+
+AGENT, API and GC_THRESHOLD in the environment are optional.
+"""
 
 import asyncio
+import gc
 import os
 
 from workload import BASE_URL, MODEL, SYSTEM, TASK, TOOLS, measure
 
 from sgr_core import Config, Runtime
 
+if threshold := os.environ.get("GC_THRESHOLD"):
+    gc.set_threshold(int(threshold))
 AGENT = os.environ.get("AGENT", "ToolCallingAgent")
 llm = {"api_key": "x", "base_url": BASE_URL, "model": MODEL}
 if api := os.environ.get("API"):
