@@ -77,10 +77,11 @@ class SGRAgent(Strategy):
             step = read_text(response, request)
         if not (run := self._coached):
             return step
-        if self._may_retry and len(step.calls) == 1 and (problem := retry_prompt(run, step.calls[0])):
+        is_checked = self._may_retry and len(step.calls) == 1
+        if is_checked and (problem := retry_prompt(run, step.calls[0])):
             return ParsedStep(problem=problem)
         for call in step.calls:
-            if problem := refusal(run, call):
+            if problem := refusal(run, call, is_checked):
                 return ParsedStep(problem=problem)
         return step
 

@@ -132,3 +132,17 @@ async def test_english_words_are_not_looked_for_in_a_russian_question(objections
 
     tools, listing = [list_flats, get_payments], call("list_flats", vacant_only=True)
     assert not await objections(tools, "Какие квартиры свободны?", listing, answer="elm-5")
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_guess"), [("65 more", False), ("605 in all", False), ("75 more", True)]
+)
+async def test_with_no_calculator_the_model_may_subtract(objections, answer, is_guess):
+    def get_calories() -> dict:
+        return {"eclair": 335, "croissant": 270}
+
+    def get_menu() -> list:
+        return ["eclair"]
+
+    told = await objections([get_calories, get_menu], "Насколько?", call("get_calories"), answer=answer)
+    assert told == ["75 is a guess. Use get_menu."] * is_guess

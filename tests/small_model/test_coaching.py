@@ -433,6 +433,42 @@ async def test_an_invented_id_is_refused_close_to_a_limit_too(desk, made, limit)
     assert not made
 
 
+@pytest.mark.parametrize(("limits", "times"), [({}, 2), ({"max_errors": 2}, 1)])
+async def test_an_action_is_repeated_only_after_an_objection(desk, made, limits, times):
+    closing = call("close_ticket", ticket_id="T-11")
+    await desk("Close T-11", closing, *[closing] * times, say("Done."), **limits)
+    assert made == ["T-11"] * times
+
+
+async def test_an_action_that_returned_an_error_is_never_repeated(desk, made):
+    def reopen(ticket_id: str) -> dict:
+        made.append(ticket_id)
+        return {"error": "it is archived"}
+
+    await desk("Reopen T-11", *[call("reopen", ticket_id="T-11")] * 4, say("No."), more_tools=[reopen])
+    assert made == ["T-11"]
+
+
+async def test_a_model_that_goes_in_circles_is_held_to_a_new_tool(ask, model):
+    van = call("get_van", van_id="V7")
+    await ask("Чей P40?", PARCEL, van, PARCEL, van, say("Noor"))
+    assert allowed(model.requests[3]) == EVERY[1:] and allowed(model.requests[4]) == EVERY[2:]
+
+
+async def test_words_are_no_reference(desk, made):
+    def refund(reference: str) -> str:
+        made.append(reference)
+        return "refunded"
+
+    script = [
+        call("refund", reference="Ida's printer"),
+        call("list_tickets"),
+        call("refund", reference="T-11"),
+    ]
+    await desk("Refund Ida's printer", *script, say("Done."), more_tools=[refund])
+    assert made == ["T-11"]
+
+
 async def test_an_invented_id_is_refused_each_time(desk, made):
     invented = call("close_ticket", ticket_id="T-99")
     await desk("Close a ticket", invented, call("list_tickets"), invented, say("Which?"), say("Which?"))

@@ -1,4 +1,4 @@
-"""A bakery: its menu, customer orders and baking queue. Model-written, and not used for tuning."""
+"""A bakery: its menu, customer orders and baking queue. Model-written, and used for tuning."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A marina: its boats, berths and owners' invoices. Model-written, and not used for tuning."""
+"""A marina: its boats, berths and owners' invoices. Model-written, and used for tuning."""
 
 EFFECTS = []
 BOATS = [

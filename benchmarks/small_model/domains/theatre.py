@@ -1,4 +1,4 @@
-"""A theatre box office: performances, casts and bookings. Model-written, and not used for tuning."""
+"""A theatre box office: performances, casts and bookings. Model-written, and used for tuning."""
 
 from typing import Literal
 

@@ -9,6 +9,7 @@ from sgr_core.agents.small_model.arguments import ID, is_id_or_address, shape
 from sgr_core.agents.small_model.evidence import (
     NUMBER,
     has_words,
+    is_sum_or_difference,
     known_text,
     results_text,
     unsupported_numbers,
@@ -65,7 +66,10 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         sums = [tool for tool in sums if _takes_any_numbers(tool)]
     if results or (sums and NUMBER.search(question)):
         for number in islice(unsupported_numbers(answer, f"{known}\n{run.state.started.clock[:10]}"), 1):
-            yield use_one_of(f"{number} is a guess.", sums or others)
+            if sums or not is_sum_or_difference(
+                number, results
+            ):  # with no tool for it, it is the model's job
+                yield use_one_of(f"{number} is a guess.", sums or others)
     if sums and (word := _owed_sum(run)):
         yield use_one_of(f"that is not the {word} yet.", sums)
     if results:

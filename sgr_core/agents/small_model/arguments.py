@@ -37,7 +37,7 @@ def unknown_numeric_ids(arguments: Json, known: str) -> Iterator[str]:
 
 
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
-    return _kind(tool, name) in ("id", *_FORMATS)
+    return _kind(tool, name) in ("id", "uuid", "ref", "reference", *_FORMATS)
 
 
 def unlike_ids(tool: BuiltTool, arguments: Json, known: str, results: str) -> Iterator[str]:

@@ -36,9 +36,11 @@ from sgr_core.agents.small_model.tool_hints import (
     untried,
 )
 from sgr_core.agents.step import RunView
+from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
 
 _CODE = re.compile(r"(?=\S*\d)[^\W\d]\S*")  # one word that starts with a letter and has a digit
+_REPEAT = "you already have that result:"
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
@@ -78,19 +80,28 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
                 )
 
 
+def earlier_results(run: RunView, tool: BuiltTool, arguments: Json) -> list[ToolFinished]:
+    """Return the results that this very call has had."""
+    calls = [call for turn in run.state.turns for call in turn.calls]
+    return [run.state.results[c.id] for c in calls if (c.tool, c.arguments) == (tool.name, arguments)]
+
+
+def repeat_of(result: ToolFinished) -> str:
+    return f"{_REPEAT} {one_line(result.content, 300)}\nAnswer, or use another tool."
+
+
 def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Notice a call that has succeeded already, or has failed twice. One failure may have been bad luck."""
-    calls = [call for turn in run.state.turns for call in turn.calls]
-    same = [call for call in calls if (call.tool, call.arguments) == (tool.name, arguments)]
-    results = [run.state.results[call.id] for call in same]
+    results = earlier_results(run, tool, arguments)
     for result in results:
         if result.outcome == "ok":
-            told = (
-                f"you already have that result: {one_line(result.content, 300)}\nAnswer, or use another tool."
-            )
-            yield ValidationFailure(
-                told, [other.name for other in run.tools if other is not tool], recurs=True
-            )
+            used = {tool.name}
+            if (
+                sum(str(turn.problem).startswith(_REPEAT) for turn in run.state.turns) > 1
+            ):  # it goes in circles
+                used |= {each.tool for each in run.state.results.values()}
+            others = [other.name for other in run.tools if other.name not in used or other is run.tools.final]
+            yield ValidationFailure(repeat_of(result), others, recurs=True)
     if sum(result.outcome == "error" for result in results) >= 2:
         unused = [other for other in untried(run, findings(run)) if other is not tool]
         sources = [other for other in unused if any(other in suppliers_of(run, name) for name in arguments)]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from sgr_core._text import text_of
 from sgr_core.agents.step import RunView
@@ -40,6 +41,13 @@ def unsupported_numbers(answer: str, known: str) -> Iterator[str]:
         number, places = float(text.replace(",", "")), len(text.partition(".")[2])
         if number > MENTAL and not any(abs(value - number) <= 0.5 * 10**-places for value in values):
             yield text
+
+
+def is_sum_or_difference(number: str, text: str) -> bool:
+    """Tell whether two numbers in the text give this one."""
+    values = {Decimal(each.replace(",", "")) for each in NUMBER.findall(text)}
+    wanted = Decimal(number.replace(",", ""))
+    return any(wanted + value in values or wanted - value in values for value in values)
 
 
 def has_words(text: str, words: str) -> bool:

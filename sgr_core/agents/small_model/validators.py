@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from sgr_core._text import Json
 from sgr_core.agents.small_model.answer_checks import answer_failures, failed_actions
 from sgr_core.agents.small_model.arguments import is_id_or_address, made_up
-from sgr_core.agents.small_model.call_checks import call_failures
+from sgr_core.agents.small_model.call_checks import call_failures, earlier_results, repeat_of
 from sgr_core.agents.small_model.evidence import known_text
 from sgr_core.agents.small_model.failure import ValidationFailure
-from sgr_core.agents.small_model.tool_hints import readers, user_tools
+from sgr_core.agents.small_model.tool_hints import has_failed, readers, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.messages import ToolCall
@@ -27,11 +27,18 @@ def retry_prompt(run: RunView, call: ToolCall) -> str | None:
     )
 
 
-def refusal(run: RunView, call: ToolCall) -> str | None:
-    """Say why this call must not be made even if the run fails for it: it would act on an invented id or address."""
+def refusal(run: RunView, call: ToolCall, was_checked: bool) -> str | None:
+    """Say why this call must not be made even if the run fails for it.
+
+    It would act on an invented id or address, or repeat an action. A model may insist on repeating one that worked,
+    if the call `was_checked` by `retry_prompt`.
+    """
     tool = run.tools.find(call.name)
     if not tool or tool not in user_tools(run) or tool in readers(run):
         return None
+    for result in earlier_results(run, tool, call.arguments):
+        if result.outcome == "ok" and (has_failed(result) or not was_checked):
+            return repeat_of(result)
     faults = made_up(tool, call.arguments, known_text(run))
     return next((fault for name, fault in faults if is_id_or_address(tool, name)), None)
 
