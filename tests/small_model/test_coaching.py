@@ -455,6 +455,22 @@ async def test_a_model_that_goes_in_circles_is_held_to_a_new_tool(ask, model):
     assert allowed(model.requests[3]) == EVERY[1:] and allowed(model.requests[4]) == EVERY[2:]
 
 
+@pytest.mark.parametrize("invented", ["printer_ticket_id", "1"])
+async def test_insisting_on_an_invented_id_of_any_form_does_not_help(desk, made, invented):
+    await desk("Close the printer ticket", *[call("close_ticket", ticket_id=invented)] * 3, say("No."))
+    assert not made
+
+
+async def test_an_id_may_come_from_the_tool_s_description(desk, made):
+    def clear(calendar_id: str) -> str:
+        """Clear a calendar. The user's own is called primary."""
+        made.append(calendar_id)
+        return "cleared"
+
+    await desk("Clear my day", *[call("clear", calendar_id="primary")] * 2, say("Done."), more_tools=[clear])
+    assert made == ["primary"]
+
+
 async def test_words_are_no_reference(desk, made):
     def refund(reference: str) -> str:
         made.append(reference)

@@ -1,4 +1,4 @@
-"""A campsite: pitches, bookings and firewood deliveries. Model-written, and not used for tuning."""
+"""A campsite: pitches, bookings and firewood deliveries. Model-written, and used for tuning."""
 
 from typing import Literal
 

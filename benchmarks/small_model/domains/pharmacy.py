@@ -1,4 +1,4 @@
-"""A pharmacy: medicine stock, patients, refills and reminders. Model-written, and not used for tuning."""
+"""A pharmacy: medicine stock, patients, refills and reminders. Model-written, and used for tuning."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A warehouse: pallets, storage zones and shipments to customers. Model-written, and not used for tuning."""
+"""A warehouse: pallets, storage zones and shipments to customers. Model-written, and used for tuning."""
 
 EFFECTS = []
 PALLETS = {

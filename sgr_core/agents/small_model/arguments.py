@@ -11,7 +11,8 @@ ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
 _WORD = re.compile(r"[^\W\d_]{2,}|\d+")
 _STEM = 4  # letters, so that a word is found in its other forms
 _SMALL_NUMBERS = " ".join(map(str, range(1, 13)))  # people write these in words
-# By a parameter's `format`, or the last word of its name.
+# These two go by a parameter's `format`, or the last word of its name.
+_ID_KINDS = ("id", "uuid", "ref", "reference")
 _FORMATS = {"email": re.compile(r"\S+@\S+"), "phone": re.compile(r"[\d\s()+.-]{3,}")}
 
 
@@ -32,12 +33,27 @@ def unknown_numeric_ids(arguments: Json, known: str) -> Iterator[str]:
     """Yield the arguments such as `order_id` or `room_number` whose number is nowhere in `known`."""
     for name, value in arguments.items():
         is_named_as_id = name == "id" or name.endswith(("_id", "_number"))
-        if is_named_as_id and str(value).isdecimal() and not re.search(rf"(?<!\d){value}(?!\d)", known):
+        if is_named_as_id and str(value).isdecimal() and not _has_number(known, value):
             yield name
 
 
+def unknown_ids(tool: BuiltTool, arguments: Json, known: str) -> Iterator[str]:
+    """Yield the required ids, of any form, that are neither in `known` nor in the tool's descriptions."""
+    for name in tool.schema["required"]:
+        value, field = arguments.get(name), tool.schema["properties"].get(name, {})
+        if _kind(tool, name) not in _ID_KINDS or type(value) not in (str, int) or "enum" in field:
+            continue
+        text, sources = str(value), f"{known} {tool.description} {field.get('description', '')}"
+        if not (_has_number(sources, text) if text.isdecimal() else _compact(text) in _compact(sources)):
+            yield name
+
+
+def _has_number(text: str, number: object) -> bool:
+    return bool(re.search(rf"(?<!\d){number}(?!\d)", text))
+
+
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
-    return _kind(tool, name) in ("id", "uuid", "ref", "reference", *_FORMATS)
+    return _kind(tool, name) in (*_ID_KINDS, "number", *_FORMATS)
 
 
 def unlike_ids(tool: BuiltTool, arguments: Json, known: str, results: str) -> Iterator[str]:

@@ -21,12 +21,12 @@ def known_text(run: RunView) -> str:
 
 
 def said_text(run: RunView) -> str:
-    """The conversation, the prompts and the context, without the tools' results."""
+    """The conversation, the prompts, the context and the remembered facts, without the tools' results."""
     started = run.state.started
     said = [text_of(message.get("content")) for message in (*started.history, *started.messages)]
     setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
     context = json.dumps(started.context, ensure_ascii=False, default=str)
-    return "\n".join([*said, *map(str, setting), context])
+    return "\n".join([*said, *map(str, setting), context, run.state.instructions, *(run.state.facts or ())])
 
 
 def results_text(run: RunView) -> str:

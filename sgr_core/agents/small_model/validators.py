@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from sgr_core._text import Json
 from sgr_core.agents.small_model.answer_checks import answer_failures, failed_actions
-from sgr_core.agents.small_model.arguments import is_id_or_address, made_up
+from sgr_core.agents.small_model.arguments import is_id_or_address, made_up, unknown_ids
 from sgr_core.agents.small_model.call_checks import call_failures, earlier_results, repeat_of
 from sgr_core.agents.small_model.evidence import known_text
-from sgr_core.agents.small_model.failure import ValidationFailure
+from sgr_core.agents.small_model.failure import ValidationFailure, tools_without
 from sgr_core.agents.small_model.tool_hints import has_failed, readers, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
@@ -39,7 +39,11 @@ def refusal(run: RunView, call: ToolCall, was_checked: bool) -> str | None:
     for result in earlier_results(run, tool, call.arguments):
         if result.outcome == "ok" and (has_failed(result) or not was_checked):
             return repeat_of(result)
-    faults = made_up(tool, call.arguments, known_text(run))
+    known = known_text(run)
+    for name in unknown_ids(tool, call.arguments, known):
+        if tools_without(run, name):  # else there is no way to look it up
+            return f"you made up {call.arguments[name]}. Find the {name}, or say that you cannot."
+    faults = made_up(tool, call.arguments, known)
     return next((fault for name, fault in faults if is_id_or_address(tool, name)), None)
 
 
