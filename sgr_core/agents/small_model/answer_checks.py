@@ -8,6 +8,7 @@ from sgr_core._text import one_line
 from sgr_core.agents.small_model.arguments import ID, is_id_or_address, shape
 from sgr_core.agents.small_model.evidence import (
     NUMBER,
+    calls_so_far,
     has_words,
     is_sum_or_difference,
     known_text,
@@ -45,7 +46,7 @@ _FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
 def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     known, question, results = known_text(run), question_of(run), results_text(run)
     others = untried(run, findings(run))
-    called = {call.tool for turn in run.state.turns for call in turn.calls}
+    called = {call.tool for call in calls_so_far(run)}
     for name in _unmade_calls(run, answer, called):
         yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
     yield from _left_out_ids(run)
@@ -66,9 +67,8 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         sums = [tool for tool in sums if _takes_any_numbers(tool)]
     if results or (sums and NUMBER.search(question)):
         for number in islice(unsupported_numbers(answer, f"{known}\n{run.state.started.clock[:10]}"), 1):
-            if sums or not is_sum_or_difference(
-                number, results
-            ):  # with no tool for it, it is the model's job
+            # With no tool for arithmetic, that is the model's job.
+            if sums or not is_sum_or_difference(number, results):
                 yield use_one_of(f"{number} is a guess.", sums or others)
     if sums and (word := _owed_sum(run)):
         yield use_one_of(f"that is not the {word} yet.", sums)
@@ -78,7 +78,7 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
                 yield use_one_of(f"{first} {last} is a guess.", others)
         if _GIVING_UP.search(answer) or last_call_found_nothing(run):
             fresh = [tool for tool in others if tool.name not in called]
-            tried = [name for turn in run.state.turns for call in turn.calls for name in call.arguments]
+            tried = [name for call in calls_so_far(run) for name in call.arguments]
             suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
             yield use_one_of("do not give up yet.", likeliest(run, suppliers or fresh or others))
     elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
@@ -86,10 +86,14 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         yield use_one_of("do not give up yet.", likeliest(run, searches))
 
 
+def _tool_by_argument(run: RunView) -> dict[str, str]:
+    """Return each value that was passed in a call, with the last tool that got it."""
+    return {str(value): call.tool for call in calls_so_far(run) for value in call.arguments.values()}
+
+
 def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
     """Notice an id in the question that was given to no tool, though one like it was."""
-    calls = [call for turn in run.state.turns for call in turn.calls]
-    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    used = _tool_by_argument(run)
     tool_by_shape = {shape(value): name for value, name in used.items()}
     for value in re.findall(rf"\b{ID}\b", question_of(run)):
         if not (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
@@ -106,8 +110,7 @@ def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
 def _left_out_names(run: RunView) -> Iterator[ValidationFailure]:
     """Notice a full name in the question that nothing was found about, though another one was looked up."""
     question = question_of(run)
-    calls = [call for turn in run.state.turns for call in turn.calls]
-    used = {str(value): call.tool for call in calls for value in call.arguments.values()}
+    used = _tool_by_argument(run)
     for looked_up in filter(_FULL_NAME.fullmatch, used):
         tool = run.tools.find(used[looked_up])
         if tool and tool in readers(run) and looked_up in question:
@@ -173,7 +176,6 @@ def _asks_for(question: str, label: str, value: str) -> bool:
 
 def _takers(run: RunView, tools: list[BuiltTool], label: str, value: str) -> list[BuiltTool]:
     """The tools that are named like the label or have such a parameter, unless the id was followed already."""
-    calls = (call for turn in run.state.turns for call in turn.calls)
-    if any(value in map(str, call.arguments.values()) for call in calls):
+    if value in _tool_by_argument(run):
         return []
     return [t for t in tools if stems(label).keys() & stems(" ".join([t.name, *t.schema["properties"]]))]

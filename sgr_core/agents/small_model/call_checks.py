@@ -14,6 +14,7 @@ from sgr_core.agents.small_model.arguments import (
 )
 from sgr_core.agents.small_model.evidence import (
     MENTAL,
+    calls_so_far,
     has_words,
     known_text,
     results_text,
@@ -67,10 +68,10 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
     if not may_be_translated and (names := list(unasked_options(tool, arguments, known, said_text(run)))):
         listed = " or ".join(names)
         may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
-        told = (
-            f"is {listed} asked for? If not, make" if may_be_in_words else f"nobody asked for {listed}. Make"
-        )
-        yield ValidationFailure(f"{told} the call without.", [tool.name])
+        if may_be_in_words:
+            yield _ask_about_option(tool, listed)
+        else:
+            yield ValidationFailure(f"nobody asked for {listed}. Make the call without.", [tool.name])
     if tool in readers(run):
         for name, value in arguments.items():
             if isinstance(value, str) and not has_words(known, value):
@@ -82,8 +83,8 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
 
 def earlier_results(run: RunView, tool: BuiltTool, arguments: Json) -> list[ToolFinished]:
     """Return the results that this very call has had."""
-    calls = [call for turn in run.state.turns for call in turn.calls]
-    return [run.state.results[c.id] for c in calls if (c.tool, c.arguments) == (tool.name, arguments)]
+    same = [call for call in calls_so_far(run) if (call.tool, call.arguments) == (tool.name, arguments)]
+    return [run.state.results[call.id] for call in same]
 
 
 def repeat_of(result: ToolFinished) -> str:
@@ -96,9 +97,8 @@ def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
     for result in results:
         if result.outcome == "ok":
             used = {tool.name}
-            if (
-                sum(str(turn.problem).startswith(_REPEAT) for turn in run.state.turns) > 1
-            ):  # it goes in circles
+            goes_in_circles = sum(str(turn.problem).startswith(_REPEAT) for turn in run.state.turns) > 1
+            if goes_in_circles:
                 used |= {each.tool for each in run.state.results.values()}
             others = [other.name for other in run.tools if other.name not in used or other is run.tools.final]
             yield ValidationFailure(repeat_of(result), others, recurs=True)
@@ -131,14 +131,17 @@ def _reused_search_terms(run: RunView, tool: BuiltTool, arguments: Json) -> Iter
     required = [str(arguments[name]) for name in tool.schema["required"] if name in arguments]
     terms = [
         term
-        for turn in run.state.turns
-        for call in turn.calls
+        for call in calls_so_far(run)
         for term in call.arguments.values()
         if any(value != term and has_words(run.state.results[call.id].content, value) for value in required)
     ]
     for name, value in arguments.items():
         if name not in tool.schema["required"] and isinstance(value, str) and value and value in terms:
-            yield ValidationFailure(f"is {name} asked for? If not, make the call without.", [tool.name])
+            yield _ask_about_option(tool, name)
+
+
+def _ask_about_option(tool: BuiltTool, option: str) -> ValidationFailure:
+    return ValidationFailure(f"is {option} asked for? If not, make the call without.", [tool.name])
 
 
 def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from sgr_core._text import text_of
 from sgr_core.agents.step import RunView
+from sgr_core.events import Call
 
 MENTAL = 12  # a model may count this far by itself
 NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
@@ -27,6 +28,10 @@ def said_text(run: RunView) -> str:
     setting = [run.config.prompts.system_prompt_str, run.config.prompts.initial_user_request_str]
     context = json.dumps(started.context, ensure_ascii=False, default=str)
     return "\n".join([*said, *map(str, setting), context, run.state.instructions, *(run.state.facts or ())])
+
+
+def calls_so_far(run: RunView) -> list[Call]:
+    return [call for turn in run.state.turns for call in turn.calls]
 
 
 def results_text(run: RunView) -> str:
