@@ -92,7 +92,9 @@ def press(page, name):
 
 def write(page, text):
     """With the keyboard alone, wherever the cursor is."""
-    page.wait_for_load_state()  # a new page has the focus before its script makes Enter send
+    # On a new page, the script that makes Enter send and the browser's autofocus come in either order.
+    page.wait_for_load_state()
+    expect(page.locator("textarea:focus")).to_be_visible()
     page.keyboard.type(text)
     page.keyboard.press("Enter")
 
