@@ -1,7 +1,6 @@
 """Converting a SmolLM2 or SmolLM3 repo's safetensors to the GGUF file that llama.cpp reads."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +16,11 @@ from safetensors import safe_open
 
 from sgr_core._text import Json
 from sgr_core.errors import SgrError
+from sgr_core.llm.local.llama_process import usable_cores
 
 Quantization = gguf.GGMLQuantizationType
 FORMATS = {"q8_0": Quantization.Q8_0, "q4_0": Quantization.Q4_0}
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(usable_cores(), 4)
 # SmolLM3 would think for minutes on a CPU. `/think` in a system prompt still turns that on.
 _NO_THINKING = "{%- set enable_thinking = false -%}"
 # With this line of its template, a prompt that is kept on disk would have to be read again each day.

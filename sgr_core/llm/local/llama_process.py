@@ -35,7 +35,11 @@ def _threads() -> int:
     """llama.cpp's threads wait for each other at every layer, so one too many costs far more than one too few."""
     if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
         return int(chosen)
-    return min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)
+    return min(usable_cores(), 8)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def main() -> None:
