@@ -1,5 +1,7 @@
 """What `execution.small_model` makes of an answer that the tools' results do not bear out."""
 
+from typing import Literal
+
 import pytest
 
 from sgr_core import AgentDefinition
@@ -146,3 +148,79 @@ async def test_with_no_calculator_the_model_may_subtract(objections, answer, is_
 
     told = await objections([get_calories, get_menu], "Насколько?", call("get_calories"), answer=answer)
     assert told == ["75 is a guess. Use get_menu."] * is_guess
+
+
+@pytest.mark.parametrize(
+    ("question", "left_out"),
+    [("Is the loft or the cellar bigger?", ["loft"]), ("How big is the cellar?", [])],
+)
+async def test_both_choices_in_a_comparison_are_looked_up(objections, question, left_out):
+    def get_room(room: Literal["loft", "cellar", "booth"]) -> str:
+        return "40 square metres"
+
+    told = await objections([get_room], question, call("get_room", room="cellar"))
+    assert told == [f"you know nothing about {name} yet. Use get_room." for name in left_out]
+
+
+@pytest.mark.parametrize(
+    ("question", "name", "left_out"),
+    [
+        ("Which do we have more of, aspirin or insulin?", "aspirin", ["insulin"]),
+        ("Чего больше: Aspirin или Insulin?", "Insulin", ["Aspirin"]),
+        ("Is the aspirin stocked or ordered?", "aspirin", []),
+    ],
+)
+async def test_both_sides_of_an_or_are_looked_up(objections, question, name, left_out):
+    def get_stock(name: str) -> str:
+        return "40 packs, stocked"
+
+    told = await objections([get_stock], question, call("get_stock", name=name))
+    assert told == [f"you know nothing about {name} yet. Use get_stock." for name in left_out]
+
+
+@pytest.mark.parametrize(
+    ("task", "answer", "is_false"),
+    [
+        ("Refund Nina for the dress.", "I refunded Nina.", True),
+        ("Refund Nina for the dress.", "I cannot refund her.", False),
+        ("Nina wants her total.", "Her total is 16, Nina's only bill.", False),
+        ("List Nina's tickets.", "I listed one, for 16.", False),
+    ],
+)
+async def test_a_lookup_is_not_passed_off_as_an_action(objections, model, task, answer, is_false):
+    def list_tickets(customer: str) -> str:
+        return "total: 16"
+
+    told = await objections([list_tickets], task, call("list_tickets", customer="Nina"), answer=answer)
+    assert [text.startswith("you only looked things up") for text in told] == [True] * is_false
+
+
+@pytest.mark.parametrize(
+    ("task", "is_left_undone"),
+    [
+        ("Cancel order 5140 and queue 8 loaves.", True),
+        ("Cancel order 5140, which was due at 8.", False),
+        ("Cancel order 5140, the first in the queue.", False),
+    ],
+)
+async def test_a_second_action_is_not_forgotten(objections, task, is_left_undone):
+    def cancel_order(order_id: int) -> str:
+        return "cancelled"
+
+    def queue_batch(loaves: int) -> str:
+        return "queued"
+
+    told = await objections([cancel_order, queue_batch], task, call("cancel_order", order_id=5140))
+    assert told == ["you have not called queue_batch. Call it, or say that it is not done."] * is_left_undone
+
+
+@pytest.mark.parametrize(("task", "is_sent_back"), [("Order strings.", False), ("Who sells strings?", True)])
+async def test_a_search_is_no_way_to_do_an_action(objections, task, is_sent_back):
+    def search_clients(query: str) -> str:
+        return "Ida"
+
+    def cancel_session(day: str) -> str:
+        return "cancelled"
+
+    told = await objections([search_clients, cancel_session], task, answer="I cannot.")
+    assert told == ["do not give up yet. Use search_clients."] * is_sent_back

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel
@@ -189,7 +190,7 @@ async def test_it_is_let_through(ask, made, slip, insists):
     [("Phone?", "Noor, East", True), ("Phone?", "East", False), ("Phone of Far East?", "Far East", False)],
 )
 async def test_an_argument_that_joins_two_values_goes_back(ask, model, question, depot, is_sent_back):
-    await ask(question, call("get_van", van_id="van"), call("get_depot", depot=depot), say("So."))
+    await ask(f"V7: {question}", call("get_van", van_id="V7"), call("get_depot", depot=depot), say("So."))
     assert (last_message(model) == "Error: the depot is just East.") == is_sent_back
     assert (allowed(model.requests[-1]) == ["get_depot"]) == is_sent_back
 
@@ -634,3 +635,94 @@ async def test_today_is_a_source_for_a_date_and_not_for_a_count(runtime, config,
     await runtime.run("a", "Book it for today")
     assert made == [(0, str(today))]
     assert "seats or day" not in model.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("task", "tools", "question"),
+    [
+        ("Who drives P40?", 2, "Which tool may know, if any?"),
+        ("誰がP40を運転しますか\N{FULLWIDTH QUESTION MARK}", 2, "Which tool may know, if any?"),
+        ("Send P40 back.", 2, "Is one of the tools meant for this?"),
+        ("Who drives P40?", 1, "Is one of the tools meant for this?"),
+    ],
+)
+async def test_a_question_to_several_lookups_is_asked_openly(runtime, config, model, task, tools, question):
+    def list_vans() -> str:
+        return "V7"
+
+    def list_depots() -> str:
+        return "East"
+
+    config.agents["a"] = AgentDefinition(
+        "a", tools=[list_vans, list_depots][:tools], llm={"model": "SmolLM3"}, execution={"small_model": True}
+    )
+    model.script += [say("So.")]
+    await runtime.run("a", task)
+    assert last_message(model).endswith(f"{task}\n\n{question}")
+    assert any(message["content"].endswith(question) for message in model.requests[0]["messages"][:-1])
+
+
+@pytest.mark.parametrize(
+    ("task", "ticket", "is_made"),
+    [("Deliver Ida's coat", 1, False), ("Deliver ticket 1", 1, True), ("Deliver ticket five", 5, True)],
+)
+async def test_a_1_stands_in_for_a_value_that_a_lookup_gives(desk, made, task, ticket, is_made):
+    def find_customer(name: str) -> str:
+        """Find a customer's ticket."""
+        return "ticket: 4822"
+
+    def deliver(ticket: int) -> str:
+        made.append(ticket)
+        return "delivered"
+
+    await desk(task, call("deliver", ticket=ticket), say("So."), more_tools=[find_customer, deliver])
+    assert made == [ticket] * is_made
+
+
+async def test_a_choice_that_looks_like_an_id_is_not_made_up(desk, made):
+    def print_page(paper: Literal["A4", "A5"]) -> str:
+        made.append(paper)
+        return "printed"
+
+    await desk("Print it small", call("print_page", paper="A5"), say("Done."), more_tools=[print_page])
+    assert made == ["A5"]
+
+
+async def test_an_example_in_a_description_is_no_id_to_act_on(desk, made):
+    def cancel(order_id: int) -> str:
+        """Cancel an order, such as 12345."""
+        made.append(order_id)
+        return "cancelled"
+
+    await desk("Cancel my order", *[call("cancel", order_id=12345)] * 3, say("Which?"), more_tools=[cancel])
+    assert not made
+
+
+@pytest.mark.parametrize(("task", "is_made"), [("Run the Miele", False), ("Run washer B", True)])
+async def test_a_choice_that_nobody_gave_is_looked_up(desk, made, task, is_made):
+    def list_washers() -> str:
+        return "B: Girbau, C: Miele"
+
+    def start(washer: Literal["B", "C"]) -> str:
+        made.append(washer)
+        return "started"
+
+    await desk(task, call("start", washer="B"), say("So."), more_tools=[list_washers, start])
+    assert made == ["B"] * is_made
+
+
+async def test_words_are_no_id_to_look_up_either(desk, model, made):
+    def get_ticket(ticket_id: str) -> str:
+        made.append(ticket_id)
+        return "open"
+
+    asking = [call("get_ticket", ticket_id=value) for value in ("printer", "T-11")]
+    script = [asking[0], call("list_tickets"), asking[1], say("It is open.")]
+    await desk("Is the printer fixed?", *script, more_tools=[get_ticket])
+    assert made == ["T-11"] and allowed(model.requests[1]) == ["list_tickets"]
+
+
+async def test_words_for_an_id_go_back_after_a_lookup_too(desk, made):
+    words, right = (call("close_ticket", ticket_id=value) for value in ("scanner", "T-11"))
+    await desk("Close the scanner ticket", words, call("list_tickets"), words, right, say("Done."))
+    assert made == ["T-11"]

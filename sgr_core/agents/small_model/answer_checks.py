@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sgr_core._text import one_line
-from sgr_core.agents.small_model.arguments import ID, is_id_or_address, shape
 from sgr_core.agents.small_model.evidence import (
+    FULL_NAME,
     NUMBER,
     calls_so_far,
     has_words,
@@ -14,12 +14,15 @@ from sgr_core.agents.small_model.evidence import (
     known_text,
     results_text,
     unsupported_numbers,
+    values_passed,
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, calculates, suppliers_of, use_one_of
+from sgr_core.agents.small_model.ids import ID, is_id_or_address
 from sgr_core.agents.small_model.tool_hints import (
     findings,
     has_failed,
     is_in_latin_script,
+    is_question,
     last_call_found_nothing,
     likeliest,
     question_of,
@@ -29,7 +32,6 @@ from sgr_core.agents.small_model.tool_hints import (
     user_tools,
 )
 from sgr_core.agents.step import RunView
-from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.tools.toolbox import BuiltTool
 
 SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
@@ -40,17 +42,12 @@ _GIVING_UP = re.compile(
     re.IGNORECASE,
 )
 _SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
-_FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
 
 
 def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     known, question, results = known_text(run), question_of(run), results_text(run)
     others = untried(run, findings(run))
     called = {call.tool for call in calls_so_far(run)}
-    for name in _unmade_calls(run, answer, called):
-        yield ValidationFailure(f"you have not called {name}. Call it, or say that it is not done.", [])
-    yield from _left_out_ids(run)
-    yield from _left_out_names(run)
     if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
         for value in re.findall(rf"\b(?=[\w-]*\d\d){ID}\b", question)[:1]:
             yield use_one_of(f"you know nothing about {value} yet.", lookups)
@@ -73,7 +70,7 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     if sums and (word := _owed_sum(run)):
         yield use_one_of(f"that is not the {word} yet.", sums)
     if results:
-        for first, last in _FULL_NAME.findall(answer)[:1]:
+        for first, last in FULL_NAME.findall(answer)[:1]:
             if not (has_words(known, first) or has_words(known, last)):
                 yield use_one_of(f"{first} {last} is a guess.", others)
         if _GIVING_UP.search(answer) or last_call_found_nothing(run):
@@ -82,42 +79,10 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
             suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
             yield use_one_of("do not give up yet.", likeliest(run, suppliers or fresh or others))
     elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
-        # Before any call, it may be true that no tool fits. But a search fits any question.
-        yield use_one_of("do not give up yet.", likeliest(run, searches))
-
-
-def _tool_by_argument(run: RunView) -> dict[str, str]:
-    """Return each value that was passed in a call, with the last tool that got it."""
-    return {str(value): call.tool for call in calls_so_far(run) for value in call.arguments.values()}
-
-
-def _left_out_ids(run: RunView) -> Iterator[ValidationFailure]:
-    """Notice an id in the question that was given to no tool, though one like it was."""
-    used = _tool_by_argument(run)
-    tool_by_shape = {shape(value): name for value, name in used.items()}
-    for value in re.findall(rf"\b{ID}\b", question_of(run)):
-        if not (tool := run.tools.find(tool_by_shape.get(shape(value), ""))):
-            continue
-        its_results = [result.content for result in run.state.results.values() if result.tool == tool.name]
-        if has_words(" ".join([*used, *its_results]), value):
-            continue
-        if tool in readers(run):
-            yield use_one_of(f"you know nothing about {value} yet.", [tool])
-        else:
-            yield ValidationFailure(f"nothing was done with {value}. Do it if it was asked for.", [])
-
-
-def _left_out_names(run: RunView) -> Iterator[ValidationFailure]:
-    """Notice a full name in the question that nothing was found about, though another one was looked up."""
-    question = question_of(run)
-    used = _tool_by_argument(run)
-    for looked_up in filter(_FULL_NAME.fullmatch, used):
-        tool = run.tools.find(used[looked_up])
-        if tool and tool in readers(run) and looked_up in question:
-            rest = question.replace(looked_up, "").partition(" ")[2]  # any first word has a capital
-            for name in map(" ".join, _FULL_NAME.findall(rest)):
-                if not has_words(" ".join([*used, results_text(run)]), name):
-                    yield use_one_of(f"you know nothing about {name} yet.", [tool])
+        # Before any call, it may be true that no tool fits. But a search fits any task that is not an action.
+        may_be_an_action = not is_question(run) and readers(run) != user_tools(run)
+        if not may_be_an_action:
+            yield use_one_of("do not give up yet.", likeliest(run, searches))
 
 
 def failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure]:
@@ -130,20 +95,6 @@ def failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure
         if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
             error = one_line(latest[tool.name].content)
             yield ValidationFailure(f"{tool.name} failed: {error}\nSay so in your answer.", [final.name])
-
-
-def _unmade_calls(run: RunView, answer: str, called: set[str]) -> Iterator[str]:
-    """Yield the tools that were never called, though the answer names them or the model set out to act with them."""
-    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in run.state.turns if turn.problem}
-    for tool in run.tools:
-        if tool.name in called or tool is run.tools.final:
-            continue
-        is_announced = (
-            "_" in tool.name and has_words(answer, tool.name) and not has_words(known_text(run), tool.name)
-        )
-        is_left_undone = tool.name in sent_back and tool not in readers(run) and bool(called)
-        if is_announced or is_left_undone:
-            yield tool.name
 
 
 def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:
@@ -176,6 +127,6 @@ def _asks_for(question: str, label: str, value: str) -> bool:
 
 def _takers(run: RunView, tools: list[BuiltTool], label: str, value: str) -> list[BuiltTool]:
     """The tools that are named like the label or have such a parameter, unless the id was followed already."""
-    if value in _tool_by_argument(run):
+    if value in values_passed(run):
         return []
     return [t for t in tools if stems(label).keys() & stems(" ".join([t.name, *t.schema["properties"]]))]

@@ -4,14 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sgr_core._text import Json, one_line
-from sgr_core.agents.small_model.arguments import (
-    invented_numbers,
-    is_id_or_address,
-    made_up,
-    unasked_options,
-    unknown_numeric_ids,
-    unlike_ids,
-)
+from sgr_core.agents.small_model.arguments import invented_numbers, unasked_options
 from sgr_core.agents.small_model.evidence import (
     MENTAL,
     calls_so_far,
@@ -26,8 +19,10 @@ from sgr_core.agents.small_model.failure import (
     calculates,
     suppliers_of,
     tools_without,
+    unused_lookups_for,
     use_one_of,
 )
+from sgr_core.agents.small_model.ids import doubtful_ids, invented_ids, is_id_or_address
 from sgr_core.agents.small_model.tool_hints import (
     findings,
     is_in_latin_script,
@@ -46,39 +41,13 @@ _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
 def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
-    yield from _repeats(run, tool, arguments)
-    known = known_text(run)
-    for name, fault in made_up(tool, arguments, known):
-        if tool in readers(run):
-            yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
-        else:
-            yield _look_up(run, name, fault)._replace(recurs=True)
-    if tool not in readers(run):
-        yield from _guessed_ids(run, tool, arguments)
-        yield from _reused_search_terms(run, tool, arguments)
-    if calculates(tool) and results_text(run):
-        sources = likeliest(run, [reader for reader in readers(run) if not calculates(reader)])
-        for value in arguments.values():
-            if isinstance(value, int) and value not in _ROUND_NUMBERS:
-                for number in unsupported_numbers(str(value), known):
-                    yield use_one_of(f"{number} is a guess.", sources)
-    elif names := invented_numbers(tool, arguments, known):
-        yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
-    may_be_translated = tool in readers(run) and not is_in_latin_script(question_of(run))
-    if not may_be_translated and (names := list(unasked_options(tool, arguments, known, said_text(run)))):
-        listed = " or ".join(names)
-        may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
-        if may_be_in_words:
-            yield _ask_about_option(tool, listed)
-        else:
-            yield ValidationFailure(f"nobody asked for {listed}. Make the call without.", [tool.name])
+    """Yield the slips in a call, the gravest first. One that may act is checked more strictly."""
     if tool in readers(run):
-        for name, value in arguments.items():
-            if isinstance(value, str) and not has_words(known, value):
-                inside = [given for given in _values_named(run, name) if has_words(value, given)]
-                yield from (
-                    ValidationFailure(f"the {name} is just {given}.", [tool.name]) for given in inside[:1]
-                )
+        checks = [_repeats, _unknown_ids, _numbers, _unfounded_choices, _options, _padded_values]
+    else:
+        checks = [_repeats, _guessed_ids, _reused_search_terms, _numbers, _unfounded_choices, _options]
+    for check in checks:
+        yield from check(run, tool, arguments)
 
 
 def earlier_results(run: RunView, tool: BuiltTool, arguments: Json) -> list[ToolFinished]:
@@ -111,19 +80,67 @@ def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             yield ValidationFailure("that call has failed twice. Do not repeat it.", [], recurs=True)
 
 
+def _unknown_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    for _, fault in invented_ids(run, tool, arguments):
+        yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
+    for name in doubtful_ids(run, tool, arguments):
+        if is_id_or_address(tool, name) and (lookups := unused_lookups_for(run, name)):
+            yield use_one_of(f"{arguments[name]} is no {name}.", lookups)
+
+
 def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Notice a value that stands for something to act on, and that should have been looked up."""
-    known, results = known_text(run), results_text(run)
-    for name in unknown_numeric_ids(arguments, known):
-        if tools_without(run, name):
-            yield _look_up(run, name, f"you made up {arguments[name]}.")
-    for name in unlike_ids(tool, arguments, known, results):
+    for name, fault in invented_ids(run, tool, arguments):
+        yield _look_up(run, name, fault)._replace(recurs=True)
+    for name in doubtful_ids(run, tool, arguments):
         failure = _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
         is_id = is_id_or_address(tool, name) and tools_without(run, name)
-        if suppliers_of(run, name) and _CODE.fullmatch(arguments[name]):
+        if is_id or (suppliers_of(run, name) and _CODE.fullmatch(str(arguments[name]))):
             yield failure._replace(recurs=True)
-        elif is_id or (suppliers_of(run, name) and not results):
+        elif suppliers_of(run, name) and not results_text(run):
             yield failure
+
+
+def _numbers(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    known = known_text(run)
+    if calculates(tool) and results_text(run):
+        sources = likeliest(run, [reader for reader in readers(run) if not calculates(reader)])
+        for value in arguments.values():
+            if isinstance(value, int) and value not in _ROUND_NUMBERS:
+                for number in unsupported_numbers(str(value), known):
+                    yield use_one_of(f"{number} is a guess.", sources)
+    elif names := invented_numbers(tool, arguments, known):
+        yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
+
+
+def _unfounded_choices(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice what a model writes when it has no value, a 1 or any of the choices, if a lookup could give the value."""
+    for name in tool.schema["required"]:
+        value = str(arguments.get(name))
+        is_choice = value == "1" or "enum" in tool.schema["properties"].get(name, {})
+        if is_choice and not has_words(known_text(run), value) and (lookups := unused_lookups_for(run, name)):
+            yield use_one_of(f"nobody gave the {name}.", lookups)
+
+
+def _options(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    if tool in readers(run) and not is_in_latin_script(question_of(run)):  # they may be translated
+        return
+    if names := list(unasked_options(tool, arguments, known_text(run), said_text(run))):
+        listed = " or ".join(names)
+        may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
+        if may_be_in_words:
+            yield _ask_about_option(tool, listed)
+        else:
+            yield ValidationFailure(f"nobody asked for {listed}. Make the call without.", [tool.name])
+
+
+def _padded_values(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice a value that a result gave, with more words around it."""
+    for name, value in arguments.items():
+        if not isinstance(value, str) or has_words(known_text(run), value):
+            continue
+        if inside := [given for given in _values_named(run, name) if has_words(value, given)]:
+            yield ValidationFailure(f"the {name} is just {inside[0]}.", [tool.name])
 
 
 def _reused_search_terms(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -149,11 +166,12 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
 
     If one of those may act, the model is left to choose, since it is held only to tools that read.
     """
-    sources = suppliers_of(run, parameter) or tools_without(run, parameter)
+    candidates = tools_without(run, parameter)
+    lookups = [tool for tool in candidates if tool in untried(run, findings(run))]
+    sources = suppliers_of(run, parameter) or lookups or candidates
     if not all(tool in readers(run) for tool in sources):
         return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
-    unused = [tool for tool in sources if tool in untried(run, findings(run))]
-    return use_one_of(fault, likeliest(run, unused or sources))
+    return use_one_of(fault, likeliest(run, [tool for tool in sources if tool in lookups] or sources))
 
 
 def _values_named(run: RunView, name: str) -> list[str]:

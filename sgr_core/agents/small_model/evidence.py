@@ -11,6 +11,7 @@ from sgr_core.events import Call
 
 MENTAL = 12  # a model may count this far by itself
 NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
+FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
 
 
 def known_text(run: RunView) -> str:
@@ -32,6 +33,10 @@ def said_text(run: RunView) -> str:
 
 def calls_so_far(run: RunView) -> list[Call]:
     return [call for turn in run.state.turns for call in turn.calls]
+
+
+def values_passed(run: RunView) -> list[str]:
+    return [str(value) for call in calls_so_far(run) for value in call.arguments.values()]
 
 
 def results_text(run: RunView) -> str:

@@ -5,6 +5,11 @@ from typing import NamedTuple
 from sgr_core._text import Json
 from sgr_core.agents.small_model.tool_hints import ToolHint
 
+# A model is asked one of these after its task. The strict one would make it decline a question whose answer is in a
+# tool's result and not in its description, and the open one would make it act with a tool that only nearly fits.
+STRICT_QUESTION = "Is one of the tools meant for this?"
+OPEN_QUESTION = "Which tool may know, if any?"
+
 
 class Step(NamedTuple):
     reasoning: str
@@ -18,6 +23,7 @@ class Example(NamedTuple):
     tools: list[str]  # empty if they are those of the example before
     question: str
     steps: list[Step]
+    first_question: str = ""  # follows the task
 
 
 def _answer(reasoning: str, answer: str) -> Step:
@@ -86,11 +92,6 @@ PLAIN = [
 # That one's answer has no words, since the model would copy their language.
 DECIDING = [
     Example(
-        ["book_price(title: string): Look up the price of a book."],
-        "Who wrote the book Dracula?",
-        [_answer("No, book_price is for prices, not authors.", "Bram Stoker")],
-    ),
-    Example(
         [
             "find_author(name: string): An author's city and email.",
             "invite(email: string, seats?: integer, note?: string): Send an invitation.",
@@ -106,39 +107,61 @@ DECIDING = [
             Step("I still need to invite him.", "invite", {"email": "tom@vale.org", "seats": 2}, "sent"),
             _answer("He is invited.", "I invited Tom Vale."),
         ],
+        STRICT_QUESTION,
     ),
     Example(
-        ["find_film(film_id: string): A film's year and minutes."],
-        "Какой фильм длиннее, F12 или F40?",
+        ["book_price(title: string): Look up the price of a book."],
+        "Who wrote the book Dracula?",
+        [_answer("No, book_price is for prices, not authors.", "Bram Stoker")],
+        STRICT_QUESTION,
+    ),
+    Example(
+        [
+            "rate_film(title: string, stars: integer): Rate a film.",
+            "get_film(title: string): Get a film's record.",
+        ],
+        "Какой фильм длиннее, Jaws или Heat?",
         [
             Step(
-                "Yes, find_film gives the facts, and I compare them.",
-                "find_film",
-                {"film_id": "F12"},
-                "year: 1998, minutes: 95",
+                "get_film may know. I need Jaws and Heat.",
+                "get_film",
+                {"title": "Jaws"},
+                "year: 1975, minutes: 124",
             ),
-            Step("I still need F40.", "find_film", {"film_id": "F40"}, "year: 1971, minutes: 130"),
-            _answer("130 is more than 95.", "F40"),
+            Step("I still need Heat.", "get_film", {"title": "Heat"}, "year: 1995, minutes: 170"),
+            _answer("170 is more than 124.", "Heat"),
         ],
+        OPEN_QUESTION,
+    ),
+    Example(
+        ["list_plays(): List our plays."],
+        "What comedies do we have?",
+        [
+            Step("list_plays may know.", "list_plays", {}, "Art: comedy, Lear: tragedy, Loot: comedy"),
+            _answer("Two are comedies.", "Art and Loot"),
+        ],
+        OPEN_QUESTION,
     ),
     Example(
         ["find_library(city: string): Find libraries in a city."],
         "Find a cinema in Leeds.",
         [_answer("No, find_library is for libraries, not cinemas.", "I cannot look up cinemas.")],
+        STRICT_QUESTION,
     ),
     Example(
-        ["find_book(book_id: string): A book's details.", "divide(a: number, b: number): Divide a by b."],
-        "How many days does book B31 take at 16 pages a day?",
+        ["list_books(): List our books.", "divide(a: number, b: number): Divide a by b."],
+        "How many days does Tides take at 16 pages a day?",
         [
             Step(
-                "Yes, find_book is for books.",
-                "find_book",
-                {"book_id": "B31"},
-                "title: Tides, pages: 368",
+                "list_books may show the pages.",
+                "list_books",
+                {},
+                "Salt: 90 pages, Tides: 368 pages",
                 ToolHint("days", "divide"),
             ),
             Step("I still need the days.", "divide", {"a": 368, "b": 16}, "23"),
             _answer("It takes 23 days.", "23 days"),
         ],
+        OPEN_QUESTION,
     ),
 ]

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from sgr_core.agents.small_model.tool_hints import stems, user_tools
+from sgr_core.agents.small_model.evidence import calls_so_far
+from sgr_core.agents.small_model.tool_hints import readers, stems, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -27,6 +28,18 @@ def suppliers_of(run: RunView, parameter: str) -> list[BuiltTool]:
     """Return the tools that do not take a parameter, and whose descriptions name it."""
     wanted = stems(parameter).keys()
     return [tool for tool in tools_without(run, parameter) if wanted & stems(tool.description).keys()]
+
+
+def unused_lookups_for(run: RunView, parameter: str) -> list[BuiltTool]:
+    """Return the lookups that have not been called, and whose names or descriptions name a parameter."""
+    called, wanted = {call.tool for call in calls_so_far(run)}, stems(parameter).keys()
+    return [
+        tool
+        for tool in tools_without(run, parameter)
+        if tool in readers(run)
+        and tool.name not in called
+        and wanted & stems(f"{tool.name} {tool.description}").keys()
+    ]
 
 
 def calculates(tool: BuiltTool) -> bool:

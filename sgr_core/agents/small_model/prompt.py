@@ -6,8 +6,15 @@ from itertools import pairwise
 
 from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
-from sgr_core.agents.small_model.examples import DECIDING, PLAIN, Step
-from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, question_of, user_tools
+from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
+from sgr_core.agents.small_model.tool_hints import (
+    ToolHint,
+    is_question,
+    next_hint,
+    question_of,
+    readers,
+    user_tools,
+)
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig
@@ -20,7 +27,6 @@ from sgr_core.tools.toolbox import Toolbox
 SEPARATORS = (",", ":")  # a model that copies JSON without spaces writes fewer tokens
 REPLY_TOKENS = 1000  # ends a string that runs on
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
-FIRST_QUESTION = "Is one of the tools meant for this?"  # asked after each task
 
 
 def is_on(run: RunView) -> bool:
@@ -42,8 +48,7 @@ def examples(run: RunView) -> list[Message]:
     texts = []
     for example in DECIDING if _decides_first(run) else PLAIN:
         tools = ["\n- ".join(["Tools:", *example.tools])] if example.tools else []
-        asked = [FIRST_QUESTION] if _decides_first(run) else []
-        texts.append("\n\n".join([*tools, example.question, *asked]))
+        texts.append("\n\n".join([*tools, example.question, example.first_question]).rstrip())
         for step in example.steps:
             texts.append(_step_text(step))
             if step.result:
@@ -53,9 +58,9 @@ def examples(run: RunView) -> list[Message]:
 
 
 def opening(run: RunView, messages: list[Message]) -> list[Message]:
-    """Make the task look like the examples: it comes after its tools, and before any `FIRST_QUESTION`."""
+    """Make the task look like the examples: it comes after its tools, and before any first question."""
     messages = _join_tools(run, messages)
-    return with_note(messages, FIRST_QUESTION) if _decides_first(run) else messages
+    return with_note(messages, _first_question(run)) if _decides_first(run) else messages
 
 
 def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
@@ -69,6 +74,11 @@ def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
 def _decides_first(run: RunView) -> bool:
     """Tell whether to ask if a tool fits. That was measured to help SmolLM3, while SmolLM2 nearly always says no."""
     return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))
+
+
+def _first_question(run: RunView) -> str:
+    """Ask openly if the task is a question and there are several lookups, of which one may well have the answer."""
+    return OPEN_QUESTION if is_question(run) and len(readers(run)) > 1 else STRICT_QUESTION
 
 
 def _tools_text(run: RunView) -> str:

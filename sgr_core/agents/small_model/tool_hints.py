@@ -19,6 +19,7 @@ _FILLER = re.compile(
     "about|please|given|info|information|detail|number|code|tool"
 )
 _MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
+_QUESTION_MARKS = "?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}"
 _EMPTY = ("[]", "{}")
 # How the name or description of a tool that only reads begins, and the names that overrule it.
 _READING = re.compile(
@@ -47,6 +48,10 @@ class ToolHint(NamedTuple):
 
 def question_of(run: RunView) -> str:
     return text_of(run.state.started.messages[-1].get("content"))
+
+
+def is_question(run: RunView) -> bool:
+    return any(mark in question_of(run) for mark in _QUESTION_MARKS)
 
 
 def is_in_latin_script(text: str) -> bool:

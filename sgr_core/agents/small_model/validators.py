@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from sgr_core._text import Json
 from sgr_core.agents.small_model.answer_checks import answer_failures, failed_actions
-from sgr_core.agents.small_model.arguments import is_id_or_address, made_up, unknown_ids
 from sgr_core.agents.small_model.call_checks import call_failures, earlier_results, repeat_of
-from sgr_core.agents.small_model.evidence import known_text
-from sgr_core.agents.small_model.failure import ValidationFailure, tools_without
+from sgr_core.agents.small_model.failure import ValidationFailure
+from sgr_core.agents.small_model.ids import invented_ids, is_id_or_address
+from sgr_core.agents.small_model.omissions import omissions
 from sgr_core.agents.small_model.tool_hints import has_failed, readers, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
@@ -39,12 +39,10 @@ def refusal(run: RunView, call: ToolCall, was_checked: bool) -> str | None:
     for result in earlier_results(run, tool, call.arguments):
         if result.outcome == "ok" and (has_failed(result) or not was_checked):
             return repeat_of(result)
-    known = known_text(run)
-    for name in unknown_ids(tool, call.arguments, known):
-        if tools_without(run, name):  # else there is no way to look it up
-            return f"you made up {call.arguments[name]}. Find the {name}, or say that you cannot."
-    faults = made_up(tool, call.arguments, known)
-    return next((fault for name, fault in faults if is_id_or_address(tool, name)), None)
+    for name, fault in invented_ids(run, tool, call.arguments):
+        if is_id_or_address(tool, name):
+            return f"{fault} Find the {name}, or say that you cannot."
+    return None
 
 
 def last_failure(run: RunView) -> ValidationFailure | None:
@@ -63,5 +61,6 @@ def _failures(run: RunView, name: str, arguments: Json) -> Iterator[ValidationFa
     if tool and tool is not run.tools.final:
         yield from call_failures(run, tool, arguments)
     elif tool and isinstance(answer := arguments.get("answer"), str):
+        yield from omissions(run, answer)
         yield from answer_failures(run, answer)
         yield from failed_actions(run, tool)
