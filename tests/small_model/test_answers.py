@@ -168,6 +168,7 @@ async def test_both_choices_in_a_comparison_are_looked_up(objections, question, 
         ("Which do we have more of, aspirin or insulin?", "aspirin", ["insulin"]),
         ("Чего больше: Aspirin или Insulin?", "Insulin", ["Aspirin"]),
         ("Is the aspirin stocked or ordered?", "aspirin", []),
+        ("Do we have aspirin or not?", "aspirin", []),
     ],
 )
 async def test_both_sides_of_an_or_are_looked_up(objections, question, name, left_out):
@@ -184,6 +185,7 @@ async def test_both_sides_of_an_or_are_looked_up(objections, question, name, lef
         ("Refund Nina for the dress.", "I refunded Nina.", True),
         ("Refund Nina for the dress.", "I cannot refund her.", False),
         ("Nina wants her total.", "Her total is 16, Nina's only bill.", False),
+        ("Check Nina's bill.", "I checked: her total is low.", False),
         ("List Nina's tickets.", "I listed one, for 16.", False),
     ],
 )
@@ -199,6 +201,7 @@ async def test_a_lookup_is_not_passed_off_as_an_action(objections, model, task, 
     ("task", "is_left_undone"),
     [
         ("Cancel order 5140 and queue 8 loaves.", True),
+        ("Cancel order 5140 and do not queue 8 more.", False),
         ("Cancel order 5140, which was due at 8.", False),
         ("Cancel order 5140, the first in the queue.", False),
     ],

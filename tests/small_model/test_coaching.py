@@ -468,7 +468,7 @@ async def test_an_id_may_come_from_the_tool_s_description(desk, made):
         made.append(calendar_id)
         return "cleared"
 
-    await desk("Clear my day", *[call("clear", calendar_id="primary")] * 2, say("Done."), more_tools=[clear])
+    await desk("Clear my day", call("clear", calendar_id="primary"), say("Done."), more_tools=[clear])
     assert made == ["primary"]
 
 
@@ -726,3 +726,35 @@ async def test_words_for_an_id_go_back_after_a_lookup_too(desk, made):
     words, right = (call("close_ticket", ticket_id=value) for value in ("scanner", "T-11"))
     await desk("Close the scanner ticket", words, call("list_tickets"), words, right, say("Done."))
     assert made == ["T-11"]
+
+
+@pytest.mark.parametrize(
+    ("task", "value", "is_made"),
+    [
+        ("Close my ticket", "*", False),
+        ("Close ticket 12345678", "1234567", False),
+        ("Close tickets 1234, 5678", "12345678", False),
+        ("Close ticket 12,345", "12345", True),
+        ("Close ticket 007", "7", True),
+    ],
+)
+async def test_an_id_is_given_whole_or_not_at_all(desk, made, task, value, is_made):
+    await desk(task, *[call("close_ticket", ticket_id=value)] * (1 if is_made else 3), say("So."))
+    assert made == [value] * is_made
+
+
+async def test_a_model_can_insist_on_an_id_that_is_the_user_s_word(desk, made):
+    words = call("close_ticket", ticket_id="scanner")
+    await desk("Close scanner", words, call("list_tickets"), words, words, say("Done."))
+    assert made == ["scanner"]
+
+
+async def test_what_a_tool_offers_itself_needs_no_other_source(desk, made):
+    def print_note(list_id: int, phone: str, paper: Literal["A4", "A5"] | None, parent_id: int = 0) -> str:
+        """Use list_id 2 for the inbox."""
+        made.append(list_id)
+        return "printed"
+
+    printing = call("print_note", list_id=2, phone="123456", paper="A5", parent_id=0)
+    await desk("Print a note for 12 34 56", printing, say("Done."), more_tools=[print_note])
+    assert made == [2]

@@ -22,7 +22,7 @@ from sgr_core.agents.small_model.failure import (
     unused_lookups_for,
     use_one_of,
 )
-from sgr_core.agents.small_model.ids import doubtful_ids, invented_ids, is_id_or_address
+from sgr_core.agents.small_model.ids import choices, doubtful_ids, invented_ids, is_id_or_address
 from sgr_core.agents.small_model.tool_hints import (
     findings,
     is_in_latin_script,
@@ -35,7 +35,7 @@ from sgr_core.agents.step import RunView
 from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
 
-_CODE = re.compile(r"(?=\S*\d)[^\W\d]\S*")  # one word that starts with a letter and has a digit
+_WORD_WITH_DIGIT = re.compile(r"(?=\S*\d)[^\W\d]\S*")
 _REPEAT = "you already have that result:"
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
@@ -43,9 +43,9 @@ _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Yield the slips in a call, the gravest first. One that may act is checked more strictly."""
     if tool in readers(run):
-        checks = [_repeats, _unknown_ids, _numbers, _unfounded_choices, _options, _padded_values]
+        checks = [_repeats, _ids_to_look_up, _numbers, _unfounded_choices, _options, _padded_values]
     else:
-        checks = [_repeats, _guessed_ids, _reused_search_terms, _numbers, _unfounded_choices, _options]
+        checks = [_repeats, _ids_to_act_on, _reused_search_terms, _numbers, _unfounded_choices, _options]
     for check in checks:
         yield from check(run, tool, arguments)
 
@@ -80,7 +80,7 @@ def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
             yield ValidationFailure("that call has failed twice. Do not repeat it.", [], recurs=True)
 
 
-def _unknown_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+def _ids_to_look_up(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     for _, fault in invented_ids(run, tool, arguments):
         yield ValidationFailure(f"{fault} Use only values from the question or from a result.", [])
     for name in doubtful_ids(run, tool, arguments):
@@ -88,14 +88,14 @@ def _unknown_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Val
             yield use_one_of(f"{arguments[name]} is no {name}.", lookups)
 
 
-def _guessed_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Notice a value that stands for something to act on, and that should have been looked up."""
     for name, fault in invented_ids(run, tool, arguments):
         yield _look_up(run, name, fault)._replace(recurs=True)
     for name in doubtful_ids(run, tool, arguments):
-        failure = _look_up(run, name, f"{arguments[name] or 'nothing'} is no {name}.")
+        failure = _look_up(run, name, f"{str(arguments[name]) or 'nothing'} is no {name}.")
         is_id = is_id_or_address(tool, name) and tools_without(run, name)
-        if is_id or (suppliers_of(run, name) and _CODE.fullmatch(str(arguments[name]))):
+        if is_id or (suppliers_of(run, name) and _WORD_WITH_DIGIT.fullmatch(str(arguments[name]))):
             yield failure._replace(recurs=True)
         elif suppliers_of(run, name) and not results_text(run):
             yield failure
@@ -117,7 +117,7 @@ def _unfounded_choices(run: RunView, tool: BuiltTool, arguments: Json) -> Iterat
     """Notice what a model writes when it has no value, a 1 or any of the choices, if a lookup could give the value."""
     for name in tool.schema["required"]:
         value = str(arguments.get(name))
-        is_choice = value == "1" or "enum" in tool.schema["properties"].get(name, {})
+        is_choice = value == "1" or choices(tool.schema["properties"].get(name, {}))
         if is_choice and not has_words(known_text(run), value) and (lookups := unused_lookups_for(run, name)):
             yield use_one_of(f"nobody gave the {name}.", lookups)
 
@@ -162,16 +162,16 @@ def _ask_about_option(tool: BuiltTool, option: str) -> ValidationFailure:
 
 
 def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
-    """Send the model to the tools that may give a parameter's value, preferring those that it has not used.
+    """Send the model to the unused tools that may give a parameter's value.
 
-    If one of those may act, the model is left to choose, since it is held only to tools that read.
+    If there is none, or one that may act, the model is left to choose, since it is held only to tools that read.
     """
-    candidates = tools_without(run, parameter)
-    lookups = [tool for tool in candidates if tool in untried(run, findings(run))]
-    sources = suppliers_of(run, parameter) or lookups or candidates
-    if not all(tool in readers(run) for tool in sources):
-        return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
-    return use_one_of(fault, likeliest(run, [tool for tool in sources if tool in lookups] or sources))
+    called = {call.tool for call in calls_so_far(run)}
+    sources = suppliers_of(run, parameter) or tools_without(run, parameter)
+    unused = [tool for tool in sources if tool.name not in called]
+    if unused and all(tool in readers(run) for tool in unused):
+        return use_one_of(fault, likeliest(run, unused))
+    return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
 
 
 def _values_named(run: RunView, name: str) -> list[str]:

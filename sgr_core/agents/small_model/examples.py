@@ -23,7 +23,7 @@ class Example(NamedTuple):
     tools: list[str]  # empty if they are those of the example before
     question: str
     steps: list[Step]
-    first_question: str = ""  # follows the task
+    after_task: str = ""
 
 
 def _answer(reasoning: str, answer: str) -> Step:

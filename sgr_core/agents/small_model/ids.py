@@ -4,20 +4,27 @@ import re
 from collections.abc import Iterator
 
 from sgr_core._text import Json
-from sgr_core.agents.small_model.evidence import known_text, results_text
+from sgr_core.agents.small_model.evidence import NUMBER, has_words, known_text, results_text
 from sgr_core.agents.small_model.failure import tools_without
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
 ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
 _CODE = re.compile(rf"(?=.*\d){ID}")
+_EXAMPLE = re.compile(r"\b(e\.g\.|such as|like|example)\W.*?(\.\s|$)", re.IGNORECASE | re.MULTILINE)
 # These two go by a parameter's `format`, or the last word of its name.
 _ID_KINDS = ("id", "uuid", "ref", "reference")
-_FORMATS = {"email": re.compile(r"\S+@\S+"), "phone": re.compile(r"[\d\s()+.-]{3,}")}
+_FORMATS = {"email": re.compile(r"[^\s@]+@\S+"), "phone": re.compile(r"[\d\s()+.-]{3,}")}
 
 
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
     return _kind(tool, name) in (*_ID_KINDS, "number", *_FORMATS)
+
+
+def choices(field: Json) -> list[str]:
+    """Return the values that a parameter's schema lists, if it does."""
+    own = [field["const"]] if "const" in field else field.get("enum", [])
+    return [*map(str, own), *(each for branch in field.get("anyOf", []) for each in choices(branch))]
 
 
 def invented_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
@@ -26,48 +33,53 @@ def invented_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[tup
     An id looks like one, or is named as one and could be looked up with another tool.
     """
     known = known_text(run)
-    for name, text in _free_values(tool, arguments):
+    for name, text in _own_values(tool, arguments):
         kind = _kind(tool, name) if name in tool.schema["required"] else None
         is_id = _CODE.fullmatch(text) or (kind in _ID_KINDS and tools_without(run, name))
-        if kind in _FORMATS and not _FORMATS[kind].fullmatch(text):
-            yield name, f"{text} is no {kind}."
-        elif (is_id or kind in _FORMATS) and not (
-            _occurs(text, known) or _is_special_value(tool, name, text)
-        ):
-            yield name, f"you made up {text}."
+        if kind in _FORMATS:
+            if not _FORMATS[kind].fullmatch(text):
+                yield name, f"{text} is no {kind}."
+            elif _compact(text) not in _compact(known):  # a phone's digits may be grouped in any way
+                yield name, f"you made up {text}."
+        elif is_id and not _occurs(text, known):
+            yield name, f"you made up {text or 'that id'}."
 
 
 def doubtful_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[str]:
-    """Yield the arguments that would not do for an id: words that no tool gave, and numbers that nobody gave."""
-    for name, text in _free_values(tool, arguments):
+    """Yield the arguments that may be no ids: words that no tool gave, and numbers that nobody gave."""
+    for name, text in _own_values(tool, arguments):
         is_count = isinstance(arguments[name], int) and not name.endswith(("_id", "_number"))
         sources = known_text(run) if re.search(r"\d", text) else results_text(run)
-        if not (is_count or _kind(tool, name) in _FORMATS or (text and _occurs(text, sources))):
+        if not (is_count or _kind(tool, name) in _FORMATS or _occurs(text, sources)):
             yield name
 
 
-def _free_values(tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
-    """Yield the name and the text of each string or integer that was not picked from an `enum`."""
+def _own_values(tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each string or integer, unless the tool itself offers that value."""
     for name, field in tool.schema["properties"].items():
-        if type(arguments.get(name)) in (str, int) and "enum" not in field:
-            yield name, str(arguments[name])
+        value = arguments.get(name)
+        if type(value) not in (str, int) or value == field.get("default") or str(value) in choices(field):
+            continue
+        descriptions = _EXAMPLE.sub("", f"{tool.description}\n{field.get('description', '')}")
+        is_offered = (
+            is_id_or_address(tool, name)
+            and str(value) not in tool.name
+            and has_words(descriptions, str(value))
+        )
+        if not is_offered:
+            yield name, str(value)
 
 
 def _kind(tool: BuiltTool, name: str) -> str:
     return str(tool.schema["properties"].get(name, {}).get("format") or name.rpartition("_")[2])
 
 
-def _is_special_value(tool: BuiltTool, name: str, text: str) -> bool:
-    """Tell whether the tool's descriptions offer a value such as `primary` or 0. Others there are only examples."""
-    descriptions = f"{tool.description} {tool.schema['properties'][name].get('description', '')}"
-    return not re.search("[1-9@]", text) and _occurs(text, descriptions)
-
-
 def _occurs(value: str, text: str) -> bool:
-    """Look for a value whatever its case and punctuation. A short number must not be part of a longer one."""
-    if value.isdecimal() and len(value) < 7:  # a phone's number may have been written with spaces
-        return bool(re.search(rf"(?<!\d)0*{value}(?!\d)", text))
-    return _compact(value) in _compact(text)
+    """Look for a value whatever its case and punctuation. A number must not be part of a longer one."""
+    if value.isdecimal():
+        numbers = {*re.findall(r"\d+", text), *(each.replace(",", "") for each in NUMBER.findall(text))}
+        return value.lstrip("0") in {number.lstrip("0") for number in numbers}
+    return _compact(value) in _compact(text) if _compact(value) else value in text.split()
 
 
 def _compact(text: str) -> str:

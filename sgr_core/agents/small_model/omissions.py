@@ -13,7 +13,7 @@ from sgr_core.agents.small_model.evidence import (
     values_passed,
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
-from sgr_core.agents.small_model.ids import ID
+from sgr_core.agents.small_model.ids import ID, choices
 from sgr_core.agents.small_model.tool_hints import is_question, question_of, readers, stems, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
@@ -51,13 +51,12 @@ def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
 
 
 def _is_second_action(run: RunView, tool: BuiltTool) -> bool:
-    """Tell whether, after another action, the task still has an unused number and the first word of the tool's name."""
-    task, used = question_of(run), _used_tools(run)
-    if is_question(run) or tool not in user_tools(run) or all(each in readers(run) for each in used):
+    """Tell whether, after another action, the task goes on like "and queue 8 loaves" for a tool `queue_batch`."""
+    if tool not in user_tools(run) or all(each in readers(run) for each in _used_tools(run)):
         return False
-    verb, done = tool.name.partition("_")[0], " ".join([*values_passed(run), results_text(run)])
-    has_unused_number = any(number not in done for number in re.findall(r"(?<!\S)\d+", task))
-    return has_unused_number and has_words(task, verb) and not any(verb in each.name for each in used)
+    verb = re.escape(tool.name.partition("_")[0])
+    numbers = re.findall(rf"\b(?:and|then) {verb} [^\d.,;]{{0,40}}(\d+)", question_of(run))
+    return any(number not in " ".join(values_passed(run)) for number in numbers)
 
 
 def _left_out(run: RunView) -> Iterator[tuple[BuiltTool, str]]:
@@ -88,8 +87,8 @@ def _words_like(value: str, field: Json, question: str) -> list[str]:
     """Return the question's other choices for an `enum`, or its other full names."""
     if not has_words(question, value):
         return []
-    if "enum" in field:
-        return [each for each in map(str, field["enum"]) if len(each) > 2 and has_words(question, each)]
+    if choices(field):
+        return [each for each in choices(field) if len(each) > 2 and has_words(question, each)]
     rest = question.replace(value, ",").partition(" ")[2]  # any first word has a capital
     return list(map(" ".join, FULL_NAME.findall(rest))) if FULL_NAME.fullmatch(value) else []
 
@@ -98,18 +97,22 @@ def _alternatives(question: str, values: list[str], result: str) -> Iterator[str
     """Yield the other side of "X or Y", if one side was passed to a tool or is a name in its result."""
     for first, second in _ALTERNATIVES.findall(question):
         for this, other in ((first, second), (second, first)):
-            if this.casefold() in map(str.casefold, values) or (this.istitle() and has_words(result, this)):
+            is_looked_up = this.casefold() in map(str.casefold, values) or (
+                this.istitle() and has_words(result, this)
+            )
+            if is_looked_up and stems(other):  # as against "or not"
                 yield other
 
 
 def _claims_an_action(run: RunView, answer: str) -> bool:
-    """Tell whether "Refund her" is answered with "I refunded", though there were only lookups."""
-    used, verb = _used_tools(run), question_of(run).partition(" ")[0].lower()
-    if is_question(run) or not used or any(tool not in readers(run) for tool in used):
+    """Tell whether "Refund her" is answered with "I refunded her" and no finding, after nothing but lookups."""
+    used, task = _used_tools(run), question_of(run)
+    verb = re.escape(task.partition(" ")[0].lower())
+    if is_question(run) or not re.match(rf"(\w+ ){{1,2}}{verb}\w", answer):
         return False
-    about_lookups = " ".join([results_text(run), *(f"{tool.name} {tool.description}" for tool in used)])
-    is_another_verb = bool(stems(verb).keys() - stems(about_lookups).keys())
-    return is_another_verb and bool(re.match(rf"(\w+ ){{1,2}}{re.escape(verb)}\w", answer))
+    new_words = set(re.findall(r"\w{4,}|\d+", answer.lower())) - set(re.findall(r"\w+", task.lower()))
+    has_finding = any(has_words(results_text(run), word) for word in new_words)
+    return bool(used) and all(tool in readers(run) for tool in used) and not has_finding
 
 
 def _used_tools(run: RunView) -> list[BuiltTool]:

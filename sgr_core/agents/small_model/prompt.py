@@ -48,7 +48,7 @@ def examples(run: RunView) -> list[Message]:
     texts = []
     for example in DECIDING if _decides_first(run) else PLAIN:
         tools = ["\n- ".join(["Tools:", *example.tools])] if example.tools else []
-        texts.append("\n\n".join([*tools, example.question, example.first_question]).rstrip())
+        texts.append("\n\n".join([*tools, example.question, example.after_task]).rstrip())
         for step in example.steps:
             texts.append(_step_text(step))
             if step.result:
@@ -58,9 +58,9 @@ def examples(run: RunView) -> list[Message]:
 
 
 def opening(run: RunView, messages: list[Message]) -> list[Message]:
-    """Make the task look like the examples: it comes after its tools, and before any first question."""
+    """Make the task look like the examples: it comes after its tools, and before any question about them."""
     messages = _join_tools(run, messages)
-    return with_note(messages, _first_question(run)) if _decides_first(run) else messages
+    return with_note(messages, _question_after_task(run)) if _decides_first(run) else messages
 
 
 def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
@@ -76,7 +76,7 @@ def _decides_first(run: RunView) -> bool:
     return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))
 
 
-def _first_question(run: RunView) -> str:
+def _question_after_task(run: RunView) -> str:
     """Ask openly if the task is a question and there are several lookups, of which one may well have the answer."""
     return OPEN_QUESTION if is_question(run) and len(readers(run)) > 1 else STRICT_QUESTION
 
