@@ -758,3 +758,17 @@ async def test_what_a_tool_offers_itself_needs_no_other_source(desk, made):
     printing = call("print_note", list_id=2, phone="123456", paper="A5", parent_id=0)
     await desk("Print a note for 12 34 56", printing, say("Done."), more_tools=[print_note])
     assert made == [2]
+
+
+@pytest.mark.parametrize(("team", "is_sent_back"), [("Mara's team", True), ("King's Guard", False)])
+async def test_a_description_of_a_value_is_not_the_value(desk, model, team, is_sent_back):
+    def find_employee(name: str) -> str:
+        """Find an employee's team."""
+        return "team: Quartz"
+
+    def get_manager(team: str) -> str:
+        return "Ida"
+
+    script = [call("get_manager", team=team), say("So.")]
+    await desk(f"Who leads {team}?", *script, more_tools=[find_employee, get_manager])
+    assert (allowed(model.requests[1]) == ["find_employee"]) == is_sent_back

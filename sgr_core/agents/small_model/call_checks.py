@@ -43,7 +43,15 @@ _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Yield the slips in a call, the gravest first. One that may act is checked more strictly."""
     if tool in readers(run):
-        checks = [_repeats, _ids_to_look_up, _numbers, _unfounded_choices, _options, _padded_values]
+        checks = [
+            _repeats,
+            _ids_to_look_up,
+            _descriptions,
+            _numbers,
+            _unfounded_choices,
+            _options,
+            _padded_values,
+        ]
     else:
         checks = [_repeats, _ids_to_act_on, _reused_search_terms, _numbers, _unfounded_choices, _options]
     for check in checks:
@@ -86,6 +94,14 @@ def _ids_to_look_up(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[
     for name in doubtful_ids(run, tool, arguments):
         if is_id_or_address(tool, name) and (lookups := unused_lookups_for(run, name)):
             yield use_one_of(f"{arguments[name]} is no {name}.", lookups)
+
+
+def _descriptions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice words such as "Mara's team" in place of the team's name, if another lookup could give that."""
+    for name, value in arguments.items():
+        owned = re.search(r"\w['\u2019]s (\w+)$", str(value))
+        if owned and owned[1] in f"{tool.name} {name}" and (lookups := unused_lookups_for(run, owned[1])):
+            yield use_one_of(f"you do not know {value} yet.", lookups)
 
 
 def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
