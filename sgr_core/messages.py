@@ -156,6 +156,23 @@ class Message:
         return encoded
 
 
+def encode_all(messages: list[Message], encode: Callable[[Message], Any]) -> list[Any]:
+    """Return `message.encoded(encode)` for each message.
+
+    A run's requests start with the same message, so it remembers the ones that followed it last time. A request that
+    extends that one visits only its new messages.
+    """
+    if not messages:
+        return []
+    first, rest = messages[0], messages[1:]
+    earlier, encoded = first._encoded.get((encode_all, encode), ([], []))
+    if rest[: len(earlier)] != earlier:
+        encoded = []
+    encoded = encoded + [message.encoded(encode) for message in rest[len(encoded) :]]
+    first._encoded[encode_all, encode] = rest, encoded
+    return [first.encoded(encode), *encoded]
+
+
 def with_note(messages: list[Message], note: str) -> list[Message]:
     """Add a note from the user. It is appended to a last user or tool message, as some servers demand."""
     *earlier, last = messages

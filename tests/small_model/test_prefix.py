@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from sgr_core import AgentDefinition
+from sgr_core import AgentDefinition, SGRAgent
 from sgr_core.testing import Reply, call, say, together
 from tests.support import STRATEGIES
 
@@ -82,3 +82,17 @@ async def test_two_runs_differ_only_in_the_question(runtime, config, model, smal
     await runtime.run("a", "Second?")
     first, second = (json.dumps(request) for request in model.requests)
     assert first.replace("First?", "Second?") == second
+
+
+async def test_a_strategy_that_changes_earlier_messages_is_obeyed(runtime, config, model):
+    class Forgetful(SGRAgent, register=False):
+        async def prepare(self, run):
+            messages, tools = await super().prepare(run)
+            return [*messages[:2], *messages[2:][-2:]], tools
+
+    config.agents["a"] = AgentDefinition("a", base_class=Forgetful, tools=[look_up])
+    model.script += [*(call("look_up", key=key) for key in ("one", "two", "six")), say("done")]
+    await runtime.run("a", "Look them up.")
+    sent = [str(request["messages"][2:]) for request in model.requests]
+    keys = [[key for key in ("one", "two", "six") if key in text] for text in sent]
+    assert keys == [[], ["one"], ["two"], ["six"]]

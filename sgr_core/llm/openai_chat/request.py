@@ -12,7 +12,7 @@ from sgr_core.llm.base import ModelRequest, OutputSchema, ToolSpec
 from sgr_core.llm.openai_chat.messages import THINKING_IN_CONTENT, to_chat
 from sgr_core.llm.schema.simplify import parameters, simplify
 from sgr_core.llm.schema.strict import strict_schema
-from sgr_core.messages import Message, Part, Thinking, ToolCall
+from sgr_core.messages import Message, Part, Thinking, ToolCall, encode_all
 
 _OTHER_APIS = frozenset(get_args(Api))  # their adapters keep a response's `provider_data` under these keys
 
@@ -24,7 +24,7 @@ def chat_body(request: ModelRequest) -> Json:
 def encoded_chat_body(request: ModelRequest) -> bytes:
     """Return `chat_body` as JSON. Each message is encoded only once, so that a long run's steps stay cheap."""
     fields = _fields(request)
-    pieces = [message.encoded(_message_json) for message in request.messages]
+    pieces = encode_all(request.messages, _message_json)
     has_media = not all(pieces)
     if has_media or not pieces or "messages" in fields:
         return to_json(chat_body(request))
