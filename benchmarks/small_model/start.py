@@ -2,7 +2,9 @@
 
     uv run --extra local python benchmarks/small_model/start.py COMMIT [--runs 5]
 
-Both start with empty caches, so the first run of each downloads its model. Then they take turns.
+Both start with empty caches, so the first run of each downloads its model. Then they take turns, and in each
+turn the command is run twice. The second of the two finds the memory that the first has just freed, which is quicker to
+use on some virtual machines.
 """
 
 import argparse
@@ -44,21 +46,26 @@ def timed(python, folder):
     return seconds
 
 
+def summary(times):
+    return f"{statistics.median(times):.1f} ({min(times):.1f} to {max(times):.1f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("commit")
-    parser.add_argument("--runs", type=int, default=5, help="how many runs follow the first")
+    parser.add_argument("--runs", type=int, default=5, help="how many turns follow the first run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         pythons = {"now": sys.executable, "earlier": install(options.commit, Path(scratch, "source"))}
-        times = {name: [] for name in pythons}
-        for _ in range(1 + options.runs):
+        first = {name: timed(python, Path(scratch, name)) for name, python in pythons.items()}
+        later, repeated = {name: [] for name in pythons}, {name: [] for name in pythons}
+        for _ in range(options.runs):
             for name, python in pythons.items():
-                times[name].append(timed(python, Path(scratch, name)))
-    print("| | First run | Median of the later runs | Lowest to highest |\n|---|---:|---:|---:|")
-    for name, (first, *later) in times.items():
-        spread = f"{min(later):.1f} to {max(later):.1f}"
-        print(f"| {name} | {first:.0f} | {statistics.median(later):.1f} | {spread} |")
+                later[name].append(timed(python, Path(scratch, name)))
+                repeated[name].append(timed(python, Path(scratch, name)))
+    print("| | First run | A later run | Repeated at once |\n|---|---:|---:|---:|")
+    for name in pythons:
+        print(f"| {name} | {first[name]:.0f} | {summary(later[name])} | {summary(repeated[name])} |")
 
 
 if __name__ == "__main__":
