@@ -1,4 +1,4 @@
-"""A laundry: tickets, prices, machines and deliveries. Model-written, and not used for tuning."""
+"""A laundry: tickets, prices, machines and deliveries. Model-written, and used for tuning."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A plant nursery: stock, greenhouses and reservations. Model-written, and not used for tuning."""
+"""A plant nursery: stock, greenhouses and reservations. Model-written, and used for tuning."""
 
 EFFECTS = []
 PLANTS = [

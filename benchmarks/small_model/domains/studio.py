@@ -1,4 +1,4 @@
-"""A recording studio: rooms, sessions, clients and mixes. Model-written, and not used for tuning."""
+"""A recording studio: rooms, sessions, clients and mixes. Model-written, and used for tuning."""
 
 from typing import Literal
 
