@@ -13,6 +13,7 @@ from sgr_core.agents.small_model.evidence import (
     is_sum_or_difference,
     known_text,
     results_text,
+    tools_called,
     unsupported_numbers,
     values_passed,
 )
@@ -47,7 +48,7 @@ _SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
 def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     known, question, results = known_text(run), question_of(run), results_text(run)
     others = untried(run, findings(run))
-    called = {call.tool for call in calls_so_far(run)}
+    called = tools_called(run)
     if not called and (lookups := [tool for tool in others if _takes_an_id(run, tool)]):
         for value in re.findall(rf"\b(?=[\w-]*\d\d){ID}\b", question)[:1]:
             yield use_one_of(f"you know nothing about {value} yet.", lookups)

@@ -12,6 +12,7 @@ from sgr_core.agents.small_model.evidence import (
     known_text,
     results_text,
     said_text,
+    tools_called,
     unsupported_numbers,
 )
 from sgr_core.agents.small_model.failure import (
@@ -182,7 +183,7 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
 
     If there is none, or one that may act, the model is left to choose, since it is held only to tools that read.
     """
-    called = {call.tool for call in calls_so_far(run)}
+    called = tools_called(run)
     sources = suppliers_of(run, parameter) or tools_without(run, parameter)
     unused = [tool for tool in sources if tool.name not in called]
     if unused and all(tool in readers(run) for tool in unused):

@@ -35,6 +35,10 @@ def calls_so_far(run: RunView) -> list[Call]:
     return [call for turn in run.state.turns for call in turn.calls]
 
 
+def tools_called(run: RunView) -> set[str]:
+    return {call.tool for call in calls_so_far(run)}
+
+
 def values_passed(run: RunView) -> list[str]:
     return [str(value) for call in calls_so_far(run) for value in call.arguments.values()]
 

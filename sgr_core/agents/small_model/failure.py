@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sgr_core.agents.small_model.evidence import calls_so_far
+from sgr_core.agents.small_model.evidence import tools_called
 from sgr_core.agents.small_model.tool_hints import readers, stems, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
@@ -32,7 +32,7 @@ def suppliers_of(run: RunView, parameter: str) -> list[BuiltTool]:
 
 def unused_lookups_for(run: RunView, parameter: str) -> list[BuiltTool]:
     """Return the lookups that have not been called, and whose names or descriptions name a parameter."""
-    called, wanted = {call.tool for call in calls_so_far(run)}, stems(parameter).keys()
+    called, wanted = tools_called(run), stems(parameter).keys()
     return [
         tool
         for tool in tools_without(run, parameter)
