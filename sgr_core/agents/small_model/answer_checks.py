@@ -9,29 +9,21 @@ from sgr_core.agents.small_model.evidence import (
     FULL_NAME,
     NUMBER,
     calls_so_far,
-    has_words,
+    is_question,
     is_sum_or_difference,
     known_text,
+    question_of,
     results_text,
     tools_called,
     unsupported_numbers,
     values_passed,
 )
-from sgr_core.agents.small_model.failure import ValidationFailure, calculates, suppliers_of, use_one_of
+from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of, use_one_of
 from sgr_core.agents.small_model.ids import ID, is_id_or_address
-from sgr_core.agents.small_model.tool_hints import (
-    findings,
-    has_failed,
-    is_in_latin_script,
-    is_question,
-    last_call_found_nothing,
-    likeliest,
-    question_of,
-    readers,
-    stems,
-    untried,
-    user_tools,
-)
+from sgr_core.agents.small_model.results import findings, has_failed, last_call_found_nothing, untried
+from sgr_core.agents.small_model.tool_hints import likeliest
+from sgr_core.agents.small_model.tool_kinds import calculates, readers, user_tools
+from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 

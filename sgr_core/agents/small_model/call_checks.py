@@ -8,8 +8,8 @@ from sgr_core.agents.small_model.arguments import invented_numbers, unasked_opti
 from sgr_core.agents.small_model.evidence import (
     MENTAL,
     calls_so_far,
-    has_words,
     known_text,
+    question_of,
     results_text,
     said_text,
     tools_called,
@@ -17,21 +17,16 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import (
     ValidationFailure,
-    calculates,
     suppliers_of,
     tools_without,
     unused_lookups_for,
     use_one_of,
 )
 from sgr_core.agents.small_model.ids import choices, doubtful_ids, invented_ids, is_id_or_address
-from sgr_core.agents.small_model.tool_hints import (
-    findings,
-    is_in_latin_script,
-    likeliest,
-    question_of,
-    readers,
-    untried,
-)
+from sgr_core.agents.small_model.results import findings, untried
+from sgr_core.agents.small_model.tool_hints import likeliest
+from sgr_core.agents.small_model.tool_kinds import calculates, readers
+from sgr_core.agents.small_model.words import has_words, is_in_latin_script
 from sgr_core.agents.step import RunView
 from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool

@@ -12,6 +12,15 @@ from sgr_core.events import Call
 MENTAL = 12  # a model may count this far by itself
 NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
 FULL_NAME = re.compile(r"\b([A-Z][a-z]{2,30}) ([A-Z][a-z]{2,30})\b")
+_QUESTION_MARKS = "?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}"
+
+
+def question_of(run: RunView) -> str:
+    return text_of(run.state.started.messages[-1].get("content"))
+
+
+def is_question(run: RunView) -> bool:
+    return any(mark in question_of(run) for mark in _QUESTION_MARKS)
 
 
 def known_text(run: RunView) -> str:
@@ -62,7 +71,3 @@ def is_sum_or_difference(number: str, text: str) -> bool:
     values = {Decimal(each.replace(",", "")) for each in NUMBER.findall(text)}
     wanted = Decimal(number.replace(",", ""))
     return any(wanted + value in values or wanted - value in values for value in values)
-
-
-def has_words(text: str, words: str) -> bool:
-    return bool(re.search(rf"\b{re.escape(words)}\b", text, re.IGNORECASE))

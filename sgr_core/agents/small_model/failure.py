@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from sgr_core.agents.small_model.evidence import tools_called
-from sgr_core.agents.small_model.tool_hints import readers, stems, user_tools
+from sgr_core.agents.small_model.tool_kinds import readers, user_tools
+from sgr_core.agents.small_model.words import stems
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -40,11 +41,3 @@ def unused_lookups_for(run: RunView, parameter: str) -> list[BuiltTool]:
         and tool.name not in called
         and wanted & stems(f"{tool.name} {tool.description}").keys()
     ]
-
-
-def calculates(tool: BuiltTool) -> bool:
-    kinds = [field.get("type") for field in tool.schema["properties"].values()]
-    return (
-        "calcu" in stems(f"{tool.name} {tool.description}")
-        or kinds.count("integer") + kinds.count("number") > 1
-    )

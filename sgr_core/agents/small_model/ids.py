@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from sgr_core._text import Json
-from sgr_core.agents.small_model.evidence import NUMBER, has_words, known_text, results_text
+from sgr_core.agents.small_model.evidence import NUMBER, known_text, results_text
 from sgr_core.agents.small_model.failure import tools_without
+from sgr_core.agents.small_model.words import has_words
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 

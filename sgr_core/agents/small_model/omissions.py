@@ -7,14 +7,16 @@ from sgr_core._text import Json
 from sgr_core.agents.small_model.evidence import (
     FULL_NAME,
     calls_so_far,
-    has_words,
+    is_question,
     known_text,
+    question_of,
     results_text,
     values_passed,
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
 from sgr_core.agents.small_model.ids import ID, choices
-from sgr_core.agents.small_model.tool_hints import is_question, question_of, readers, stems, user_tools
+from sgr_core.agents.small_model.tool_kinds import readers, user_tools
+from sgr_core.agents.small_model.words import has_words, stems
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.tools.toolbox import BuiltTool

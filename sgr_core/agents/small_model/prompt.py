@@ -6,15 +6,10 @@ from itertools import pairwise
 
 from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
+from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
-from sgr_core.agents.small_model.tool_hints import (
-    ToolHint,
-    is_question,
-    next_hint,
-    question_of,
-    readers,
-    user_tools,
-)
+from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint
+from sgr_core.agents.small_model.tool_kinds import readers, user_tools
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig

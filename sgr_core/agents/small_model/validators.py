@@ -11,7 +11,8 @@ from sgr_core.agents.small_model.call_checks import call_failures, earlier_resul
 from sgr_core.agents.small_model.failure import ValidationFailure
 from sgr_core.agents.small_model.ids import invented_ids, is_id_or_address
 from sgr_core.agents.small_model.omissions import omissions
-from sgr_core.agents.small_model.tool_hints import has_failed, readers, user_tools
+from sgr_core.agents.small_model.results import has_failed
+from sgr_core.agents.small_model.tool_kinds import readers, user_tools
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.messages import ToolCall

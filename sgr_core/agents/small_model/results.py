@@ -1,0 +1,51 @@
+"""Telling the results that found something from misses and errors."""
+
+import re
+
+from sgr_core.agents.small_model.tool_kinds import readers
+from sgr_core.agents.step import RunView
+from sgr_core.events import ModelReplied, ToolFinished
+from sgr_core.llm.sse import loads
+from sgr_core.tools.toolbox import BuiltTool
+
+_MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
+_EMPTY = ("[]", "{}")
+
+
+def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinished]:
+    """The results that found something, up to and including those of one turn."""
+    results = []
+    for turn in run.state.turns:
+        results += [run.state.results[call.id] for call in turn.calls]
+        if turn is until:
+            break
+    return [result for result in results if result.outcome == "ok" and not is_miss(run, result)]
+
+
+def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
+    tried = {result.tool for result in found}
+    return [tool for tool in readers(run) if tool.name not in tried]
+
+
+def is_miss(run: RunView, result: ToolFinished) -> bool:
+    if result.content in _EMPTY:  # from a tool that acts, that is a success
+        return run.tools.find(result.tool) in readers(run)
+    return bool(_MISS.match(result.content))
+
+
+def last_call_found_nothing(run: RunView) -> bool:
+    *_, last = run.state.results.values()
+    if last.content in _EMPTY:  # it may be the answer, unless a tool that was never called knows better
+        called = {result.tool for result in run.state.results.values()}
+        return is_miss(run, last) and any(tool.name not in called for tool in readers(run))
+    is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
+    return last.outcome == "ok" and is_miss(run, last) and not is_one_word
+
+
+def has_failed(result: ToolFinished) -> bool:
+    """Tell whether the tool reported an error. A call that was denied, or whose outcome is unknown, has not failed."""
+    if result.outcome != "ok":
+        return result.outcome == "error"
+    if isinstance(fields := loads(result.content), dict):
+        return bool(fields.get("error"))
+    return result.content.lower().startswith("error:")

@@ -1,0 +1,45 @@
+"""Telling the tools that only read from those that may act."""
+
+import re
+
+from sgr_core.agents.small_model.words import WORD, stems
+from sgr_core.agents.step import RunView
+from sgr_core.tools.toolbox import BuiltTool
+
+# How the name or description of a tool that only reads begins, and the names that overrule it.
+_READING = re.compile(
+    r"((get|fetch|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|compute|"
+    r"convert|multiply|divide|subtract|sum|detail)s?|adds? two|add$|the|an?|how|what|when|where|which|who|"
+    r"current|\w+'s|\w+ of)\b",
+    re.IGNORECASE,
+)
+_ACTING = re.compile(
+    r"\b(and|or|return|create|set|update|delete|remove|cancel|refund|send|post|write|pay|transfer|run)\b|^add ",
+    re.IGNORECASE,
+)
+
+
+def user_tools(run: RunView) -> list[BuiltTool]:
+    """Return the tools that do the user's work, without those that steer or end the run."""
+    return [tool for tool in run.tools if not tool.is_control and tool is not run.tools.final]
+
+
+def readers(run: RunView) -> list[BuiltTool]:
+    """The tools that a model may be pushed towards. One that may change something is only ever its own choice."""
+    return [tool for tool in user_tools(run) if _only_reads(tool)]
+
+
+def calculates(tool: BuiltTool) -> bool:
+    kinds = [field.get("type") for field in tool.schema["properties"].values()]
+    return (
+        "calcu" in stems(f"{tool.name} {tool.description}")
+        or kinds.count("integer") + kinds.count("number") > 1
+    )
+
+
+def _only_reads(tool: BuiltTool) -> bool:
+    if tool.policy.approval == "required" or tool.policy.idempotent is False or tool.agent:
+        return False
+    name = " ".join(WORD.findall(tool.name))
+    sounds_so = (_READING.match(name) or _READING.match(tool.description)) and not _ACTING.search(name)
+    return tool.idempotent or bool(sounds_so)
