@@ -29,6 +29,7 @@ def objections(runtime, config, model):
         ({"error": "the tour is full"}, True),
         ({"error": {"message": "the tour is full"}}, True),
         ({"ok": False, "error": "the tour is full"}, True),
+        ({"success": False, "reason": "the tour is full"}, True),
         ("Error: the tour is full", True),
         (ValueError("the tour is full"), True),
         ({"error": None, "booked": True}, False),
@@ -77,7 +78,18 @@ async def test_the_model_is_not_told_to_mend_an_action_that_was_denied(objection
     assert not await objections([book], "Book T3", call("book", tour="T3"), permissions=rules)
 
 
-@pytest.mark.parametrize(("result", "is_sent_back"), [([], True), ({}, True), (["rent"], False), (0, False)])
+@pytest.mark.parametrize(
+    ("result", "is_sent_back"),
+    [
+        ([], True),
+        ({}, True),
+        ({"count": 0, "debts": []}, True),
+        ({"flat": "8", "debts": []}, False),
+        ({"debt": 0}, False),
+        (["rent"], False),
+        (0, False),
+    ],
+)
 async def test_an_empty_result_is_no_answer(objections, result, is_sent_back):
     def list_debts(flat: str):
         return result
@@ -183,6 +195,7 @@ async def test_both_sides_of_an_or_are_looked_up(objections, question, name, lef
     ("task", "answer", "is_false"),
     [
         ("Refund Nina for the dress.", "I refunded Nina.", True),
+        ("Верни Nina деньги за платье.", "Деньги за платье вернули.", True),
         ("Refund Nina for the dress.", "I cannot refund her.", False),
         ("Nina wants her total.", "Her total is 16, Nina's only bill.", False),
         ("Check Nina's bill.", "I checked: her total is low.", False),
@@ -194,7 +207,7 @@ async def test_a_lookup_is_not_passed_off_as_an_action(objections, model, task, 
         return "total: 16"
 
     told = await objections([list_tickets], task, call("list_tickets", customer="Nina"), answer=answer)
-    assert [text.startswith("you only looked things up") for text in told] == [True] * is_false
+    assert [text.startswith("no tool has changed anything") for text in told] == [True] * is_false
 
 
 @pytest.mark.parametrize(
@@ -227,3 +240,92 @@ async def test_a_search_is_no_way_to_do_an_action(objections, task, is_sent_back
 
     told = await objections([search_clients, cancel_session], task, answer="I cannot.")
     assert told == ["do not give up yet. Use search_clients."] * is_sent_back
+
+
+@pytest.mark.parametrize(
+    ("task", "answer", "is_false"),
+    [
+        ("Cancel the Monday session.", "The Monday session is cancelled.", True),
+        ("Fix this: the dog run fast.", "The dog runs fast.", False),
+    ],
+)
+async def test_an_action_is_not_claimed_with_no_call_at_all(objections, task, answer, is_false):
+    def cancel_session(day: str) -> str:
+        return "cancelled"
+
+    told = await objections([cancel_session], task, answer=answer)
+    assert [text.startswith("no tool has changed anything") for text in told] == [True] * is_false
+
+
+def get_parcel(text: str) -> list:
+    return [{"recipient": text, "kg": 3}] if text in ("Irene Walsh", "Ada", "Bob") else []
+
+
+def list_drivers() -> list:
+    return ["Marco"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shorter"),
+    [
+        ("Irene Walsh's parcel", "Irene Walsh"),
+        ("посылка для Irene Walsh", "Irene Walsh"),
+        ("Ada or Bob", "Ada"),
+        ("Nina van Dyk", None),
+        ("Irene Walsh", None),
+        ("heavy parcels", None),
+    ],
+)
+async def test_a_search_that_found_nothing_is_tried_with_just_the_name(objections, model, text, shorter):
+    await objections([get_parcel], f"Where is {text}?", call("get_parcel", text=text))
+    step = model.requests[1]["response_format"]["json_schema"]["schema"]["properties"]
+    assert step["reasoning"].get("enum") == (shorter and [f"I will try just {shorter}."])
+
+
+async def test_a_search_for_both_sides_at_once_does_not_cover_the_second(objections):
+    searches = [call("get_parcel", text=text) for text in ("Ada or Bob", "Ada")]
+    told = await objections([get_parcel], "Whose is heavier, Ada or Bob?", *searches)
+    assert told == ["you know nothing about Bob yet. Use get_parcel."]
+
+
+@pytest.mark.parametrize(
+    ("question", "tools"),
+    [
+        ("Which parcel is lightest?", "get_parcel"),
+        ("Что тяжелее: Cedar или Birch?", "get_parcel or list_drivers"),
+        ("What is the weather?", None),
+    ],
+)
+async def test_a_question_that_a_lookup_may_answer_is_not_declined(objections, question, tools):
+    told = await objections([get_parcel, list_drivers], question, answer="I cannot tell.")
+    assert told == ([f"do not give up yet. Use {tools}."] if tools else [])
+
+
+async def test_a_model_may_give_up_the_third_time(objections):
+    def list_vans() -> list:
+        return ["V1"]
+
+    def list_depots() -> list:
+        return ["East"]
+
+    script = [call("list_drivers"), say("Unknown"), call("list_vans"), say("Unknown"), call("list_depots")]
+    tools = [get_parcel, list_drivers, list_vans, list_depots]
+    assert len(await objections(tools, "Who is best?", *script, answer="Unknown")) == 2
+
+
+async def test_an_action_that_no_tool_can_do_may_be_declined_after_a_lookup(objections):
+    def assign(driver: str) -> str:
+        return "assigned"
+
+    tools = [get_parcel, list_drivers, assign]
+    assert not await objections(tools, "Fire Marco.", call("list_drivers"), answer="I cannot.")
+
+
+async def test_a_refused_action_may_be_tried_with_what_was_found_since(objections, model):
+    def assign(driver: str) -> dict:
+        return {"error": "no such driver"}
+
+    script = [call("assign", driver="Mark"), call("list_drivers")]
+    (told,) = await objections([list_drivers, assign], "Assign Mark.", *script)
+    assert "Call it with what you have found since" in told
+    assert "'assign'" in str(model.requests[-1]["response_format"])

@@ -195,7 +195,9 @@ async def test_an_argument_that_joins_two_values_goes_back(ask, model, question,
     assert (allowed(model.requests[-1]) == ["get_depot"]) == is_sent_back
 
 
-@pytest.mark.parametrize(("result", "is_sent_back"), [("No van 'Ida'.", True), ("No", False)])
+@pytest.mark.parametrize(
+    ("result", "is_sent_back"), [("No van 'Ida'.", True), ("No", False), ("No. 7: Ida", False)]
+)
 async def test_a_miss_is_no_answer(runtime, config, model, result, is_sent_back):
     def get_van(driver: str) -> str:
         return result
@@ -724,7 +726,7 @@ async def test_words_are_no_id_to_look_up_either(desk, model, made):
 
 async def test_words_for_an_id_go_back_after_a_lookup_too(desk, made):
     words, right = (call("close_ticket", ticket_id=value) for value in ("scanner", "T-11"))
-    await desk("Close the scanner ticket", words, call("list_tickets"), words, right, say("Done."))
+    await desk("Close the printer's scanner ticket", words, call("list_tickets"), words, right, say("Done."))
     assert made == ["T-11"]
 
 
@@ -772,3 +774,20 @@ async def test_a_description_of_a_value_is_not_the_value(desk, model, team, is_s
     script = [call("get_manager", team=team), say("So.")]
     await desk(f"Who leads {team}?", *script, more_tools=[find_employee, get_manager])
     assert (allowed(model.requests[1]) == ["find_employee"]) == is_sent_back
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "is_restated"), [("SmolLM3", 100, False), ("SmolLM3", 101, True), ("SmolLM2", 1, True)]
+)
+async def test_the_larger_model_is_reminded_only_after_a_long_result(
+    runtime, config, model, name, length, is_restated
+):
+    def get_note() -> str:
+        return "x" * length
+
+    config.agents["a"] = AgentDefinition(
+        "a", tools=[get_note], llm={"model": name}, execution={"small_model": True}
+    )
+    model.script += [call("get_note"), say("So.")]
+    await runtime.run("a", "Any news?")
+    assert last_message(model).endswith("The question was: Any news?") == is_restated

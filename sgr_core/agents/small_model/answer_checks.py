@@ -22,18 +22,15 @@ from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of,
 from sgr_core.agents.small_model.ids import ID, is_id_or_address
 from sgr_core.agents.small_model.results import findings, has_failed, last_call_found_nothing, untried
 from sgr_core.agents.small_model.tool_hints import likeliest
-from sgr_core.agents.small_model.tool_kinds import calculates, readers, user_tools
-from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
+from sgr_core.agents.small_model.tool_kinds import actions, calculates, readers, user_tools
+from sgr_core.agents.small_model.words import alternatives, gives_up, has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
 SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
+MAX_PUSHES = 2  # a model that gives up a third time is likely right
+_KEEP_GOING = "do not give up yet."
 _LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
-_GIVING_UP = re.compile(
-    r"\b(unknown|not (found|available|known|provided|specified)|n/a|no (such|information)|unable|"
-    r"cannot|can't|could ?n[o']t|do(es)? ?n[o']t (know|have|exist))\b",
-    re.IGNORECASE,
-)
 _SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
 
 
@@ -66,28 +63,66 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         for first, last in FULL_NAME.findall(answer)[:1]:
             if not (has_words(known, first) or has_words(known, last)):
                 yield use_one_of(f"{first} {last} is a guess.", others)
-        if _GIVING_UP.search(answer) or last_call_found_nothing(run):
-            fresh = [tool for tool in others if tool.name not in called]
-            tried = [name for call in calls_so_far(run) for name in call.arguments]
-            suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
-            yield use_one_of("do not give up yet.", likeliest(run, suppliers or fresh or others))
-    elif _GIVING_UP.search(answer) and (searches := list(filter(_searches, others))):
-        # Before any call, it may be true that no tool fits. But a search fits any task that is not an action.
-        may_be_an_action = not is_question(run) and readers(run) != user_tools(run)
-        if not may_be_an_action:
-            yield use_one_of("do not give up yet.", likeliest(run, searches))
+    if tools := _lookups_before_giving_up(run, answer, others):
+        yield use_one_of(_KEEP_GOING, likeliest(run, tools))
+
+
+def _lookups_before_giving_up(run: RunView, answer: str, untried: list[BuiltTool]) -> list[BuiltTool]:
+    """Return the tools that are still worth trying, if the answer gives up or follows a miss."""
+    if sum(str(turn.problem).startswith(_KEEP_GOING) for turn in run.state.turns) >= MAX_PUSHES:
+        return []
+    if not results_text(run):
+        return _first_lookups(run) if gives_up(answer) else []
+    may_be_an_action = bool(actions(run)) and not is_question(
+        run
+    )  # then it may be true that no tool can do it
+    if last_call_found_nothing(run) or (gives_up(answer) and not may_be_an_action):
+        return _next_lookups(run, untried)
+    return []
+
+
+def _next_lookups(run: RunView, untried: list[BuiltTool]) -> list[BuiltTool]:
+    """Prefer a tool that was never called, and of those one that gives what the earlier calls took."""
+    fresh = [tool for tool in untried if tool.name not in tools_called(run)]
+    tried = [name for call in calls_so_far(run) for name in call.arguments]
+    suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
+    return suppliers or fresh or untried
+
+
+def _first_lookups(run: RunView) -> list[BuiltTool]:
+    """Return the tools worth trying before any call, when it may well be true that none fits.
+
+    A search fits any task that is not an action. Of several lookups, one may fit a question that has
+    a word of its name, or that compares two names.
+    """
+    lookups, question = [tool for tool in readers(run) if not calculates(tool)], question_of(run)
+    if actions(run) and not is_question(run):
+        return []
+    if searches := list(filter(_searches, lookups)):
+        return searches
+    if len(lookups) < 2:
+        return []
+    if any(first.istitle() and second.istitle() for first, second in alternatives(question)):
+        return lookups
+    return [tool for tool in lookups if stems(question).keys() & stems(tool.name).keys()]
 
 
 def failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure]:
     """Notice a tool that acts, and whose last call failed. A small model tends to report it as done.
 
-    The model is held to answering again, since the call may have taken effect all the same.
+    The model is held to answering again, since the call may have taken effect all the same. It may also call the tool
+    again if that had returned a refusal, and a lookup has found something since.
     """
     latest = {result.tool: result for result in run.state.results.values()}
     for tool in user_tools(run):
         if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
-            error = one_line(latest[tool.name].content)
-            yield ValidationFailure(f"{tool.name} failed: {error}\nSay so in your answer.", [final.name])
+            result = latest[tool.name]
+            fault = f"{tool.name} failed: {one_line(result.content)}"
+            if result.outcome == "ok" and any(found.seq > result.seq for found in findings(run)):
+                told = f"{fault}\nCall it with what you have found since, or say so in your answer."
+                yield ValidationFailure(told, [tool.name, final.name])
+            else:
+                yield ValidationFailure(f"{fault}\nSay so in your answer.", [final.name])
 
 
 def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:

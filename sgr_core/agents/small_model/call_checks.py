@@ -27,6 +27,7 @@ from sgr_core.agents.small_model.results import findings, untried
 from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import calculates, readers
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script
+from sgr_core.agents.small_model.wrong_actions import arbitrary_picks, other_verbs, unrelated_actions
 from sgr_core.agents.step import RunView
 from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
@@ -49,7 +50,17 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
             _padded_values,
         ]
     else:
-        checks = [_repeats, _ids_to_act_on, _reused_search_terms, _numbers, _unfounded_choices, _options]
+        checks = [
+            _repeats,
+            other_verbs,
+            unrelated_actions,
+            _ids_to_act_on,
+            arbitrary_picks,
+            _reused_search_terms,
+            _numbers,
+            _unfounded_choices,
+            _options,
+        ]
     for check in checks:
         yield from check(run, tool, arguments)
 
@@ -96,7 +107,9 @@ def _descriptions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
     """Notice words such as "Mara's team" in place of the team's name, if another lookup could give that."""
     for name, value in arguments.items():
         owned = re.search(r"\w['\u2019]s (\w+)$", str(value))
-        if owned and owned[1] in f"{tool.name} {name}" and (lookups := unused_lookups_for(run, owned[1])):
+        if not owned or owned[1] not in f"{tool.name} {name}":
+            continue
+        if lookups := [other for other in unused_lookups_for(run, owned[1]) if other is not tool]:
             yield use_one_of(f"you do not know {value} yet.", lookups)
 
 
@@ -109,7 +122,7 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
         is_id = is_id_or_address(tool, name) and tools_without(run, name)
         if is_id or (suppliers_of(run, name) and _WORD_WITH_DIGIT.fullmatch(str(arguments[name]))):
             yield failure._replace(recurs=True)
-        elif suppliers_of(run, name) and not results_text(run):
+        elif any(supplier.name not in tools_called(run) for supplier in suppliers_of(run, name)):
             yield failure
 
 
@@ -122,7 +135,13 @@ def _numbers(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                 for number in unsupported_numbers(str(value), known):
                     yield use_one_of(f"{number} is a guess.", sources)
     elif names := invented_numbers(tool, arguments, known):
-        yield ValidationFailure(f"nobody gave the {' or '.join(names)}. Look it up, or ask for it.", [])
+        listed = " or ".join(names)
+        if tool in readers(run) or any(arguments[name] == 0 for name in names):
+            yield ValidationFailure(f"nobody gave the {listed}. Look it up, or ask for it.", [])
+        else:  # "two dozen" is 24
+            yield ValidationFailure(
+                f"does the task give that {listed} in words? If not, look it up or ask.", []
+            )
 
 
 def _unfounded_choices(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -179,11 +198,19 @@ def _look_up(run: RunView, parameter: str, fault: str) -> ValidationFailure:
     If there is none, or one that may act, the model is left to choose, since it is held only to tools that read.
     """
     called = tools_called(run)
-    sources = suppliers_of(run, parameter) or tools_without(run, parameter)
+    candidates = tools_without(run, parameter)
+    linked = [tool for tool in candidates if tool in readers(run) and _takes_a_found_value(run, tool)]
+    sources = (
+        suppliers_of(run, parameter) or [tool for tool in linked if tool.name not in called] or candidates
+    )
     unused = [tool for tool in sources if tool.name not in called]
     if unused and all(tool in readers(run) for tool in unused):
         return use_one_of(fault, likeliest(run, unused))
     return ValidationFailure(f"{fault} First find the {parameter} with another tool.", [])
+
+
+def _takes_a_found_value(run: RunView, tool: BuiltTool) -> bool:
+    return any(_values_named(run, name) for name in tool.schema["required"])
 
 
 def _values_named(run: RunView, name: str) -> list[str]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sgr_core._text import Json
-from sgr_core.agents.small_model.tool_hints import ToolHint
+from sgr_core.agents.small_model.tool_hints import ToolHint, still_missing
 
 # A model is asked one of these after its task. The strict one would make it decline a question whose answer is in a
 # tool's result and not in its description, and the open one would make it act with a tool that only nearly fits.
@@ -75,7 +75,7 @@ PLAIN = [
                 "find_book",
                 {"book_id": "B88"},
                 "title: Salt, author_id: W3, pages: 90",
-                ToolHint("name", "find_author"),
+                still_missing("name", "find_author"),
             ),
             Step(
                 "I still need the name.",
@@ -157,7 +157,7 @@ DECIDING = [
                 "list_books",
                 {},
                 "Salt: 90 pages, Tides: 368 pages",
-                ToolHint("days", "divide"),
+                still_missing("days", "divide"),
             ),
             Step("I still need the days.", "divide", {"a": 368, "b": 16}, "23"),
             _answer("It takes 23 days.", "23 days"),

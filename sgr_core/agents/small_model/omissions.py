@@ -15,13 +15,13 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
 from sgr_core.agents.small_model.ids import ID, choices
-from sgr_core.agents.small_model.tool_kinds import readers, user_tools
-from sgr_core.agents.small_model.words import has_words, stems
+from sgr_core.agents.small_model.results import is_miss
+from sgr_core.agents.small_model.tool_kinds import actions, readers, user_tools, verb_of
+from sgr_core.agents.small_model.words import alternatives, before_or, beginnings, gives_up, has_words, stems
+from sgr_core.agents.small_model.wrong_actions import MEANT_FOR_THIS
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.tools.toolbox import BuiltTool
-
-_ALTERNATIVES = re.compile(r"\b(\w{3,40}) (?:or|или) (?:the |an? )?(\w{3,40})\b")
 
 
 def omissions(run: RunView, answer: str) -> Iterator[ValidationFailure]:
@@ -33,21 +33,24 @@ def omissions(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         else:
             yield ValidationFailure(f"nothing was done with {other}. Do it if it was asked for.", [])
     if _claims_an_action(run, answer):
-        told = "you only looked things up. If you were to change something, say that it is not done."
+        told = "no tool has changed anything. If you were to change something, say that it is not done."
         yield ValidationFailure(told, [tool.name for tool in run.tools if tool is run.tools.final])
 
 
 def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
     """Yield the tools that were never called, though the answer names them or they were meant to act."""
     used = _used_tools(run)
-    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in run.state.turns if turn.problem}
+    mendable = [
+        turn for turn in run.state.turns if turn.problem and not turn.problem.endswith(MEANT_FOR_THIS)
+    ]
+    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in mendable}
     for tool in run.tools:
         if tool in used or tool is run.tools.final:
             continue
         is_announced = (
             "_" in tool.name and has_words(answer, tool.name) and not has_words(known_text(run), tool.name)
         )
-        was_due = tool.name in sent_back or _is_second_action(run, tool)
+        was_due = (tool.name in sent_back and not gives_up(answer)) or _is_second_action(run, tool)
         if is_announced or (used and was_due and tool not in readers(run)):
             yield tool.name
 
@@ -56,7 +59,7 @@ def _is_second_action(run: RunView, tool: BuiltTool) -> bool:
     """Tell whether, after another action, the task goes on like "and queue 8 loaves" for a tool `queue_batch`."""
     if tool not in user_tools(run) or all(each in readers(run) for each in _used_tools(run)):
         return False
-    verb = re.escape(tool.name.partition("_")[0])
+    verb = re.escape(verb_of(tool))
     numbers = re.findall(rf"\b(?:and|then) {verb} [^\d.,;]{{0,40}}(\d+)", question_of(run))
     return any(number not in " ".join(values_passed(run)) for number in numbers)
 
@@ -73,10 +76,20 @@ def _left_out(run: RunView) -> Iterator[tuple[BuiltTool, str]]:
             for name, value in values.items():
                 others += _words_like(value, tool.schema["properties"].get(name, {}), question)
             if values:
-                others += _alternatives(question, [*values.values()], run.state.results[call.id].content)
-        its_results = [result.content for result in run.state.results.values() if result.tool == tool.name]
-        covered = " ".join([*values_passed(run), *its_results])
-        yield from ((tool, other) for other in others if not has_words(covered, other))
+                others += _other_sides(question, [*values.values()], run.state.results[call.id].content)
+        yield from ((tool, other) for other in others if not _is_covered(run, tool, other))
+
+
+def _is_covered(run: RunView, tool: BuiltTool, thing: str) -> bool:
+    """Tell whether a thing was passed to any tool, or is in a result of this one. A search for "X or Y" is for X."""
+    for call in calls_so_far(run):
+        result = run.state.results[call.id]
+        texts = [*map(str, call.arguments.values()), result.content if call.tool == tool.name else ""]
+        if is_miss(run, result):
+            texts = [before_or(str(value)) for value in call.arguments.values()]
+        if has_words(" ".join(texts), thing):
+            return True
+    return False
 
 
 def _ids_like(value: str, question: str) -> list[str]:
@@ -95,9 +108,9 @@ def _words_like(value: str, field: Json, question: str) -> list[str]:
     return list(map(" ".join, FULL_NAME.findall(rest))) if FULL_NAME.fullmatch(value) else []
 
 
-def _alternatives(question: str, values: list[str], result: str) -> Iterator[str]:
+def _other_sides(question: str, values: list[str], result: str) -> Iterator[str]:
     """Yield the other side of "X or Y", if one side was passed to a tool or is a name in its result."""
-    for first, second in _ALTERNATIVES.findall(question):
+    for first, second in alternatives(question):
         for this, other in ((first, second), (second, first)):
             is_looked_up = this.casefold() in map(str.casefold, values) or (
                 this.istitle() and has_words(result, this)
@@ -107,14 +120,15 @@ def _alternatives(question: str, values: list[str], result: str) -> Iterator[str
 
 
 def _claims_an_action(run: RunView, answer: str) -> bool:
-    """Tell whether "Refund her" is answered with "I refunded her" and no finding, after nothing but lookups."""
-    used, task = _used_tools(run), question_of(run)
-    verb = re.escape(task.partition(" ")[0].lower())
-    if is_question(run) or not re.match(rf"(\w+ ){{1,2}}{verb}\w", answer):
+    """Tell whether "Refund Nina" is answered in its own words, as "I refunded Nina", though nothing has acted."""
+    used, asked = _used_tools(run), stems(question_of(run)).keys()
+    if is_question(run) or any(tool not in readers(run) for tool in used):
         return False
-    new_words = set(re.findall(r"\w{4,}|\d+", answer.lower())) - set(re.findall(r"\w+", task.lower()))
-    has_finding = any(has_words(results_text(run), word) for word in new_words)
-    return bool(used) and all(tool in readers(run) for tool in used) and not has_finding
+    if not used and not any(asked & stems(tool.name).keys() for tool in actions(run)):
+        return False  # the task may be to rewrite a text
+    task, words = beginnings(question_of(run)), beginnings(answer)
+    has_finding = not (words - task).isdisjoint(beginnings(results_text(run)))
+    return 2 * len(words & task) >= len(words) > 1 and not has_finding and not gives_up(answer)
 
 
 def _used_tools(run: RunView) -> list[BuiltTool]:

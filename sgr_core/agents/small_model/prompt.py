@@ -8,8 +8,8 @@ from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
-from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint
-from sgr_core.agents.small_model.tool_kinds import readers, user_tools
+from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, shorter_search
+from sgr_core.agents.small_model.tool_kinds import decides_first, readers
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig
@@ -21,6 +21,7 @@ from sgr_core.tools.toolbox import Toolbox
 
 SEPARATORS = (",", ":")  # a model that copies JSON without spaces writes fewer tokens
 REPLY_TOKENS = 1000  # ends a string that runs on
+SHORT_RESULT = 100  # characters; SmolLM3 needs no reminder of the task after so few
 INSTRUCTIONS = "Reply in JSON, one step at a time. When you know the answer, use final_answer."
 
 
@@ -41,13 +42,15 @@ def set_sampling(request: ModelRequest) -> None:
 def examples(run: RunView) -> list[Message]:
     """Return the worked examples, and then a message with the real tools."""
     texts = []
-    for example in DECIDING if _decides_first(run) else PLAIN:
+    for example in DECIDING if decides_first(run) else PLAIN:
         tools = ["\n- ".join(["Tools:", *example.tools])] if example.tools else []
         texts.append("\n\n".join([*tools, example.question, example.after_task]).rstrip())
         for step in example.steps:
             texts.append(_step_text(step))
             if step.result:
-                texts.append(f"Result of {step.tool}: {step.result}{_reminder(example.question, step.hint)}")
+                texts.append(
+                    f"Result of {step.tool}: {step.result}{_reminder(run, example.question, step.result, step.hint)}"
+                )
     texts.append(_tools_text(run))
     return [Message.of("assistant" if i % 2 else "user", text) for i, text in enumerate(texts)]
 
@@ -55,7 +58,7 @@ def examples(run: RunView) -> list[Message]:
 def opening(run: RunView, messages: list[Message]) -> list[Message]:
     """Make the task look like the examples: it comes after its tools, and before any question about them."""
     messages = _join_tools(run, messages)
-    return with_note(messages, _question_after_task(run)) if _decides_first(run) else messages
+    return with_note(messages, _question_after_task(run)) if decides_first(run) else messages
 
 
 def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
@@ -64,11 +67,6 @@ def fixed_prefix(run: RunView, before_task: list[Message]) -> list[Message]:
     if started.context or started.resource_id or started.messages[0]["role"] in ("system", "developer"):
         return []
     return _join_tools(run, [*before_task, Message.of("user", "")])
-
-
-def _decides_first(run: RunView) -> bool:
-    """Tell whether to ask if a tool fits. That was measured to help SmolLM3, while SmolLM2 nearly always says no."""
-    return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))
 
 
 def _question_after_task(run: RunView) -> str:
@@ -109,6 +107,8 @@ def steering(run: RunView) -> tuple[list[str], str | None]:
         return [], None
     if failure := last_failure(run):
         return failure.tools, None
+    if shorter := shorter_search(run, turns[-1]):
+        return [shorter.tool], shorter.reasoning
     found = next_hint(run)
     if found and all(call.tool != found.tool for turn in turns[-2:] for call in turn.calls):
         return [found.tool], found.reasoning
@@ -118,11 +118,16 @@ def steering(run: RunView) -> tuple[list[str], str | None]:
 def reminder(run: RunView, turn: ModelReplied) -> str:
     """What follows a turn's result. It depends on no later turn, so that the prompt only grows."""
     is_example = turn.step == 0
-    return "" if is_example else _reminder(question_of(run), next_hint(run, turn))
+    if is_example:
+        return ""
+    results = "".join(run.state.results[call.id].content for call in turn.calls)
+    return _reminder(run, question_of(run), results, shorter_search(run, turn) or next_hint(run, turn))
 
 
-def _reminder(question: str, advice: ToolHint | None) -> str:
-    return f"\n\nThe question was: {one_line(question, 500)}\n{advice or ''}".rstrip()
+def _reminder(run: RunView, question: str, results: str, hint: ToolHint | None) -> str:
+    if decides_first(run) and len(results) <= SHORT_RESULT and not hint:
+        return ""
+    return f"\n\nThe question was: {one_line(question, 500)}\n{hint.advice if hint else ''}".rstrip()
 
 
 def _step_text(step: Step) -> str:

@@ -8,8 +8,7 @@ from sgr_core.events import ModelReplied, ToolFinished
 from sgr_core.llm.sse import loads
 from sgr_core.tools.toolbox import BuiltTool
 
-_MISS = re.compile(r"\W*(no|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
-_EMPTY = ("[]", "{}")
+_MISS = re.compile(r"\W*(no(?!\. ?\d)|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
 
 
 def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinished]:
@@ -28,14 +27,14 @@ def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
 
 
 def is_miss(run: RunView, result: ToolFinished) -> bool:
-    if result.content in _EMPTY:  # from a tool that acts, that is a success
+    if _is_empty(result):  # from a tool that acts, that is a success
         return run.tools.find(result.tool) in readers(run)
-    return bool(_MISS.match(result.content))
+    return has_failed(result) or bool(_MISS.match(result.content))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
     *_, last = run.state.results.values()
-    if last.content in _EMPTY:  # it may be the answer, unless a tool that was never called knows better
+    if _is_empty(last):  # it may be the answer, unless a tool that was never called knows better
         called = {result.tool for result in run.state.results.values()}
         return is_miss(run, last) and any(tool.name not in called for tool in readers(run))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
@@ -47,5 +46,13 @@ def has_failed(result: ToolFinished) -> bool:
     if result.outcome != "ok":
         return result.outcome == "error"
     if isinstance(fields := loads(result.content), dict):
-        return bool(fields.get("error"))
+        return bool(fields.get("error")) or fields.get("ok") is False or fields.get("success") is False
     return result.content.lower().startswith("error:")
+
+
+def _is_empty(result: ToolFinished) -> bool:
+    """Tell whether a result is `[]`, `{}` or the like of `{"count": 0, "items": []}`."""
+    value = loads(result.content)
+    if isinstance(value, dict) and [] in value.values():
+        return not any(value.values())
+    return value in ([], {})

@@ -6,23 +6,36 @@ Such a model seldom notices that a result lacks what was asked for: it makes the
 from typing import NamedTuple
 
 from sgr_core.agents.small_model.evidence import question_of
-from sgr_core.agents.small_model.results import findings, untried
-from sgr_core.agents.small_model.words import stems
+from sgr_core.agents.small_model.ids import is_id_or_address
+from sgr_core.agents.small_model.results import findings, is_miss, untried
+from sgr_core.agents.small_model.tool_kinds import readers
+from sgr_core.agents.small_model.words import proper_name_in, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied
 from sgr_core.tools.toolbox import BuiltTool
 
 
 class ToolHint(NamedTuple):
-    missing: str
-    tool: str
+    advice: str  # it follows a result
+    tool: str  # the next step is held to this tool and this reasoning
+    reasoning: str
 
-    def __str__(self) -> str:
-        return f"Still missing: {self.missing}. Use {self.tool}."
 
-    @property
-    def reasoning(self) -> str:
-        return f"I still need the {self.missing}."
+def still_missing(what: str, tool: str) -> ToolHint:
+    return ToolHint(f"Still missing: {what}. Use {tool}.", tool, f"I still need the {what}.")
+
+
+def shorter_search(run: RunView, turn: ModelReplied) -> ToolHint | None:
+    """Suggest "Irene Walsh" after a search for "Irene Walsh's parcel" found nothing."""
+    for call in turn.calls:
+        tool, result = run.tools.find(call.tool), run.state.results[call.id]
+        if not (tool and tool in readers(run) and result.outcome == "ok" and is_miss(run, result)):
+            continue
+        for parameter, value in call.arguments.items():
+            name = proper_name_in(value) if isinstance(value, str) else ""
+            if name and name != value and name in question_of(run) and not is_id_or_address(tool, parameter):
+                return ToolHint(f"Nothing was found. Try just {name}.", tool.name, f"I will try just {name}.")
+    return None
 
 
 def likeliest(run: RunView, tools: list[BuiltTool]) -> list[BuiltTool]:
@@ -49,13 +62,13 @@ def next_hint(run: RunView, until: ModelReplied | None = None) -> ToolHint | Non
             continue
         what = " ".join(word for stem, word in asked.items() if stem in wanted)
         if _takes(tool) & known:
-            return ToolHint(what, tool.name)
+            return still_missing(what, tool.name)
         for earlier in others:  # one that gives what this tool takes
             links = [word for stem, word in _parameters(tool).items() if stem in _gives(earlier)]
             if earlier is not tool and links and _takes(earlier) & (known | asked.keys()):
-                return ToolHint(links[0], earlier.name)
+                return still_missing(links[0], earlier.name)
         if not found and _takes(tool) & asked.keys():  # the model began with the wrong tool
-            return ToolHint(what, tool.name)
+            return still_missing(what, tool.name)
     return None
 
 

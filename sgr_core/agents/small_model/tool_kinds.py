@@ -29,6 +29,20 @@ def readers(run: RunView) -> list[BuiltTool]:
     return [tool for tool in user_tools(run) if _only_reads(tool)]
 
 
+def actions(run: RunView) -> list[BuiltTool]:
+    """Return the user's tools that may change something."""
+    return [tool for tool in user_tools(run) if not _only_reads(tool)]
+
+
+def decides_first(run: RunView) -> bool:
+    """Tell whether to ask if a tool fits. That was measured to help SmolLM3, while SmolLM2 nearly always says no."""
+    return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))
+
+
+def verb_of(tool: BuiltTool) -> str:
+    return tool.name.partition("_")[0].casefold()
+
+
 def calculates(tool: BuiltTool) -> bool:
     kinds = [field.get("type") for field in tool.schema["properties"].values()]
     return (

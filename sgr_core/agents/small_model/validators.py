@@ -9,7 +9,7 @@ from sgr_core._text import Json
 from sgr_core.agents.small_model.answer_checks import answer_failures, failed_actions
 from sgr_core.agents.small_model.call_checks import call_failures, earlier_results, repeat_of
 from sgr_core.agents.small_model.failure import ValidationFailure
-from sgr_core.agents.small_model.ids import invented_ids, is_id_or_address
+from sgr_core.agents.small_model.ids import doubtful_ids, invented_ids, is_id_or_address
 from sgr_core.agents.small_model.omissions import omissions
 from sgr_core.agents.small_model.results import has_failed
 from sgr_core.agents.small_model.tool_kinds import readers, user_tools
@@ -42,6 +42,10 @@ def refusal(run: RunView, call: ToolCall, was_checked: bool) -> str | None:
             return repeat_of(result)
     for name, fault in invented_ids(run, tool, call.arguments):
         if is_id_or_address(tool, name):
+            return f"{fault} Find the {name}, or say that you cannot."
+    for name in doubtful_ids(run, tool, call.arguments) if not was_checked else ():
+        fault = f"{call.arguments[name]} is no {name}."
+        if is_id_or_address(tool, name) and any(fault in str(turn.problem) for turn in run.state.turns):
             return f"{fault} Find the {name}, or say that you cannot."
     return None
 

@@ -1,0 +1,132 @@
+"""What `execution.small_model` makes of an action that the task may not have asked for."""
+
+from typing import Literal
+
+import pytest
+
+from sgr_core import AgentDefinition
+from sgr_core.testing import call, say
+
+SINGERS = {"alto": "no. 12: Judith Amos", "bass": "no. 26: Anton Berg"}
+
+
+@pytest.fixture
+def made():
+    return []
+
+
+@pytest.fixture
+def choir(runtime, config, model, made):
+    """Run a whole script, and return what the model was told."""
+
+    def list_singers(section: Literal["alto", "bass"] | None = None) -> str:
+        return SINGERS[section] if section else ", ".join(SINGERS.values())
+
+    def mark_absent(member_no: int) -> str:
+        """Note that a singer will miss a rehearsal."""
+        made.append(("absent", member_no))
+        return "noted"
+
+    def lend_score(member_no: int, weeks: int = 2) -> str:
+        made.append(("lent", member_no, weeks))
+        return "lent"
+
+    def sell_score(member_no: int) -> str:
+        made.append(("sold", member_no))
+        return "sold"
+
+    async def run(task, *script, more_tools=(), model_name="SmolLM3", **execution):
+        tools = [list_singers, mark_absent, lend_score, sell_score, *more_tools]
+        execution = {"small_model": True} | execution
+        config.agents["a"] = AgentDefinition("a", tools=tools, llm={"model": model_name}, execution=execution)
+        model.script += script
+        result = await runtime.run("a", task)
+        assert not model.script and result.status == "completed"
+        events = await runtime.events(result.run_id)
+        return [event.problem for event in events if event.type == "model_replied" and event.problem]
+
+    return run
+
+
+async def test_a_model_that_drifts_to_an_unrelated_action_may_think_again(choir, made):
+    script = [call("list_singers"), call("mark_absent", member_no=26), say("Нельзя.")]
+    (told,) = await choir("Refund Anton Berg.", *script)
+    assert "Note that a singer will miss" in told and "Refund Anton Berg." in told and not made
+
+
+async def test_it_may_also_insist(choir, made):
+    absent = call("mark_absent", member_no=26)
+    await choir("Anton Berg is ill.", call("list_singers"), absent, absent, say("Done."))
+    assert made == [("absent", 26)]
+
+
+@pytest.mark.parametrize(
+    ("task", "name"), [("Anton Berg is absent.", "SmolLM3"), ("Anton Berg is ill.", "SmolLM2")]
+)
+async def test_it_is_not_asked_if_the_task_names_the_action_or_it_cannot_tell(choir, made, task, name):
+    script = [call("list_singers"), call("mark_absent", member_no=26), say("Done.")]
+    assert not await choir(task, *script, model_name=name)
+    assert made == [("absent", 26)]
+
+
+async def test_an_action_with_the_task_s_verb_is_pointed_out(choir, made):
+    script = [call("sell_score", member_no=26), call("lend_score", member_no=26), say("Done.")]
+    told = await choir("Lend 26 the score.", *script)
+    assert told == ["the task is to lend, and there is lend_score. Is sell_score meant for this?"]
+    assert made == [("lent", 26, 2)]
+
+
+async def test_a_person_from_a_guessed_filter_is_not_acted_on(choir, made):
+    script = [call("list_singers", section="bass"), call("mark_absent", member_no=26)]
+    script += [call("list_singers"), call("mark_absent", member_no=12), say("Done.")]
+    told = await choir("Mark Judith Amos absent.", *script)
+    assert told == ["nothing in the task points to member_no 26. Use list_singers without section."]
+    assert made == [("absent", 12)]
+
+
+async def test_a_filter_from_the_task_vouches_for_what_it_finds(choir, made):
+    script = [call("list_singers", section="bass"), call("mark_absent", member_no=26), say("Done.")]
+    assert not await choir("Mark our bass absent.", *script)
+
+
+async def test_a_count_in_words_is_kept_if_the_task_names_the_option(choir, made):
+    assert not await choir(
+        "Lend 26 a score for five weeks.", call("lend_score", member_no=26, weeks=5), say("Ok")
+    )
+    assert made == [("lent", 26, 5)]
+
+
+async def test_a_required_number_may_be_in_words(choir, made):
+    def print_programs(count: int) -> str:
+        made.append(count)
+        return "printed"
+
+    printing = call("print_programs", count=24)
+    told = await choir("Print two dozen.", printing, printing, say("Done."), more_tools=[print_programs])
+    assert told == ["does the task give that count in words? If not, look it up or ask."] and made == [24]
+
+
+async def test_words_that_were_sent_back_as_an_id_are_refused_close_to_a_limit(choir, made):
+    def cancel_loan(loan_id: str) -> str:
+        made.append(loan_id)
+        return "cancelled"
+
+    words = call("cancel_loan", loan_id="Gloria")
+    script = [words, call("list_singers"), words, say("I cannot.")]
+    await choir("Cancel the Gloria loan.", *script, more_tools=[cancel_loan], max_iterations=4)
+    assert not made
+
+
+async def test_an_id_is_looked_for_with_the_tool_that_takes_a_found_value(choir, model):
+    def find_person(name: str) -> dict:
+        return {"person_id": "p7"}
+
+    def list_loans(person_id: str) -> list:
+        return ["L-40"]
+
+    def extend(ln_number: str) -> str:
+        return "extended"
+
+    script = [call("find_person", name="Ida"), call("extend", ln_number="Gloria"), say("I cannot.")]
+    told = await choir("Extend Ida's Gloria.", *script, more_tools=[find_person, list_loans, extend])
+    assert told == ["Gloria is no ln_number. Use list_loans."]
