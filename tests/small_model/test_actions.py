@@ -130,3 +130,32 @@ async def test_an_id_is_looked_for_with_the_tool_that_takes_a_found_value(choir,
     script = [call("find_person", name="Ida"), call("extend", ln_number="Gloria"), say("I cannot.")]
     told = await choir("Extend Ida's Gloria.", *script, more_tools=[find_person, list_loans, extend])
     assert told == ["Gloria is no ln_number. Use list_loans."]
+
+
+async def test_a_pick_that_was_doubted_may_be_dropped(choir, made):
+    script = [
+        call("list_singers", section="bass"),
+        call("mark_absent", member_no=26),
+        say("She is no member."),
+    ]
+    assert len(await choir("Mark Judith Amos absent.", *script)) == 1
+
+
+async def test_a_count_in_digits_is_not_replaced_by_another(choir, made):
+    lending = [call("lend_score", member_no=26, weeks=weeks) for weeks in (8, 3)]
+    await choir("Lend 26 a score for 3 weeks.", *lending, say("Ok"))
+    assert made == [("lent", 26, 3)]
+
+
+@pytest.mark.parametrize(("text", "is_sent_back"), [("Parish Hall", True), ("come at six", False)])
+async def test_after_a_lookup_only_a_name_is_taken_for_a_value_to_look_up(choir, text, is_sent_back):
+    def list_places() -> str:
+        """List each venue."""
+        return "V1: Parish Hall"
+
+    def announce(venue: str) -> str:
+        return "sent"
+
+    script = [call("list_singers"), call("announce", venue=text), say("I cannot.")]
+    told = await choir(f"Announce: {text}", *script, more_tools=[list_places, announce])
+    assert told == [f"{text} is no venue. Use list_places."] * is_sent_back

@@ -85,7 +85,8 @@ async def test_the_model_is_not_told_to_mend_an_action_that_was_denied(objection
         ({}, True),
         ({"count": 0, "debts": []}, True),
         ({"flat": "8", "debts": []}, False),
-        ({"debt": 0}, False),
+        ({"balance": 0, "debts": []}, False),
+        ({"ok": False, "days_late": 9}, False),
         (["rent"], False),
         (0, False),
     ],
@@ -198,6 +199,7 @@ async def test_both_sides_of_an_or_are_looked_up(objections, question, name, lef
         ("Верни Nina деньги за платье.", "Деньги за платье вернули.", True),
         ("Refund Nina for the dress.", "I cannot refund her.", False),
         ("Nina wants her total.", "Her total is 16, Nina's only bill.", False),
+        ("Tell me whether Nina has a bill.", "Yes, Nina has a bill.", False),
         ("Check Nina's bill.", "I checked: her total is low.", False),
         ("List Nina's tickets.", "I listed one, for 16.", False),
     ],
@@ -274,6 +276,8 @@ def list_drivers() -> list:
         ("Nina van Dyk", None),
         ("Irene Walsh", None),
         ("heavy parcels", None),
+        ("iPhone 15", None),
+        ("Ada.lind@example.org", None),
     ],
 )
 async def test_a_search_that_found_nothing_is_tried_with_just_the_name(objections, model, text, shorter):
@@ -321,11 +325,32 @@ async def test_an_action_that_no_tool_can_do_may_be_declined_after_a_lookup(obje
     assert not await objections(tools, "Fire Marco.", call("list_drivers"), answer="I cannot.")
 
 
-async def test_a_refused_action_may_be_tried_with_what_was_found_since(objections, model):
-    def assign(driver: str) -> dict:
-        return {"error": "no such driver"}
+@pytest.mark.parametrize(("driver", "may_retry"), [("Marco", True), ("Mark", False)])
+async def test_a_refused_action_may_be_tried_with_what_was_found_since(objections, model, driver, may_retry):
+    def assign(person: str) -> dict:
+        return {"error": "no such id"}
 
-    script = [call("assign", driver="Mark"), call("list_drivers")]
-    (told,) = await objections([list_drivers, assign], "Assign Mark.", *script)
-    assert "Call it with what you have found since" in told
-    assert "'assign'" in str(model.requests[-1]["response_format"])
+    script = [call("assign", person=driver), call("list_drivers")]
+    (told,) = await objections([list_drivers, assign], f"Assign {driver}.", *script)
+    assert ("Call it with what you have found since" in told) == may_retry
+    assert ("'assign'" in str(model.requests[-1]["response_format"])) == may_retry
+
+
+@pytest.mark.parametrize(("text", "is_shortened"), [("Ada's parcel", True), ("Ada's husband", False)])
+async def test_a_search_before_an_action_is_not_shortened_to_someone_else(
+    objections, model, text, is_shortened
+):
+    def cancel(recipient: str) -> str:
+        return "cancelled"
+
+    await objections([get_parcel, cancel], f"Cancel {text}.", call("get_parcel", text=text))
+    assert ("Try just Ada" in model.requests[1]["messages"][-1]["content"]) == is_shortened
+
+
+async def test_an_idempotent_action_that_ran_may_be_reported(objections, config):
+    def set_light(room: str) -> str:
+        return "ok"
+
+    config.tools["set_light"] = {"base_class": set_light, "policy": {"idempotent": True}}
+    setting, answer = call("set_light", room="kitchen"), "The kitchen light is on."
+    assert not await objections(["set_light"], "Turn the kitchen light on.", setting, answer=answer)

@@ -726,7 +726,7 @@ async def test_words_are_no_id_to_look_up_either(desk, model, made):
 
 async def test_words_for_an_id_go_back_after_a_lookup_too(desk, made):
     words, right = (call("close_ticket", ticket_id=value) for value in ("scanner", "T-11"))
-    await desk("Close the printer's scanner ticket", words, call("list_tickets"), words, right, say("Done."))
+    await desk("Close the scanner ticket", words, call("list_tickets"), words, right, say("Done."))
     assert made == ["T-11"]
 
 

@@ -25,10 +25,11 @@ from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import actions, calculates, readers, user_tools
 from sgr_core.agents.small_model.words import alternatives, gives_up, has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
+from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
 
 SHORT_ANSWER = 200  # characters; a longer one may well go beyond the results
-MAX_PUSHES = 2  # a model that gives up a third time is likely right
+MAX_RETRIES = 2  # a model that gives up a third time is likely right
 _KEEP_GOING = "do not give up yet."
 _LABELLED_ID = re.compile(rf"""\b([A-Za-z_]{{2,40}})["':= ]{{1,4}}({ID}|(?<=id[: ] )\d+|(?<=id": )\d+)\b""")
 _SUM = re.compile(r"\b(total|sum|difference|average)\b", re.IGNORECASE)
@@ -69,7 +70,7 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
 
 def _lookups_before_giving_up(run: RunView, answer: str, untried: list[BuiltTool]) -> list[BuiltTool]:
     """Return the tools that are still worth trying, if the answer gives up or follows a miss."""
-    if sum(str(turn.problem).startswith(_KEEP_GOING) for turn in run.state.turns) >= MAX_PUSHES:
+    if sum(str(turn.problem).startswith(_KEEP_GOING) for turn in run.state.turns) >= MAX_RETRIES:
         return []
     if not results_text(run):
         return _first_lookups(run) if gives_up(answer) else []
@@ -107,22 +108,31 @@ def _first_lookups(run: RunView) -> list[BuiltTool]:
     return [tool for tool in lookups if stems(question).keys() & stems(tool.name).keys()]
 
 
-def failed_actions(run: RunView, final: BuiltTool) -> Iterator[ValidationFailure]:
+def failed_actions(run: RunView, final: BuiltTool, answer: str) -> Iterator[ValidationFailure]:
     """Notice a tool that acts, and whose last call failed. A small model tends to report it as done.
 
     The model is held to answering again, since the call may have taken effect all the same. It may also call the tool
-    again if that had returned a refusal, and a lookup has found something since.
+    again if that had returned a refusal, and a lookup has found one of its values since.
     """
     latest = {result.tool: result for result in run.state.results.values()}
     for tool in user_tools(run):
         if tool.name in latest and has_failed(latest[tool.name]) and tool not in readers(run):
             result = latest[tool.name]
             fault = f"{tool.name} failed: {one_line(result.content)}"
-            if result.outcome == "ok" and any(found.seq > result.seq for found in findings(run)):
+            if result.outcome == "ok" and _was_looked_up_since(run, result) and not gives_up(answer):
                 told = f"{fault}\nCall it with what you have found since, or say so in your answer."
                 yield ValidationFailure(told, [tool.name, final.name])
             else:
                 yield ValidationFailure(f"{fault}\nSay so in your answer.", [final.name])
+
+
+def _was_looked_up_since(run: RunView, failed: ToolFinished) -> bool:
+    """Tell whether a later finding has the words that the failed call was given, perhaps with their id."""
+    (call,) = [call for call in calls_so_far(run) if call.id == failed.call_id]
+    later = "\n".join(found.content for found in findings(run) if found.seq > failed.seq)
+    return any(
+        has_words(later, value) for value in call.arguments.values() if value and isinstance(value, str)
+    )
 
 
 def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.agents.small_model.evidence import MENTAL
-from sgr_core.agents.small_model.words import beginnings
+from sgr_core.agents.small_model.words import word_prefixes
 from sgr_core.tools.toolbox import BuiltTool
 
 _SMALL_NUMBERS = " ".join(map(str, range(1, MENTAL + 1)))  # people write these in words
@@ -22,7 +22,10 @@ def unasked_options(tool: BuiltTool, arguments: Json, known: str, said: str) -> 
         value = arguments.get(name)
         if name in tool.schema["required"] or value == field.get("default"):
             continue
-        is_named = value in range(1, MENTAL + 1) and _has_source(name, said)
+        has_digits = re.search(rf"\d\W*{re.escape(name[:4])}", said, re.IGNORECASE)  # "3 weeks" is no 8
+        is_named = (value is True or (value in range(1, MENTAL + 1) and not has_digits)) and _has_source(
+            name, said
+        )
         if not is_named and (value is True or not _has_source(value, f"{known} {field}")):
             yield name
 
@@ -44,5 +47,5 @@ def _has_source(value: Any, known: str) -> bool:
     """Tell whether some word or number of a value occurs in the text. A value with neither cannot be checked."""
     if value is None or isinstance(value, bool):
         return True
-    parts = beginnings(str(value))
-    return not parts or not parts.isdisjoint(beginnings(known))
+    parts = word_prefixes(str(value))
+    return not parts or not parts.isdisjoint(word_prefixes(known))

@@ -27,7 +27,7 @@ from sgr_core.agents.small_model.results import findings, untried
 from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import calculates, readers
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script
-from sgr_core.agents.small_model.wrong_actions import arbitrary_picks, other_verbs, unrelated_actions
+from sgr_core.agents.small_model.wrong_actions import arbitrary_picks, misnamed_actions, unrelated_actions
 from sgr_core.agents.step import RunView
 from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
@@ -52,7 +52,7 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
     else:
         checks = [
             _repeats,
-            other_verbs,
+            misnamed_actions,
             unrelated_actions,
             _ids_to_act_on,
             arbitrary_picks,
@@ -123,7 +123,9 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
         if is_id or (suppliers_of(run, name) and _WORD_WITH_DIGIT.fullmatch(str(arguments[name]))):
             yield failure._replace(recurs=True)
         elif any(supplier.name not in tools_called(run) for supplier in suppliers_of(run, name)):
-            yield failure
+            is_a_name = str(arguments[name]).istitle()  # as against free text
+            if is_a_name or not results_text(run):
+                yield failure
 
 
 def _numbers(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:

@@ -19,7 +19,7 @@ _FORMATS = {"email": re.compile(r"[^\s@]+@\S+"), "phone": re.compile(r"[\d\s()+.
 
 
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
-    return _kind(tool, name) in (*_ID_KINDS, "number", "no", *_FORMATS)
+    return _kind(tool, name) in (*_ID_KINDS, "number", *_FORMATS)
 
 
 def choices(field: Json) -> list[str]:
@@ -49,7 +49,7 @@ def invented_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[tup
 def doubtful_ids(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[str]:
     """Yield the arguments that may be no ids: words that no tool gave, and numbers that nobody gave."""
     for name, text in _own_values(tool, arguments):
-        is_count = isinstance(arguments[name], int) and not name.endswith(("_id", "_number", "_no"))
+        is_count = isinstance(arguments[name], int) and not name.endswith(("_id", "_number"))
         sources = known_text(run) if re.search(r"\d", text) else results_text(run)
         if not (is_count or _kind(tool, name) in _FORMATS or _occurs(text, sources)):
             yield name

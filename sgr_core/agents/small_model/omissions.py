@@ -16,9 +16,23 @@ from sgr_core.agents.small_model.evidence import (
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
 from sgr_core.agents.small_model.ids import ID, choices
 from sgr_core.agents.small_model.results import is_miss
-from sgr_core.agents.small_model.tool_kinds import actions, readers, user_tools, verb_of
-from sgr_core.agents.small_model.words import alternatives, before_or, beginnings, gives_up, has_words, stems
-from sgr_core.agents.small_model.wrong_actions import MEANT_FOR_THIS
+from sgr_core.agents.small_model.tool_kinds import (
+    actions,
+    readers,
+    sounds_like_a_lookup,
+    starts_like_a_lookup,
+    user_tools,
+    verb_of,
+)
+from sgr_core.agents.small_model.words import (
+    alternatives,
+    before_or,
+    gives_up,
+    has_words,
+    stems,
+    word_prefixes,
+)
+from sgr_core.agents.small_model.wrong_actions import doubts_the_action
 from sgr_core.agents.step import RunView
 from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.tools.toolbox import BuiltTool
@@ -40,9 +54,7 @@ def omissions(run: RunView, answer: str) -> Iterator[ValidationFailure]:
 def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
     """Yield the tools that were never called, though the answer names them or they were meant to act."""
     used = _used_tools(run)
-    mendable = [
-        turn for turn in run.state.turns if turn.problem and not turn.problem.endswith(MEANT_FOR_THIS)
-    ]
+    mendable = [turn for turn in run.state.turns if turn.problem and not doubts_the_action(turn.problem)]
     sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in mendable}
     for tool in run.tools:
         if tool in used or tool is run.tools.final:
@@ -122,12 +134,14 @@ def _other_sides(question: str, values: list[str], result: str) -> Iterator[str]
 def _claims_an_action(run: RunView, answer: str) -> bool:
     """Tell whether "Refund Nina" is answered in its own words, as "I refunded Nina", though nothing has acted."""
     used, asked = _used_tools(run), stems(question_of(run)).keys()
-    if is_question(run) or any(tool not in readers(run) for tool in used):
+    if is_question(run) or starts_like_a_lookup(question_of(run)):
         return False
+    if any(tool not in readers(run) or not sounds_like_a_lookup(tool) for tool in used):
+        return False  # an idempotent tool counts as a reader, and may yet have acted
     if not used and not any(asked & stems(tool.name).keys() for tool in actions(run)):
         return False  # the task may be to rewrite a text
-    task, words = beginnings(question_of(run)), beginnings(answer)
-    has_finding = not (words - task).isdisjoint(beginnings(results_text(run)))
+    task, words = word_prefixes(question_of(run)), word_prefixes(answer)
+    has_finding = not (words - task).isdisjoint(word_prefixes(results_text(run)))
     return 2 * len(words & task) >= len(words) > 1 and not has_finding and not gives_up(answer)
 
 

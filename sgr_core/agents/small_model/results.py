@@ -29,7 +29,10 @@ def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
 def is_miss(run: RunView, result: ToolFinished) -> bool:
     if _is_empty(result):  # from a tool that acts, that is a success
         return run.tools.find(result.tool) in readers(run)
-    return has_failed(result) or bool(_MISS.match(result.content))
+    is_action = run.tools.find(result.tool) not in readers(
+        run
+    )  # from a lookup, `"ok": false` may be the answer
+    return (is_action and has_failed(result)) or bool(_MISS.match(result.content))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
@@ -54,5 +57,7 @@ def _is_empty(result: ToolFinished) -> bool:
     """Tell whether a result is `[]`, `{}` or the like of `{"count": 0, "items": []}`."""
     value = loads(result.content)
     if isinstance(value, dict) and [] in value.values():
-        return not any(value.values())
+        return all(
+            item in ([], None) or (key, item) in (("count", 0), ("total", 0)) for key, item in value.items()
+        )
     return value in ([], {})

@@ -3,12 +3,13 @@
 Such a model seldom notices that a result lacks what was asked for: it makes the rest up.
 """
 
+from itertools import takewhile
 from typing import NamedTuple
 
-from sgr_core.agents.small_model.evidence import question_of
+from sgr_core.agents.small_model.evidence import calls_so_far, is_question, question_of
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings, is_miss, untried
-from sgr_core.agents.small_model.tool_kinds import readers
+from sgr_core.agents.small_model.tool_kinds import actions, readers
 from sgr_core.agents.small_model.words import proper_name_in, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied
@@ -27,14 +28,23 @@ def still_missing(what: str, tool: str) -> ToolHint:
 
 def shorter_search(run: RunView, turn: ModelReplied) -> ToolHint | None:
     """Suggest "Irene Walsh" after a search for "Irene Walsh's parcel" found nothing."""
-    for call in turn.calls:
-        tool, result = run.tools.find(call.tool), run.state.results[call.id]
-        if not (tool and tool in readers(run) and result.outcome == "ok" and is_miss(run, result)):
+    if len(turn.calls) != 1:
+        return None
+    (call,) = turn.calls
+    tool, result = run.tools.find(call.tool), run.state.results[call.id]
+    if not (tool and tool in readers(run) and result.outcome == "ok" and is_miss(run, result)):
+        return None
+    earlier = takewhile(lambda each: each is not call, calls_so_far(run))
+    tried = [value for each in earlier if each.tool == tool.name for value in each.arguments.values()]
+    for parameter, value in call.arguments.items():
+        if not (isinstance(value, str) and " " in value) or is_id_or_address(tool, parameter):
             continue
-        for parameter, value in call.arguments.items():
-            name = proper_name_in(value) if isinstance(value, str) else ""
-            if name and name != value and name in question_of(run) and not is_id_or_address(tool, parameter):
-                return ToolHint(f"Nothing was found. Try just {name}.", tool.name, f"I will try just {name}.")
+        name = proper_name_in(value)
+        # To act on what is found, the rest must only say what the tool finds. "Anna's husband" is not Anna.
+        rest = stems(value.replace(name, "", 1)).keys()
+        is_safe = is_question(run) or not actions(run) or bool(rest & stems(tool.name).keys())
+        if name not in ("", value, *tried) and name in question_of(run) and is_safe:
+            return ToolHint(f"Nothing was found. Try just {name}.", tool.name, f"I will try just {name}.")
     return None
 
 

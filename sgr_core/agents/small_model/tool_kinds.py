@@ -51,9 +51,16 @@ def calculates(tool: BuiltTool) -> bool:
     )
 
 
+def starts_like_a_lookup(text: str) -> bool:
+    return bool(_READING.match(text))
+
+
+def sounds_like_a_lookup(tool: BuiltTool) -> bool:
+    name = " ".join(WORD.findall(tool.name))
+    return (starts_like_a_lookup(name) or starts_like_a_lookup(tool.description)) and not _ACTING.search(name)
+
+
 def _only_reads(tool: BuiltTool) -> bool:
     if tool.policy.approval == "required" or tool.policy.idempotent is False or tool.agent:
         return False
-    name = " ".join(WORD.findall(tool.name))
-    sounds_so = (_READING.match(name) or _READING.match(tool.description)) and not _ACTING.search(name)
-    return tool.idempotent or bool(sounds_so)
+    return tool.idempotent or sounds_like_a_lookup(tool)

@@ -68,4 +68,4 @@ def _failures(run: RunView, name: str, arguments: Json) -> Iterator[ValidationFa
     elif tool and isinstance(answer := arguments.get("answer"), str):
         yield from omissions(run, answer)
         yield from answer_failures(run, answer)
-        yield from failed_actions(run, tool)
+        yield from failed_actions(run, tool, answer)

@@ -38,13 +38,14 @@ def before_or(text: str) -> str:
 
 
 def proper_name_in(text: str) -> str:
-    """Return the text from its first capitalized word to its last. Of "X or Y", return only X."""
+    """Return the text from its first capitalized word to its last, or to a last number. Of "X or Y", return only X."""
     words = [word for word in re.finditer(r"\w+", before_or(text)) if not word[0][0].islower()]
-    return text[words[0].start() : words[-1].end()] if words else ""
+    name = text[words[0].start() : words[-1].end()] if words else ""
+    return name if name[:1].isupper() else ""
 
 
-def beginnings(text: str) -> set[str]:
-    """Return the first letters of each word, in any language, and each number without zeros at its ends."""
+def word_prefixes(text: str) -> set[str]:
+    """Return the first letters of every word, filler too, and each number without zeros at its ends."""
     return {word.strip("0")[:4] for word in re.findall(r"[^\W\d_]{2,}|\d+", text.casefold())} - {""}
 
 

@@ -11,10 +11,16 @@ from sgr_core.agents.step import RunView
 from sgr_core.events import Call
 from sgr_core.tools.toolbox import BuiltTool
 
-MEANT_FOR_THIS = "meant for this?"  # it ends each objection to the choice of a tool
+_MEANT_FOR_THIS = "meant for this?"
+_UNFOUNDED = "nothing in the task points to"
 
 
-def other_verbs(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+def doubts_the_action(objection: str) -> bool:
+    """Tell whether an objection is one of this module's. After those, the model may rightly drop its action."""
+    return objection.endswith(_MEANT_FOR_THIS) or objection.startswith(_UNFOUNDED)
+
+
+def misnamed_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Notice `move_pallet` as the first action for "Ship the pallet", if there is a `ship_pallet`."""
     task, called = question_of(run), tools_called(run)
     if has_words(task, verb_of(tool)) or any(each.name in called for each in actions(run)):
@@ -22,7 +28,7 @@ def other_verbs(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Vali
     for other in actions(run):
         if task.casefold().startswith(f"{verb_of(other)} ") and stems(other.name).keys() & stems(tool.name):
             fault = f"the task is to {verb_of(other)}, and there is {other.name}."
-            yield ValidationFailure(f"{fault} Is {tool.name} {MEANT_FOR_THIS}", [])
+            yield ValidationFailure(f"{fault} Is {tool.name} {_MEANT_FOR_THIS}", [])
 
 
 def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -34,14 +40,15 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
     if not turns or not decides_first(run) or tool not in actions(run) or tool.name in tools_called(run):
         return
     was_planned = tool.name in f"{turns[0].thought} {turns[0].text}"
-    if not was_planned and stems(tool.name).keys().isdisjoint(stems(question_of(run))):
-        purpose, task = one_line(tool.description), one_line(question_of(run), 500)
-        told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {MEANT_FOR_THIS}"
-        yield ValidationFailure(told, [each.name for each in run.tools if each in (tool, run.tools.final)])
+    is_named = stems(tool.name).keys() & stems(question_of(run)) or not is_in_latin_script(question_of(run))
+    if not (was_planned or is_named):
+        purpose, task = one_line(tool.description or tool.name), one_line(question_of(run), 500)
+        told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {_MEANT_FOR_THIS}"
+        yield ValidationFailure(told, [])
 
 
 def arbitrary_picks(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
-    """Notice a value to act on that comes from a lookup in which nothing has to do with the task."""
+    """Notice a value to act on that comes from a lookup with guessed arguments and no word of the task."""
     task = question_of(run)
     if not is_in_latin_script(task):  # its words may be translated in the results
         return
@@ -50,7 +57,7 @@ def arbitrary_picks(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[
         sources = [call for call in calls_so_far(run) if has_words(run.state.results[call.id].content, value)]
         if not sources or has_words(task, value) or any(_follows_from_task(run, call) for call in sources):
             continue
-        fault, lookup = f"nothing in the task points to {name} {value}.", run.tools.find(sources[-1].tool)
+        fault, lookup = f"{_UNFOUNDED} {name} {value}.", run.tools.find(sources[-1].tool)
         filters = [key for key, given in sources[-1].arguments.items() if given]
         if lookup and lookup in readers(run) and filters and not lookup.schema["required"]:
             yield ValidationFailure(f"{fault} Use {lookup.name} without {filters[0]}.", [lookup.name])
@@ -59,9 +66,10 @@ def arbitrary_picks(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[
 
 
 def _follows_from_task(run: RunView, call: Call) -> bool:
-    """Tell whether a call's result has a word of the task, or its arguments were given by the task or another call."""
+    """Tell whether a call's result has a word of the task, or the model did not guess its arguments."""
     others = [result.content for result in run.state.results.values() if result.call_id != call.id]
     given = "\n".join([said_text(run), *others])
-    if any(has_words(given, str(value)) for value in call.arguments.values()):
+    passed = [str(value) for value in call.arguments.values() if value is not None]
+    if not passed or any(has_words(given, value) for value in passed):
         return True
     return not stems(question_of(run)).keys().isdisjoint(stems(run.state.results[call.id].content))
