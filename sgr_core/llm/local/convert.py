@@ -1,6 +1,7 @@
 """Converting a SmolLM2 or SmolLM3 repo's safetensors to the GGUF file that llama.cpp reads."""
 
 import json
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,26 +113,30 @@ def _write_tokenizer(out: gguf.GGUFWriter, repo: str, config: Json, family: Fami
         out.add_chat_template(template)
 
 
-def _weight_files(repo: str, family: Family) -> list[str]:
+def _weight_files(repo: str, family: Family) -> Iterator[str]:
+    """Download the files with the weights, and yield the path of each as soon as it is there."""
     names = {"model.safetensors"}
     if family.is_sharded:
         names = set(_read(repo, "model.safetensors.index.json")["weight_map"].values())
-    return [hf_hub_download(repo, name) for name in sorted(names)]
+    return (hf_hub_download(repo, name) for name in sorted(names))
 
 
-def _write_weights(out: gguf.GGUFWriter, files: list[str], config: Json, quantization: Quantization) -> None:
-    tensors: list[tuple[str, str]] = []  # a file, and a key in it
-    for file in files:
-        with safe_open(file, framework="numpy") as weights:
-            tensors += [(file, key) for key in weights.keys()]  # noqa: SIM118  (it is no dict)
+def _write_weights(
+    out: gguf.GGUFWriter, files: Iterator[str], config: Json, quantization: Quantization
+) -> None:
+    """Convert the tensors of each file while the next one is being downloaded."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    with ThreadPoolExecutor(_THREADS) as pool:
-        converted = pool.map(lambda tensor: _converted(tensor[0], tensor[1], config, quantization), tensors)
-        shown = track(
-            converted, f"Converting to {quantization.name}", len(tensors), console=Console(stderr=True)
-        )
-        for (_, key), (data, kind) in zip(tensors, shown, strict=True):
+    pool, jobs = ThreadPoolExecutor(_THREADS), {}
+    try:
+        for file in files:
+            with safe_open(file, framework="numpy") as weights:
+                for key in weights.keys():  # noqa: SIM118  (it is no dict)
+                    jobs[key] = pool.submit(_converted, file, key, config, quantization)
+        for key in track(jobs, f"Converting to {quantization.name}", console=Console(stderr=True)):
+            data, kind = jobs[key].result()
             out.add_tensor(str(names.get_name(key, try_suffixes=(".weight",))), data, raw_dtype=kind)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _converted(file: str, key: str, config: Json, quantization: Quantization) -> tuple[Any, Quantization]:
