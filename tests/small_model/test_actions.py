@@ -159,3 +159,10 @@ async def test_after_a_lookup_only_a_name_is_taken_for_a_value_to_look_up(choir,
     script = [call("list_singers"), call("announce", venue=text), say("I cannot.")]
     told = await choir(f"Announce: {text}", *script, more_tools=[list_places, announce])
     assert told == [f"{text} is no venue. Use list_places."] * is_sent_back
+
+
+async def test_a_repeated_action_stays_possible_with_other_arguments(choir, model, made):
+    first, second = (call("lend_score", member_no=number) for number in (12, 26))
+    await choir("Lend 12 and 26 a score.", first, first, second, say("Ok"))
+    assert model.requests[2]["response_format"] == model.requests[0]["response_format"]
+    assert made == [("lent", 12, 2), ("lent", 26, 2)]

@@ -181,6 +181,7 @@ async def test_both_choices_in_a_comparison_are_looked_up(objections, question, 
         ("Which do we have more of, aspirin or insulin?", "aspirin", ["insulin"]),
         ("Чего больше: Aspirin или Insulin?", "Insulin", ["Aspirin"]),
         ("Is the aspirin stocked or ordered?", "aspirin", []),
+        ("More plasters or bandages?", "plaster", ["bandages"]),
         ("Do we have aspirin or not?", "aspirin", []),
     ],
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sgr_core._text import Json, one_line
+from sgr_core._text import Json
 from sgr_core.agents.small_model.arguments import invented_numbers, unasked_options
 from sgr_core.agents.small_model.evidence import (
     MENTAL,
@@ -23,17 +23,15 @@ from sgr_core.agents.small_model.failure import (
     use_one_of,
 )
 from sgr_core.agents.small_model.ids import choices, doubtful_ids, invented_ids, is_id_or_address
-from sgr_core.agents.small_model.results import findings, untried
+from sgr_core.agents.small_model.repeats import repeated_calls
 from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import calculates, readers
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script
 from sgr_core.agents.small_model.wrong_actions import arbitrary_picks, misnamed_actions, unrelated_actions
 from sgr_core.agents.step import RunView
-from sgr_core.events import ToolFinished
 from sgr_core.tools.toolbox import BuiltTool
 
 _WORD_WITH_DIGIT = re.compile(r"(?=\S*\d)[^\W\d]\S*")
-_REPEAT = "you already have that result:"
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
@@ -41,7 +39,7 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
     """Yield the slips in a call, the gravest first. One that may act is checked more strictly."""
     if tool in readers(run):
         checks = [
-            _repeats,
+            repeated_calls,
             _ids_to_look_up,
             _descriptions,
             _numbers,
@@ -51,7 +49,7 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
         ]
     else:
         checks = [
-            _repeats,
+            repeated_calls,
             misnamed_actions,
             unrelated_actions,
             _ids_to_act_on,
@@ -63,36 +61,6 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
         ]
     for check in checks:
         yield from check(run, tool, arguments)
-
-
-def earlier_results(run: RunView, tool: BuiltTool, arguments: Json) -> list[ToolFinished]:
-    """Return the results that this very call has had."""
-    same = [call for call in calls_so_far(run) if (call.tool, call.arguments) == (tool.name, arguments)]
-    return [run.state.results[call.id] for call in same]
-
-
-def repeat_of(result: ToolFinished) -> str:
-    return f"{_REPEAT} {one_line(result.content, 300)}\nAnswer, or use another tool."
-
-
-def _repeats(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
-    """Notice a call that has succeeded already, or has failed twice. One failure may have been bad luck."""
-    results = earlier_results(run, tool, arguments)
-    for result in results:
-        if result.outcome == "ok":
-            used = {tool.name}
-            goes_in_circles = sum(str(turn.problem).startswith(_REPEAT) for turn in run.state.turns) > 1
-            if goes_in_circles:
-                used |= {each.tool for each in run.state.results.values()}
-            others = [other.name for other in run.tools if other.name not in used or other is run.tools.final]
-            yield ValidationFailure(repeat_of(result), others, recurs=True)
-    if sum(result.outcome == "error" for result in results) >= 2:
-        unused = [other for other in untried(run, findings(run)) if other is not tool]
-        sources = [other for other in unused if any(other in suppliers_of(run, name) for name in arguments)]
-        if unused and tool in readers(run):
-            yield use_one_of("that call has failed twice.", sources or unused)._replace(recurs=True)
-        else:
-            yield ValidationFailure("that call has failed twice. Do not repeat it.", [], recurs=True)
 
 
 def _ids_to_look_up(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
@@ -138,7 +106,9 @@ def _numbers(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
                     yield use_one_of(f"{number} is a guess.", sources)
     elif names := invented_numbers(tool, arguments, known):
         listed = " or ".join(names)
-        if tool in readers(run) or any(arguments[name] == 0 for name in names):
+        if tool in readers(run) or any(
+            arguments[name] == 0 or unused_lookups_for(run, name) for name in names
+        ):
             yield ValidationFailure(f"nobody gave the {listed}. Look it up, or ask for it.", [])
         else:  # "two dozen" is 24
             yield ValidationFailure(

@@ -99,7 +99,7 @@ def _is_covered(run: RunView, tool: BuiltTool, thing: str) -> bool:
         texts = [*map(str, call.arguments.values()), result.content if call.tool == tool.name else ""]
         if is_miss(run, result):
             texts = [before_or(str(value)) for value in call.arguments.values()]
-        if has_words(" ".join(texts), thing):
+        if has_words(" ".join(texts), thing) or _singular(thing) in map(_singular, texts):
             return True
     return False
 
@@ -124,11 +124,15 @@ def _other_sides(question: str, values: list[str], result: str) -> Iterator[str]
     """Yield the other side of "X or Y", if one side was passed to a tool or is a name in its result."""
     for first, second in alternatives(question):
         for this, other in ((first, second), (second, first)):
-            is_looked_up = this.casefold() in map(str.casefold, values) or (
+            is_looked_up = _singular(this) in map(_singular, values) or (
                 this.istitle() and has_words(result, this)
             )
             if is_looked_up and stems(other):  # as against "or not"
                 yield other
+
+
+def _singular(word: str) -> str:
+    return word.casefold().removesuffix("s")
 
 
 def _claims_an_action(run: RunView, answer: str) -> bool:

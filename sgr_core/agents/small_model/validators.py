@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from sgr_core._text import Json
 from sgr_core.agents.small_model.answer_checks import answer_failures, failed_actions
-from sgr_core.agents.small_model.call_checks import call_failures, earlier_results, repeat_of
+from sgr_core.agents.small_model.call_checks import call_failures
 from sgr_core.agents.small_model.failure import ValidationFailure
 from sgr_core.agents.small_model.ids import doubtful_ids, invented_ids, is_id_or_address
 from sgr_core.agents.small_model.omissions import omissions
+from sgr_core.agents.small_model.repeats import earlier_results, repeat_of
 from sgr_core.agents.small_model.results import has_failed
 from sgr_core.agents.small_model.tool_kinds import readers, user_tools
 from sgr_core.agents.step import RunView

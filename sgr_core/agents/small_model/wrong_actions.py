@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from sgr_core._text import Json, one_line
-from sgr_core.agents.small_model.evidence import calls_so_far, question_of, said_text, tools_called
+from sgr_core.agents.small_model.evidence import (
+    calls_so_far,
+    is_question,
+    question_of,
+    said_text,
+    tools_called,
+)
 from sgr_core.agents.small_model.failure import ValidationFailure
 from sgr_core.agents.small_model.tool_kinds import actions, decides_first, readers, verb_of
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
@@ -40,7 +46,8 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
     if not turns or not decides_first(run) or tool not in actions(run) or tool.name in tools_called(run):
         return
     was_planned = tool.name in f"{turns[0].thought} {turns[0].text}"
-    is_named = stems(tool.name).keys() & stems(question_of(run)) or not is_in_latin_script(question_of(run))
+    may_be_translated = not is_in_latin_script(question_of(run)) and not is_question(run)
+    is_named = may_be_translated or stems(tool.name).keys() & stems(question_of(run))
     if not (was_planned or is_named):
         purpose, task = one_line(tool.description or tool.name), one_line(question_of(run), 500)
         told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {_MEANT_FOR_THIS}"
