@@ -1,4 +1,4 @@
-"""A choir: singers, scores and rehearsals. Model-written, and not used for tuning."""
+"""A choir: singers, scores and rehearsals. Model-written, and used for tuning."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A cinema: films, tonight's showings, seats and snacks. Model-written, and not used for tuning."""
+"""A cinema: films, tonight's showings, seats and snacks. Model-written, and used for tuning."""
 
 EFFECTS = []
 FILMS = [

@@ -1,4 +1,4 @@
-"""A courier firm: parcels, drivers and pickup points. Model-written, and not used for tuning."""
+"""A courier firm: parcels, drivers and pickup points. Model-written, and used for tuning."""
 
 import json
 from typing import Literal

@@ -1,4 +1,4 @@
-"""A vet clinic: patients, vaccines, visits and refills. Model-written, and not used for tuning."""
+"""A vet clinic: patients, vaccines, visits and refills. Model-written, and used for tuning."""
 
 EFFECTS = []
 PETS = {
