@@ -166,3 +166,43 @@ async def test_a_repeated_action_stays_possible_with_other_arguments(choir, mode
     await choir("Lend 12 and 26 a score.", first, first, second, say("Ok"))
     assert model.requests[2]["response_format"] == model.requests[0]["response_format"]
     assert made == [("lent", 12, 2), ("lent", 26, 2)]
+
+
+async def test_the_task_may_name_an_action_by_the_verb_of_its_description(choir):
+    def absence(member_no: int) -> str:
+        """Excuse a singer from a rehearsal."""
+        return "excused"
+
+    script = [call("list_singers"), call("absence", member_no=26), say("Done.")]
+    assert not await choir("Please excuse Anton Berg.", *script, more_tools=[absence])
+
+
+async def test_a_name_from_the_task_is_a_name(choir):
+    def find_piece(title: str) -> str:
+        """Find a piece, with the name of its composer."""
+        return "Vivaldi"
+
+    def greet(name: str) -> str:
+        return "greeted"
+
+    script = [call("greet", name="Judith"), say("Done.")]
+    assert not await choir("Greet Judith.", *script, more_tools=[find_piece, greet])
+
+
+async def test_no_lead_turns_the_model_from_an_action_whose_id_it_has_found(choir, model, made):
+    def list_tutors() -> str:
+        return "tutor_id: 42, name: Brandt"
+
+    def get_lessons(tutor_id: int) -> str:
+        """Get each lesson of a tutor."""
+        return "none"
+
+    def assign(lesson_id: int, tutor_id: int) -> str:
+        made.append((lesson_id, tutor_id))
+        return "assigned"
+
+    guess, right = (call("assign", lesson_id=81, tutor_id=each) for each in (1, 42))
+    script = [guess, call("list_tutors"), right, say("Done.")]
+    await choir("Assign lesson 81 to Brandt.", *script, more_tools=[list_tutors, get_lessons, assign])
+    assert model.requests[2]["response_format"] == model.requests[0]["response_format"]
+    assert made == [(81, 42)]

@@ -355,3 +355,32 @@ async def test_an_idempotent_action_that_ran_may_be_reported(objections, config)
     config.tools["set_light"] = {"base_class": set_light, "policy": {"idempotent": True}}
     setting, answer = call("set_light", room="kitchen"), "The kitchen light is on."
     assert not await objections(["set_light"], "Turn the kitchen light on.", setting, answer=answer)
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "second"),
+    [
+        ("Which is larger, 2A or 6E?", "2A", "6E"),
+        ("Is there more room in Oslo or in Rome?", "Oslo", "Rome"),
+        ("Где просторнее: в Oslo или в Rome?", "Oslo", "Rome"),
+    ],
+)
+async def test_the_other_side_may_be_short_or_follow_a_preposition(objections, question, first, second):
+    def get_size(place: str) -> str:
+        return "large"
+
+    told = await objections([get_size], question, call("get_size", place=first), answer=first)
+    assert told == [f"you know nothing about {second} yet. Use get_size."]
+
+
+@pytest.mark.parametrize(("answer", "is_a_guess"), [("1140 grams", False), ("1150 grams", True)])
+async def test_a_right_product_is_no_guess_without_an_arithmetic_tool(objections, answer, is_a_guess):
+    def get_ration(dog: str) -> str:
+        return "food: 380 grams in a day"
+
+    def list_runs() -> str:
+        return "B2"
+
+    question, lookup = "How much food does Juno eat in 3 days?", call("get_ration", dog="Juno")
+    told = await objections([get_ration, list_runs], question, lookup, answer=answer)
+    assert told == ["1150 is a guess. Use list_runs."] * is_a_guess

@@ -96,6 +96,12 @@ async def test_the_schema_holds_the_model_to_a_lead_for_one_step(ask, model):
         ("van_log", "Show a van's driver.", {"idempotent": False}, False),
         ("recall_van", "Recall a van's driver.", {}, False),
         ("return_van", "Return a van and its driver.", {}, False),
+        ("van_log", "Retrieve a van's driver.", {}, True),
+        ("vans_search", "Vans and their drivers.", {}, True),
+        ("van_info", "Driver and route of a van.", {}, True),
+        ("save_search", "Keeps drivers in a saved search.", {}, False),
+        ("request_info", "File a request with a van's driver.", {}, False),
+        ("dismiss_list", "Dismisses drivers.", {}, False),
         ("find_and_fire", "Find a van's driver, and fire them.", {}, False),
     ],
 )
@@ -472,6 +478,17 @@ async def test_an_id_may_come_from_the_tool_s_description(desk, made):
 
     await desk("Clear my day", call("clear", calendar_id="primary"), say("Done."), more_tools=[clear])
     assert made == ["primary"]
+
+
+@pytest.mark.parametrize("words", ["booking reference", "reference", "booking"])
+async def test_what_a_description_calls_an_id_is_no_id(desk, made, words):
+    def cancel(booking_ref: str) -> str:
+        """Cancel by the booking reference."""
+        made.append(booking_ref)
+        return "cancelled"
+
+    await desk("Cancel Ida's trip", *[call("cancel", booking_ref=words)] * 3, say("No."), more_tools=[cancel])
+    assert not made
 
 
 async def test_words_are_no_reference(desk, made):

@@ -1,4 +1,4 @@
-"""A ferry line: sailings, vessels and passenger bookings. Model-written, and not used for tuning."""
+"""A ferry line: sailings, vessels and passenger bookings. Model-written, and used for tuning."""
 
 EFFECTS = []
 SAILINGS = {

@@ -1,4 +1,4 @@
-"""A flower shop: stock, customer orders and deliveries. Model-written, and not used for tuning."""
+"""A flower shop: stock, customer orders and deliveries. Model-written, and used for tuning."""
 
 from typing import Literal
 

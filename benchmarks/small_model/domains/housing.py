@@ -1,4 +1,4 @@
-"""A landlord's repairs desk: tenants, tickets and contractors. Model-written, and not used for tuning."""
+"""A landlord's repairs desk: tenants, tickets and contractors. Model-written, and used for tuning."""
 
 from typing import Literal, get_args
 

@@ -1,4 +1,4 @@
-"""A dog boarding kennel: guests, runs, feeding and grooming. Model-written, and not used for tuning."""
+"""A dog boarding kennel: guests, runs, feeding and grooming. Model-written, and used for tuning."""
 
 EFFECTS = []
 DOGS = {

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from sgr_core._text import text_of
 from sgr_core.agents.step import RunView
-from sgr_core.events import Call
+from sgr_core.agents.text_calls import text_at, unfinished
+from sgr_core.events import Call, ModelReplied
 
 MENTAL = 12  # a model may count this far by itself
 NUMBER = re.compile(r"(?<![\w.])\d{1,30}(?:,\d{3})*(?:\.\d+)?(?!\d)")
@@ -48,6 +49,11 @@ def tools_called(run: RunView) -> set[str]:
     return {call.tool for call in calls_so_far(run)}
 
 
+def tool_sent_back(turn: ModelReplied) -> str:
+    """Return the name of the tool that a reply meant to call, if the reply was sent back."""
+    return text_at(unfinished(turn.text), "action", "tool") if turn.problem else ""
+
+
 def values_passed(run: RunView) -> list[str]:
     return [str(value) for call in calls_so_far(run) for value in call.arguments.values()]
 
@@ -66,8 +72,8 @@ def unsupported_numbers(answer: str, known: str) -> Iterator[str]:
             yield text
 
 
-def is_sum_or_difference(number: str, text: str) -> bool:
-    """Tell whether two numbers in the text give this one."""
+def is_calculated(number: str, text: str) -> bool:
+    """Tell whether this is the sum, difference or product of two numbers in the text."""
     values = {Decimal(each.replace(",", "")) for each in NUMBER.findall(text)}
     wanted = Decimal(number.replace(",", ""))
-    return any(wanted + value in values or wanted - value in values for value in values)
+    return any({wanted + value, wanted - value, wanted / value} & values for value in values if value)

@@ -61,14 +61,16 @@ def _own_values(tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
         value = arguments.get(name)
         if type(value) not in (str, int) or value == field.get("default") or str(value) in choices(field):
             continue
-        descriptions = _EXAMPLE.sub("", f"{tool.description}\n{field.get('description', '')}")
-        is_offered = (
-            is_id_or_address(tool, name)
-            and str(value) not in tool.name
-            and has_words(descriptions, str(value))
-        )
-        if not is_offered:
+        if not (is_id_or_address(tool, name) and _is_offered(tool, name, str(value))):
             yield name, str(value)
+
+
+def _is_offered(tool: BuiltTool, name: str, value: str) -> bool:
+    """Tell whether a description gives this id, such as "primary". "Booking reference" only says what the id is."""
+    if " " in value or value in tool.name or value.casefold().startswith(tuple(name.split("_"))):
+        return False
+    descriptions = f"{tool.description}\n{tool.schema['properties'][name].get('description', '')}"
+    return has_words(_EXAMPLE.sub("", descriptions), value)
 
 
 def _kind(tool: BuiltTool, name: str) -> str:

@@ -11,6 +11,7 @@ from sgr_core.agents.small_model.evidence import (
     known_text,
     question_of,
     results_text,
+    tool_sent_back,
     values_passed,
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
@@ -34,7 +35,6 @@ from sgr_core.agents.small_model.words import (
 )
 from sgr_core.agents.small_model.wrong_actions import doubts_the_action
 from sgr_core.agents.step import RunView
-from sgr_core.agents.text_calls import text_at, unfinished
 from sgr_core.tools.toolbox import BuiltTool
 
 
@@ -55,7 +55,7 @@ def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
     """Yield the tools that were never called, though the answer names them or they were meant to act."""
     used = _used_tools(run)
     mendable = [turn for turn in run.state.turns if turn.problem and not doubts_the_action(turn.problem)]
-    sent_back = {text_at(unfinished(turn.text), "action", "tool") for turn in mendable}
+    sent_back = set(map(tool_sent_back, mendable))
     for tool in run.tools:
         if tool in used or tool is run.tools.final:
             continue
@@ -127,7 +127,7 @@ def _other_sides(question: str, values: list[str], result: str) -> Iterator[str]
             is_looked_up = _singular(this) in map(_singular, values) or (
                 this.istitle() and has_words(result, this)
             )
-            if is_looked_up and stems(other):  # as against "or not"
+            if is_looked_up and (stems(other) or other.isupper()):  # as against "or not"
                 yield other
 
 

@@ -6,7 +6,7 @@ Such a model seldom notices that a result lacks what was asked for: it makes the
 from itertools import takewhile
 from typing import NamedTuple
 
-from sgr_core.agents.small_model.evidence import calls_so_far, is_question, question_of
+from sgr_core.agents.small_model.evidence import calls_so_far, is_question, question_of, tool_sent_back
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings, is_miss, untried
 from sgr_core.agents.small_model.tool_kinds import actions, readers
@@ -57,6 +57,9 @@ def likeliest(run: RunView, tools: list[BuiltTool]) -> list[BuiltTool]:
 
 def next_hint(run: RunView, until: ModelReplied | None = None) -> ToolHint | None:
     """The tool that tells what the question asks and no result has told, or else the one that it depends on."""
+    earlier = takewhile(lambda turn: turn is not until, run.state.turns)
+    if {tool.name for tool in actions(run)} & set(map(tool_sent_back, earlier)):
+        return None  # the model has chosen an action, and the objections say what that still needs
     found, asked = findings(run, until), stems(question_of(run))
     used = [tool for result in found if (tool := run.tools.find(result.tool))]
     known = {stem for result in found for stem in stems(result.content)}.union(*map(_gives, used))

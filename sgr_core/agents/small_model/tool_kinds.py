@@ -8,8 +8,8 @@ from sgr_core.tools.toolbox import BuiltTool
 
 # How the name or description of a tool that only reads begins, and the names that overrule it.
 _READING = re.compile(
-    r"((get|fetch|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|compute|"
-    r"convert|multiply|divide|subtract|sum|detail)s?|adds? two|add$|the|an?|how|what|when|where|which|who|"
+    r"((get|fetch|retrieve|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|"
+    r"compute|convert|multiply|divide|subtract|sum|detail)s?|adds? two|add$|the|an?|how|what|when|where|which|who|"
     r"current|\w+'s|\w+ of)\b",
     re.IGNORECASE,
 )
@@ -57,7 +57,21 @@ def starts_like_a_lookup(text: str) -> bool:
 
 def sounds_like_a_lookup(tool: BuiltTool) -> bool:
     name = " ".join(WORD.findall(tool.name))
-    return (starts_like_a_lookup(name) or starts_like_a_lookup(tool.description)) and not _ACTING.search(name)
+    if _ACTING.search(name):
+        return False
+    return any(map(starts_like_a_lookup, (name, tool.description))) or _ends_like_a_lookup(
+        name, tool.description
+    )
+
+
+def _ends_like_a_lookup(name: str, description: str) -> bool:
+    """Tell "orders search" and "film info" from "save search", by whether the first word is a noun."""
+    match = re.fullmatch(r"(\w+) (search|list|get|lookup|info|details)", name, re.IGNORECASE)
+    starts_with_a_verb = re.match(r"\w+ (an?|the) ", description)  # as "File a request" does
+    if not match or starts_with_a_verb:
+        return False
+    is_plural = match[1].endswith("s") and not match[1].endswith(("ss", "us"))
+    return is_plural or bool(re.search(rf"\b(an?|our) {match[1]}s?\b", description, re.IGNORECASE))
 
 
 def _only_reads(tool: BuiltTool) -> bool:

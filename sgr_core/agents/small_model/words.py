@@ -54,5 +54,7 @@ def gives_up(answer: str) -> bool:
 
 
 def alternatives(text: str) -> list[tuple[str, str]]:
-    """Return the words on either side of each "or"."""
-    return re.findall(rf"\b(\w{{3,40}}) {_OR} (?:the |an? )?(\w{{3,40}})\b", text)
+    """Return the words on either side of each "or", without a word that both follow, as in "to Rome or to Oslo"."""
+    side = r"(\w{3,40}|\d[A-Z]|[A-Z]\d)"
+    matches = re.finditer(rf"\b(?:(\w+ ))?{side},? {_OR} (?:\1|the |an? )?{side}\b", text)
+    return [(match[2], match[3]) for match in matches]

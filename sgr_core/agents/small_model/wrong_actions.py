@@ -47,7 +47,8 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
         return
     was_planned = tool.name in f"{turns[0].thought} {turns[0].text}"
     may_be_translated = not is_in_latin_script(question_of(run)) and not is_question(run)
-    is_named = may_be_translated or stems(tool.name).keys() & stems(question_of(run))
+    name_and_verb = f"{tool.name} {tool.description.partition(' ')[0]}"
+    is_named = may_be_translated or stems(name_and_verb).keys() & stems(question_of(run))
     if not (was_planned or is_named):
         purpose, task = one_line(tool.description or tool.name), one_line(question_of(run), 500)
         told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {_MEANT_FOR_THIS}"
