@@ -206,3 +206,48 @@ async def test_no_lead_turns_the_model_from_an_action_whose_id_it_has_found(choi
     await choir("Assign lesson 81 to Brandt.", *script, more_tools=[list_tutors, get_lessons, assign])
     assert model.requests[2]["response_format"] == model.requests[0]["response_format"]
     assert made == [(81, 42)]
+
+
+async def test_an_action_stays_possible_after_repeated_lookups(choir, model, made):
+    lookup, first, second = call("list_singers"), *(call("lend_score", member_no=each) for each in (12, 26))
+    await choir("Lend 12 and 26 a score.", lookup, lookup, first, lookup, second, say("Ok"))
+    offered = str(model.requests[4]["response_format"])
+    assert "lend_score" in offered and "list_singers" not in offered
+
+
+@pytest.mark.parametrize(
+    ("error", "may_retry"), [("Error: no member Anton Berg", True), ("Error: gateway timeout", False)]
+)
+async def test_only_an_action_that_did_not_know_its_value_may_be_made_again(choir, model, error, may_retry):
+    def pay(who: str) -> str:
+        return error
+
+    script = [call("pay", who="Anton Berg"), call("list_singers"), say("It is paid."), say("It failed.")]
+    await choir("Pay Anton Berg.", *script, more_tools=[pay])
+    assert ("'pay'" in str(model.requests[3]["response_format"])) == may_retry
+
+
+@pytest.mark.parametrize(
+    ("task", "search", "is_shortened"),
+    [
+        ("Sell Anna's loan.", "Anna's loan", True),
+        ("Sell Anna's husband's loan.", "Anna's husband's loan", False),
+        ("Can you sell the loan of Anna's husband?", "Anna's husband", False),
+    ],
+)
+async def test_a_search_before_an_action_is_not_shortened_to_another_person(
+    choir, model, task, search, is_shortened
+):
+    def find_loan(text: str) -> list:
+        return []
+
+    await choir(task, call("find_loan", text=search), *[say("I cannot.")] * 2, more_tools=[find_loan])
+    assert ("Try just Anna." in str(model.requests[1]["messages"])) == is_shortened
+
+
+async def test_what_was_to_be_checked_is_no_claimed_action(choir):
+    def get_membership(name: str) -> bool:
+        return True
+
+    script = [call("get_membership", name="Nina"), say("Nina is a member.")]
+    assert not await choir("Check whether Nina is a member.", *script, more_tools=[get_membership])

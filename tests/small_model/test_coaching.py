@@ -101,7 +101,8 @@ async def test_the_schema_holds_the_model_to_a_lead_for_one_step(ask, model):
         ("van_info", "Driver and route of a van.", {}, True),
         ("save_search", "Keeps drivers in a saved search.", {}, False),
         ("request_info", "File a request with a van's driver.", {}, False),
-        ("dismiss_list", "Dismisses drivers.", {}, False),
+        ("dismiss_search", "Dismisses drivers.", {}, False),
+        ("mailing_list", "Subscribe drivers to our mailing list.", {}, False),
         ("find_and_fire", "Find a van's driver, and fire them.", {}, False),
     ],
 )
@@ -470,14 +471,15 @@ async def test_insisting_on_an_invented_id_of_any_form_does_not_help(desk, made,
     assert not made
 
 
-async def test_an_id_may_come_from_the_tool_s_description(desk, made):
+@pytest.mark.parametrize("offered", ["primary", "calendar-team"])
+async def test_an_id_may_come_from_the_tool_s_description(desk, made, offered):
     def clear(calendar_id: str) -> str:
-        """Clear a calendar. The user's own is called primary."""
+        """Clear a calendar. The user's own is called primary, and the shared one calendar-team."""
         made.append(calendar_id)
         return "cleared"
 
-    await desk("Clear my day", call("clear", calendar_id="primary"), say("Done."), more_tools=[clear])
-    assert made == ["primary"]
+    await desk("Clear my day", call("clear", calendar_id=offered), say("Done."), more_tools=[clear])
+    assert made == [offered]
 
 
 @pytest.mark.parametrize("words", ["booking reference", "reference", "booking"])

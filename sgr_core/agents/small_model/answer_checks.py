@@ -10,7 +10,6 @@ from sgr_core.agents.small_model.evidence import (
     NUMBER,
     calls_so_far,
     is_calculated,
-    is_question,
     known_text,
     question_of,
     results_text,
@@ -22,7 +21,7 @@ from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of,
 from sgr_core.agents.small_model.ids import ID, is_id_or_address
 from sgr_core.agents.small_model.results import findings, has_failed, last_call_found_nothing, untried
 from sgr_core.agents.small_model.tool_hints import likeliest
-from sgr_core.agents.small_model.tool_kinds import actions, calculates, readers, user_tools
+from sgr_core.agents.small_model.tool_kinds import calculates, may_be_an_action, readers, user_tools
 from sgr_core.agents.small_model.words import alternatives, gives_up, has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import ToolFinished
@@ -68,26 +67,24 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
         yield use_one_of(_KEEP_GOING, likeliest(run, tools))
 
 
-def _lookups_before_giving_up(run: RunView, answer: str, untried: list[BuiltTool]) -> list[BuiltTool]:
+def _lookups_before_giving_up(run: RunView, answer: str, others: list[BuiltTool]) -> list[BuiltTool]:
     """Return the tools that are still worth trying, if the answer gives up or follows a miss."""
     if sum(str(turn.problem).startswith(_KEEP_GOING) for turn in run.state.turns) >= MAX_RETRIES:
         return []
     if not results_text(run):
         return _first_lookups(run) if gives_up(answer) else []
-    may_be_an_action = bool(actions(run)) and not is_question(
-        run
-    )  # then it may be true that no tool can do it
-    if last_call_found_nothing(run) or (gives_up(answer) and not may_be_an_action):
-        return _next_lookups(run, untried)
+    # Of an action, it may be true that no tool can do it.
+    if last_call_found_nothing(run) or (gives_up(answer) and not may_be_an_action(run)):
+        return _next_lookups(run, others)
     return []
 
 
-def _next_lookups(run: RunView, untried: list[BuiltTool]) -> list[BuiltTool]:
+def _next_lookups(run: RunView, others: list[BuiltTool]) -> list[BuiltTool]:
     """Prefer a tool that was never called, and of those one that gives what the earlier calls took."""
-    fresh = [tool for tool in untried if tool.name not in tools_called(run)]
+    fresh = [tool for tool in others if tool.name not in tools_called(run)]
     tried = [name for call in calls_so_far(run) for name in call.arguments]
     suppliers = [tool for tool in fresh if any(tool in suppliers_of(run, name) for name in tried)]
-    return suppliers or fresh or untried
+    return suppliers or fresh or others
 
 
 def _first_lookups(run: RunView) -> list[BuiltTool]:
@@ -97,7 +94,7 @@ def _first_lookups(run: RunView) -> list[BuiltTool]:
     a word of its name, or that compares two names.
     """
     lookups, question = [tool for tool in readers(run) if not calculates(tool)], question_of(run)
-    if actions(run) and not is_question(run):
+    if may_be_an_action(run):
         return []
     if searches := list(filter(_searches, lookups)):
         return searches
@@ -112,7 +109,7 @@ def failed_actions(run: RunView, final: BuiltTool, answer: str) -> Iterator[Vali
     """Notice a tool that acts, and whose last call failed. A small model tends to report it as done.
 
     The model is held to answering again, since the call may have taken effect all the same. It may also call the tool
-    again if that had returned a refusal, and a lookup has found one of its values since.
+    again if that did not know one of its values, and a lookup has found the value since.
     """
     latest = {result.tool: result for result in run.state.results.values()}
     for tool in user_tools(run):
@@ -127,12 +124,15 @@ def failed_actions(run: RunView, final: BuiltTool, answer: str) -> Iterator[Vali
 
 
 def _was_looked_up_since(run: RunView, failed: ToolFinished) -> bool:
-    """Tell whether a later finding has the words that the failed call was given, perhaps with their id."""
+    """Tell whether a later finding has a value that the failed call was refused for, as in "no member Ida"."""
     (call,) = [call for call in calls_so_far(run) if call.id == failed.call_id]
     later = "\n".join(found.content for found in findings(run) if found.seq > failed.seq)
-    return any(
-        has_words(later, value) for value in call.arguments.values() if value and isinstance(value, str)
-    )
+    for value in call.arguments.values():
+        if value and isinstance(value, str) and has_words(later, value):
+            refusal = rf"\b(no such|not found|(no|unknown) .{{0,40}}{re.escape(value)})"
+            if re.search(refusal, failed.content, re.IGNORECASE):
+                return True
+    return False
 
 
 def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:

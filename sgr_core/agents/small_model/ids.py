@@ -67,7 +67,7 @@ def _own_values(tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
 
 def _is_offered(tool: BuiltTool, name: str, value: str) -> bool:
     """Tell whether a description gives this id, such as "primary". "Booking reference" only says what the id is."""
-    if " " in value or value in tool.name or value.casefold().startswith(tuple(name.split("_"))):
+    if " " in value or value in tool.name or value.casefold() in (*name.split("_"), *_ID_KINDS, "number"):
         return False
     descriptions = f"{tool.description}\n{tool.schema['properties'][name].get('description', '')}"
     return has_words(_EXAMPLE.sub("", descriptions), value)

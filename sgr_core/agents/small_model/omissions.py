@@ -37,6 +37,8 @@ from sgr_core.agents.small_model.wrong_actions import doubts_the_action
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
+_CHECKING = re.compile(r"^(check|verify|see) (whether|if|that)\b", re.IGNORECASE)
+
 
 def omissions(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     for name in _unmade_calls(run, answer):
@@ -138,7 +140,7 @@ def _singular(word: str) -> str:
 def _claims_an_action(run: RunView, answer: str) -> bool:
     """Tell whether "Refund Nina" is answered in its own words, as "I refunded Nina", though nothing has acted."""
     used, asked = _used_tools(run), stems(question_of(run)).keys()
-    if is_question(run) or starts_like_a_lookup(question_of(run)):
+    if is_question(run) or starts_like_a_lookup(question_of(run)) or _CHECKING.search(question_of(run)):
         return False
     if any(tool not in readers(run) or not sounds_like_a_lookup(tool) for tool in used):
         return False  # an idempotent tool counts as a reader, and may yet have acted

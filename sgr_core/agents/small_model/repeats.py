@@ -45,11 +45,11 @@ def _tools_after_repeat(run: RunView, tool: BuiltTool) -> list[str]:
     An action that is due with other arguments must stay possible, or the model would pass those to another action.
     """
     goes_in_circles = sum(str(turn.problem).startswith(_REPEAT) for turn in run.state.turns) > 1
-    if tool in actions(run):
-        return (
-            [other.name for other in run.tools if other is tool or other not in actions(run)]
-            if goes_in_circles
-            else []
-        )
+    acting = actions(run)
+    if tool in acting:
+        possible = [other for other in run.tools if other is tool or other not in acting]
+        return [other.name for other in possible] if goes_in_circles else []
     used = tools_called(run) if goes_in_circles else {tool.name}
-    return [other.name for other in run.tools if other.name not in used or other is run.tools.final]
+    return [
+        other.name for other in run.tools if other.name not in used or other in (*acting, run.tools.final)
+    ]

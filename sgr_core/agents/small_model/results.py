@@ -2,6 +2,7 @@
 
 import re
 
+from sgr_core.agents.small_model.evidence import tools_called
 from sgr_core.agents.small_model.tool_kinds import readers
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied, ToolFinished
@@ -29,17 +30,15 @@ def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
 def is_miss(run: RunView, result: ToolFinished) -> bool:
     if _is_empty(result):  # from a tool that acts, that is a success
         return run.tools.find(result.tool) in readers(run)
-    is_action = run.tools.find(result.tool) not in readers(
-        run
-    )  # from a lookup, `"ok": false` may be the answer
+    # From a lookup, `"ok": false` may be the answer.
+    is_action = run.tools.find(result.tool) not in readers(run)
     return (is_action and has_failed(result)) or bool(_MISS.match(result.content))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
     *_, last = run.state.results.values()
     if _is_empty(last):  # it may be the answer, unless a tool that was never called knows better
-        called = {result.tool for result in run.state.results.values()}
-        return is_miss(run, last) and any(tool.name not in called for tool in readers(run))
+        return is_miss(run, last) and any(tool.name not in tools_called(run) for tool in readers(run))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
     return last.outcome == "ok" and is_miss(run, last) and not is_one_word
 

@@ -6,10 +6,10 @@ Such a model seldom notices that a result lacks what was asked for: it makes the
 from itertools import takewhile
 from typing import NamedTuple
 
-from sgr_core.agents.small_model.evidence import calls_so_far, is_question, question_of, tool_sent_back
+from sgr_core.agents.small_model.evidence import calls_so_far, question_of, tool_sent_back
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings, is_miss, untried
-from sgr_core.agents.small_model.tool_kinds import actions, readers
+from sgr_core.agents.small_model.tool_kinds import actions, may_be_an_action, readers
 from sgr_core.agents.small_model.words import proper_name_in, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied
@@ -42,7 +42,7 @@ def shorter_search(run: RunView, turn: ModelReplied) -> ToolHint | None:
         name = proper_name_in(value)
         # To act on what is found, the rest must only say what the tool finds. "Anna's husband" is not Anna.
         rest = stems(value.replace(name, "", 1)).keys()
-        is_safe = is_question(run) or not actions(run) or bool(rest & stems(tool.name).keys())
+        is_safe = not may_be_an_action(run) or (rest and rest <= stems(tool.name).keys())
         if name not in ("", value, *tried) and name in question_of(run) and is_safe:
             return ToolHint(f"Nothing was found. Try just {name}.", tool.name, f"I will try just {name}.")
     return None
@@ -57,8 +57,8 @@ def likeliest(run: RunView, tools: list[BuiltTool]) -> list[BuiltTool]:
 
 def next_hint(run: RunView, until: ModelReplied | None = None) -> ToolHint | None:
     """The tool that tells what the question asks and no result has told, or else the one that it depends on."""
-    earlier = takewhile(lambda turn: turn is not until, run.state.turns)
-    if {tool.name for tool in actions(run)} & set(map(tool_sent_back, earlier)):
+    turns = takewhile(lambda turn: turn is not until, run.state.turns)
+    if {tool.name for tool in actions(run)} & set(map(tool_sent_back, turns)):
         return None  # the model has chosen an action, and the objections say what that still needs
     found, asked = findings(run, until), stems(question_of(run))
     used = [tool for result in found if (tool := run.tools.find(result.tool))]

@@ -2,7 +2,8 @@
 
 import re
 
-from sgr_core.agents.small_model.words import WORD, stems
+from sgr_core.agents.small_model.evidence import is_question, question_of
+from sgr_core.agents.small_model.words import WORD, has_words, stems
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -32,6 +33,12 @@ def readers(run: RunView) -> list[BuiltTool]:
 def actions(run: RunView) -> list[BuiltTool]:
     """Return the user's tools that may change something."""
     return [tool for tool in user_tools(run) if not _only_reads(tool)]
+
+
+def may_be_an_action(run: RunView) -> bool:
+    """Tell whether the task may ask for a change: it is no question, or it has the verb of an action."""
+    task = question_of(run)
+    return any(not is_question(run) or has_words(task, verb_of(tool)) for tool in actions(run))
 
 
 def decides_first(run: RunView) -> bool:
@@ -66,7 +73,7 @@ def sounds_like_a_lookup(tool: BuiltTool) -> bool:
 
 def _ends_like_a_lookup(name: str, description: str) -> bool:
     """Tell "orders search" and "film info" from "save search", by whether the first word is a noun."""
-    match = re.fullmatch(r"(\w+) (search|list|get|lookup|info|details)", name, re.IGNORECASE)
+    match = re.fullmatch(r"(\w+) (search|get|lookup|info|details)", name, re.IGNORECASE)
     starts_with_a_verb = re.match(r"\w+ (an?|the) ", description)  # as "File a request" does
     if not match or starts_with_a_verb:
         return False

@@ -56,5 +56,5 @@ def gives_up(answer: str) -> bool:
 def alternatives(text: str) -> list[tuple[str, str]]:
     """Return the words on either side of each "or", without a word that both follow, as in "to Rome or to Oslo"."""
     side = r"(\w{3,40}|\d[A-Z]|[A-Z]\d)"
-    matches = re.finditer(rf"\b(?:(\w+ ))?{side},? {_OR} (?:\1|the |an? )?{side}\b", text)
+    matches = re.finditer(rf"\b(?:(\w+ ))?{side} {_OR} (?:\1|the |an? )?{side}\b", text)
     return [(match[2], match[3]) for match in matches]
