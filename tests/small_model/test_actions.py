@@ -251,3 +251,26 @@ async def test_what_was_to_be_checked_is_no_claimed_action(choir):
 
     script = [call("get_membership", name="Nina"), say("Nina is a member.")]
     assert not await choir("Check whether Nina is a member.", *script, more_tools=[get_membership])
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+@pytest.mark.parametrize(
+    ("task", "dog", "is_sent_back"),
+    [
+        ("Bathe the Pepper of Owen Gallagher.", 458, True),
+        ("Bathe the Pepper of Owen Gallagher.", 491, False),
+        ("Bathe dog 458, the Pepper that Owen Gallagher walks.", 458, False),
+        ("Bathe the Juno that Owen Gallagher walks.", 437, False),
+    ],
+)
+async def test_a_namesake_is_pointed_out(choir, as_json, task, dog, is_sent_back):
+    def list_dogs():
+        dogs = ["458: Pepper, of Aisha Rahman", "491: Pepper, of Owen Gallagher", "437: Juno, of Ida Moss"]
+        return dogs if as_json else "\n".join(dogs)
+
+    def bathe(dog_id: int) -> str:
+        return "booked"
+
+    script = [call("list_dogs"), call("bathe", dog_id=dog), say("So.")]
+    told = await choir(task, *script, more_tools=[list_dogs, bathe])
+    assert ["491: Pepper" in each for each in told] == [True] * is_sent_back

@@ -27,7 +27,12 @@ from sgr_core.agents.small_model.repeats import repeated_calls
 from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import calculates, readers
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script
-from sgr_core.agents.small_model.wrong_actions import arbitrary_picks, misnamed_actions, unrelated_actions
+from sgr_core.agents.small_model.wrong_actions import (
+    arbitrary_picks,
+    misnamed_actions,
+    namesakes,
+    unrelated_actions,
+)
 from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -54,6 +59,7 @@ def call_failures(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Va
             unrelated_actions,
             _ids_to_act_on,
             arbitrary_picks,
+            namesakes,
             _reused_search_terms,
             _numbers,
             _unfounded_choices,

@@ -1,5 +1,6 @@
 """Telling the results that found something from misses and errors."""
 
+import json
 import re
 
 from sgr_core.agents.small_model.evidence import tools_called
@@ -20,6 +21,13 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
         if turn is until:
             break
     return [result for result in results if result.outcome == "ok" and not is_miss(run, result)]
+
+
+def rows_of(result: ToolFinished) -> list[str]:
+    """Return the items of a JSON list, or else the lines of the text."""
+    if isinstance(items := loads(result.content), list):
+        return [json.dumps(item, ensure_ascii=False) for item in items]
+    return result.content.splitlines()
 
 
 def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:

@@ -1,9 +1,11 @@
 """Noticing that a small model is about to take another action than its task asks for, or to act on another thing."""
 
+import re
 from collections.abc import Iterator
 
 from sgr_core._text import Json, one_line
 from sgr_core.agents.small_model.evidence import (
+    FULL_NAME,
     calls_so_far,
     is_question,
     question_of,
@@ -11,6 +13,8 @@ from sgr_core.agents.small_model.evidence import (
     tools_called,
 )
 from sgr_core.agents.small_model.failure import ValidationFailure
+from sgr_core.agents.small_model.ids import is_id_or_address
+from sgr_core.agents.small_model.results import findings, rows_of
 from sgr_core.agents.small_model.tool_kinds import actions, decides_first, readers, verb_of
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
@@ -71,6 +75,28 @@ def arbitrary_picks(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[
             yield ValidationFailure(f"{fault} Use {lookup.name} without {filters[0]}.", [lookup.name])
         else:
             yield ValidationFailure(f"{fault} Look further, or say that you cannot.", [])
+
+
+def namesakes(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
+    """Notice the id of someone else's Pepper for "Owen Gallagher's Pepper", if one search found both."""
+    task = question_of(run)
+    people = [" ".join(name) for name in FULL_NAME.findall(task)]
+    ids = [str(value) for name, value in arguments.items() if is_id_or_address(tool, name)]
+    if (
+        len(ids) != 1
+        or has_words(task, ids[0])
+        or any(each.name in tools_called(run) for each in actions(run))
+    ):
+        return
+    for result in findings(run):
+        rows = rows_of(result)
+        picked = [row for row in rows if has_words(row, ids[0])]
+        named = [row for row in rows if any(person in row for person in people)]
+        if len(picked) != 1 or len(named) != 1 or picked == named:
+            continue
+        if any(word in picked[0] and word in named[0] for word in re.findall(r"\b[A-Z][a-z]{2,}", task)):
+            fault = f"{_UNFOUNDED} {ids[0]} more than to this: {one_line(named[0], 300)}"
+            yield ValidationFailure(f"{fault}\nWhich one is meant?", [])
 
 
 def _follows_from_task(run: RunView, call: Call) -> bool:
