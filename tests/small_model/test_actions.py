@@ -231,6 +231,8 @@ async def test_only_an_action_that_did_not_know_its_value_may_be_made_again(choi
     ("task", "search", "is_shortened"),
     [
         ("Sell Anna's loan.", "Anna's loan", True),
+        ("Sell Anna's loan.", "Anna loan reference", True),
+        ("Which has a score to sell, Anna or Ida?", "Anna or Ida", True),
         ("Sell Anna's husband's loan.", "Anna's husband's loan", False),
         ("Can you sell the loan of Anna's husband?", "Anna's husband", False),
     ],
@@ -239,6 +241,7 @@ async def test_a_search_before_an_action_is_not_shortened_to_another_person(
     choir, model, task, search, is_shortened
 ):
     def find_loan(text: str) -> list:
+        """Find a loan's reference."""
         return []
 
     await choir(task, call("find_loan", text=search), *[say("I cannot.")] * 2, more_tools=[find_loan])
@@ -274,3 +277,12 @@ async def test_a_namesake_is_pointed_out(choir, as_json, task, dog, is_sent_back
     script = [call("list_dogs"), call("bathe", dog_id=dog), say("So.")]
     told = await choir(task, *script, more_tools=[list_dogs, bathe])
     assert ["491: Pepper" in each for each in told] == [True] * is_sent_back
+
+
+async def test_a_question_about_a_thing_does_not_name_an_action_on_it(choir, made):
+    def list_scores() -> str:
+        return "Gloria: 40 pages"
+
+    script = [call("list_scores"), call("sell_score", member_no=12), say("Gloria")]
+    (told,) = await choir("Which score has 12 singers?", *script, more_tools=[list_scores])
+    assert told.endswith("meant for this?") and not made

@@ -42,7 +42,9 @@ def shorter_search(run: RunView, turn: ModelReplied) -> ToolHint | None:
         name = proper_name_in(value)
         # To act on what is found, the rest must only say what the tool finds. "Anna's husband" is not Anna.
         rest = stems(value.replace(name, "", 1)).keys()
-        is_safe = not may_be_an_action(run) or (rest and rest <= stems(tool.name).keys())
+        is_safe = not may_be_an_action(run) or (
+            rest and rest <= stems(f"{tool.name} {tool.description}").keys()
+        )
         if name not in ("", value, *tried) and name in question_of(run) and is_safe:
             return ToolHint(f"Nothing was found. Try just {name}.", tool.name, f"I will try just {name}.")
     return None

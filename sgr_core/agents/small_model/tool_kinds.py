@@ -36,9 +36,9 @@ def actions(run: RunView) -> list[BuiltTool]:
 
 
 def may_be_an_action(run: RunView) -> bool:
-    """Tell whether the task may ask for a change: it is no question, or it has the verb of an action."""
+    """Tell whether the task may ask for a change: it is no question, or one like "Can you cancel it?"."""
     task = question_of(run)
-    return any(not is_question(run) or has_words(task, verb_of(tool)) for tool in actions(run))
+    return any(not is_question(run) or has_words(task, f"you {verb_of(tool)}") for tool in actions(run))
 
 
 def decides_first(run: RunView) -> bool:

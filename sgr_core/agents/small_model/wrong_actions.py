@@ -15,7 +15,7 @@ from sgr_core.agents.small_model.evidence import (
 from sgr_core.agents.small_model.failure import ValidationFailure
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings, rows_of
-from sgr_core.agents.small_model.tool_kinds import actions, decides_first, readers, verb_of
+from sgr_core.agents.small_model.tool_kinds import actions, decides_first, may_be_an_action, readers, verb_of
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import Call
@@ -51,8 +51,10 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
         return
     was_planned = tool.name in f"{turns[0].thought} {turns[0].text}"
     may_be_translated = not is_in_latin_script(question_of(run)) and not is_question(run)
-    name_and_verb = f"{tool.name} {tool.description.partition(' ')[0]}"
-    is_named = may_be_translated or stems(name_and_verb).keys() & stems(question_of(run))
+    words = set(stems(f"{tool.name} {tool.description.partition(' ')[0]}"))
+    if not may_be_an_action(run):  # a question about a parcel does not name `parcel_assign`
+        words.difference_update(*(stems(lookup.name) for lookup in readers(run)))
+    is_named = may_be_translated or words & stems(question_of(run)).keys()
     if not (was_planned or is_named):
         purpose, task = one_line(tool.description or tool.name), one_line(question_of(run), 500)
         told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {_MEANT_FOR_THIS}"
