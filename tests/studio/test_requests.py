@@ -1,5 +1,6 @@
 """The request that Studio shows for a step is the one that the model's server received."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sgr_core import AgentDefinition
 from sgr_core.testing import Reply, call, error, say, together
 from tests.studio.reading import links, page, words
 from tests.support import EVERY_API, STRATEGIES
+from tests.wire.frames import assert_valid, piece, stream
 
 LOOKUP = call("lookup", order="A1")
 SECRETIVE = """
@@ -79,6 +81,26 @@ async def test_after_retries_a_fallback_and_compactions(strategy, runtime, confi
     assert {request["model"] for request in sent} == {"scripted", "mistral-small"}
     assert (await page(http, "/runs/r")).count(">Compacted<") >= 2
     assert await rebuilt(http, "r") == sent
+
+
+async def test_after_many_compactions_with_call_ids_that_come_again(runtime, config, model, http):
+    def read(page: int) -> str:
+        return f"<page {page}>" + "w" * 1500
+
+    limits = {"max_context_chars": 8000, "max_iterations": 99}
+    config.agents["a"] = AgentDefinition("a", base_class="ToolCallingAgent", tools=[read], execution=limits)
+    ids = [f"id{n % 17}" if n % 5 else "c00004001" for n in range(40)]
+    model.script += [Reply(frames=stream(piece("read", f'{{"page": {n}}}', id=ids[n]))) for n in range(40)]
+    model.script.append(say("Done"))
+    assert (await runtime.run("a", "Go", run_id="r")).answer == "Done"
+    assert "earliest steps" in str(model.requests[-1])
+    for newest, request in enumerate(model.requests[1:]):
+        assert_valid(request["messages"])
+        results = [message for message in request["messages"] if message["role"] == "tool"]
+        pages = [int(re.match(r"<page (\d+)>", each["content"])[1]) for each in results]
+        assert pages == list(range(pages[0], newest + 1))
+        assert len({each["tool_call_id"] for each in results}) == len(results)
+    assert await rebuilt(http, "r") == model.requests
 
 
 async def test_for_a_small_model_a_child_and_a_typed_answer(runtime, config, model, http):
