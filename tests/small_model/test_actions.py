@@ -286,3 +286,17 @@ async def test_a_question_about_a_thing_does_not_name_an_action_on_it(choir, mad
     script = [call("list_scores"), call("sell_score", member_no=12), say("Gloria")]
     (told,) = await choir("Which score has 12 singers?", *script, more_tools=[list_scores])
     assert told.endswith("meant for this?") and not made
+
+
+async def test_a_tool_that_gives_the_id_that_was_asked_for_is_not_doubted(choir, made):
+    def timetable() -> str:
+        """Today's rehearsals, each with its id."""
+        return "R7: Gloria"
+
+    def join(rehearsal_id: str) -> str:
+        made.append(rehearsal_id)
+        return "joined"
+
+    script = [call("join", rehearsal_id="Gloria"), call("timetable"), call("join", rehearsal_id="R7")]
+    told = await choir("Join the Gloria.", *script, say("Done."), more_tools=[timetable, join])
+    assert len(told) == 1 and made == ["R7"]

@@ -10,9 +10,10 @@ from sgr_core.agents.small_model.evidence import (
     is_question,
     question_of,
     said_text,
+    tool_sent_back,
     tools_called,
 )
-from sgr_core.agents.small_model.failure import ValidationFailure
+from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings, rows_of
 from sgr_core.agents.small_model.tool_kinds import actions, decides_first, may_be_an_action, readers, verb_of
@@ -55,10 +56,17 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
     if not may_be_an_action(run):  # a question about a parcel does not name `parcel_assign`
         words.difference_update(*(stems(lookup.name) for lookup in readers(run)))
     is_named = may_be_translated or words & stems(question_of(run)).keys()
-    if not (was_planned or is_named):
+    if not (was_planned or is_named or _supplies_a_missing_id(run, tool)):
         purpose, task = one_line(tool.description or tool.name), one_line(question_of(run), 500)
         told = f"{tool.name} is for this: {purpose}\nThe task was: {task}\nIs it {_MEANT_FOR_THIS}"
         yield ValidationFailure(told, [])
+
+
+def _supplies_a_missing_id(run: RunView, tool: BuiltTool) -> bool:
+    """Tell whether the tool names an id that a call which was sent back needs. It is likely a lookup after all."""
+    waiting = [each for turn in run.state.turns if (each := run.tools.find(tool_sent_back(turn)))]
+    needed = [name for each in waiting for name in each.schema["required"] if is_id_or_address(each, name)]
+    return any(tool in suppliers_of(run, name) for name in needed)
 
 
 def arbitrary_picks(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
