@@ -300,3 +300,30 @@ async def test_a_tool_that_gives_the_id_that_was_asked_for_is_not_doubted(choir,
     script = [call("join", rehearsal_id="Gloria"), call("timetable"), call("join", rehearsal_id="R7")]
     told = await choir("Join the Gloria.", *script, say("Done."), more_tools=[timetable, join])
     assert len(told) == 1 and made == ["R7"]
+
+
+async def test_a_question_is_not_pushed_to_an_action_that_was_sent_back(choir, made):
+    script = [call("sell_score", member_no="Anton"), call("list_singers"), say("Ten pounds.")]
+    told = await choir("What would a score cost Anton?", *script)
+    assert told == ["Anton is no member_no. Use list_singers."] and not made
+
+
+async def test_a_question_about_a_person_is_not_declined_before_a_lookup(choir):
+    def list_tutors() -> str:
+        return "Hana Sato: Japan"
+
+    script = [say("I cannot tell."), call("list_tutors"), say("Japan")]
+    (told,) = await choir("Из какой страны Hana Sato?", *script, more_tools=[list_tutors])
+    assert told.startswith("do not give up yet.")
+
+
+async def test_a_new_guest_need_not_be_looked_up(choir):
+    def list_seats() -> str:
+        """List each guest's seat."""
+        return "Ida Moss: 4"
+
+    def seat(guest: str) -> str:
+        return "seated"
+
+    script = [call("seat", guest="Tom Weller"), say("Done.")]
+    assert not await choir("Seat Tom Weller.", *script, more_tools=[list_seats, seat])

@@ -1,4 +1,4 @@
-"""A museum: objects, galleries and guided tours. Model-written, and not used for tuning."""
+"""A museum: objects, galleries and guided tours. Model-written, and used for tuning."""
 
 from typing import Literal, get_args
 

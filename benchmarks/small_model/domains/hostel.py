@@ -1,4 +1,4 @@
-"""A hostel: beds, guests and bookings. Model-written, and not used for tuning."""
+"""A hostel: beds, guests and bookings. Model-written, and used for tuning."""
 
 EFFECTS = []
 ROOMS = {

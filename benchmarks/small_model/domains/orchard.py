@@ -1,4 +1,4 @@
-"""An orchard: blocks of trees, picking crews and a cold store. Model-written, and not used for tuning."""
+"""An orchard: blocks of trees, picking crews and a cold store. Model-written, and used for tuning."""
 
 from typing import Annotated
 

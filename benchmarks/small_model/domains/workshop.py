@@ -1,4 +1,4 @@
-"""A car repair shop: cars, jobs and spare parts. Model-written, and not used for tuning."""
+"""A car repair shop: cars, jobs and spare parts. Model-written, and used for tuning."""
 
 EFFECTS = []
 CARS = [

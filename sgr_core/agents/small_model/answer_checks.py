@@ -91,7 +91,7 @@ def _first_lookups(run: RunView) -> list[BuiltTool]:
     """Return the tools worth trying before any call, when it may well be true that none fits.
 
     A search fits any task that is not an action. Of several lookups, one may fit a question that has
-    a word of its name, or that compares two names.
+    a word of its name or a full name, or that compares two names.
     """
     lookups, question = [tool for tool in readers(run) if not calculates(tool)], question_of(run)
     if may_be_an_action(run):
@@ -100,7 +100,8 @@ def _first_lookups(run: RunView) -> list[BuiltTool]:
         return searches
     if len(lookups) < 2:
         return []
-    if any(first.istitle() and second.istitle() for first, second in alternatives(question)):
+    compares = any(first.istitle() and second.istitle() for first, second in alternatives(question))
+    if compares or FULL_NAME.search(question.partition(" ")[2]):  # any first word has a capital
         return lookups
     return [tool for tool in lookups if stems(question).keys() & stems(tool.name).keys()]
 

@@ -37,6 +37,7 @@ from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
 _WORD_WITH_DIGIT = re.compile(r"(?=\S*\d)[^\W\d]\S*")
+_PEOPLE = ("name", "guest", "customer", "passenger", "visitor")  # who may well be new, and in no result
 _ROUND_NUMBERS = {24, 30, 52, 60, 100, 365, 1000, 3600}  # for changing units
 
 
@@ -92,7 +93,7 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
     for name, fault in invented_ids(run, tool, arguments):
         yield _look_up(run, name, fault)._replace(recurs=True)
     for name in doubtful_ids(run, tool, arguments):
-        if name == "name" and has_words(said_text(run), str(arguments[name])):
+        if name in _PEOPLE and has_words(said_text(run), str(arguments[name])):
             continue
         failure = _look_up(run, name, f"{str(arguments[name]) or 'nothing'} is no {name}.")
         is_id = is_id_or_address(tool, name) and tools_without(run, name)

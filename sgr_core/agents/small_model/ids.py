@@ -13,13 +13,14 @@ from sgr_core.tools.toolbox import BuiltTool
 ID = r"(?:[A-Z]{1,8}[-_]?\d[\w-]{0,30}|[a-z]{1,8}[-_]\d[\w-]{0,30}|[A-Z]{3,5})"
 _CODE = re.compile(rf"(?=.*\d){ID}")
 _EXAMPLE = re.compile(r"\b(e\.g\.|such as|like|example)\W.*?(\.\s|$)", re.IGNORECASE | re.MULTILINE)
-# These two go by a parameter's `format`, or the last word of its name.
+# These go by a parameter's `format`, or the last word of its name.
 _ID_KINDS = ("id", "uuid", "ref", "reference")
+_NUMBER_KINDS = ("number", "no")  # these are often given by the user, as a room's is
 _FORMATS = {"email": re.compile(r"[^\s@]+@\S+"), "phone": re.compile(r"[\d\s()+.-]{3,}")}
 
 
 def is_id_or_address(tool: BuiltTool, name: str) -> bool:
-    return _kind(tool, name) in (*_ID_KINDS, "number", *_FORMATS)
+    return _kind(tool, name) in (*_ID_KINDS, *_NUMBER_KINDS, *_FORMATS)
 
 
 def choices(field: Json) -> list[str]:
@@ -67,7 +68,11 @@ def _own_values(tool: BuiltTool, arguments: Json) -> Iterator[tuple[str, str]]:
 
 def _is_offered(tool: BuiltTool, name: str, value: str) -> bool:
     """Tell whether a description gives this id, such as "primary". "Booking reference" only says what the id is."""
-    if " " in value or value in tool.name or value.casefold() in (*name.split("_"), *_ID_KINDS, "number"):
+    if (
+        " " in value
+        or value in tool.name
+        or value.casefold() in (*name.split("_"), *_ID_KINDS, *_NUMBER_KINDS)
+    ):
         return False
     descriptions = f"{tool.description}\n{tool.schema['properties'][name].get('description', '')}"
     return has_words(_EXAMPLE.sub("", descriptions), value)

@@ -19,6 +19,7 @@ from sgr_core.agents.small_model.ids import ID, choices
 from sgr_core.agents.small_model.results import is_miss
 from sgr_core.agents.small_model.tool_kinds import (
     actions,
+    may_be_an_action,
     readers,
     sounds_like_a_lookup,
     starts_like_a_lookup,
@@ -64,7 +65,8 @@ def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
         is_announced = (
             "_" in tool.name and has_words(answer, tool.name) and not has_words(known_text(run), tool.name)
         )
-        was_due = (tool.name in sent_back and not gives_up(answer)) or _is_second_action(run, tool)
+        was_dropped = tool.name in sent_back and may_be_an_action(run) and not gives_up(answer)
+        was_due = was_dropped or _is_second_action(run, tool)
         if is_announced or (used and was_due and tool not in readers(run)):
             yield tool.name
 

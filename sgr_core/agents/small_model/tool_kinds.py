@@ -10,8 +10,8 @@ from sgr_core.tools.toolbox import BuiltTool
 # How the name or description of a tool that only reads begins, and the names that overrule it.
 _READING = re.compile(
     r"((get|fetch|retrieve|find|look ?up|look|search|list|read|return|say|tell|show|describe|count|calculate|"
-    r"compute|convert|multiply|divide|subtract|sum|detail)s?|adds? two|add$|the|an?|how|what|when|where|which|who|"
-    r"current|\w+'s|\w+ of)\b",
+    r"compute|convert|multiply|divide|subtract|sum|detail)(e?s)?|adds? two|add$|the|an?|all|how|what|when|where|"
+    r"which|who|current|\w+'s|\w+ of)\b",
     re.IGNORECASE,
 )
 _ACTING = re.compile(
