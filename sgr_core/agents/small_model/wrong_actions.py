@@ -33,8 +33,8 @@ def doubts_the_action(objection: str) -> bool:
 
 def misnamed_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     """Notice `move_pallet` as the first action for "Ship the pallet", if there is a `ship_pallet`."""
-    task, called = question_of(run), tools_called(run)
-    if has_words(task, verb_of(tool)) or any(each.name in called for each in actions(run)):
+    task = question_of(run)
+    if has_words(task, verb_of(tool)) or _has_called_an_action(run):
         return
     for other in actions(run):
         if task.casefold().startswith(f"{verb_of(other)} ") and stems(other.name).keys() & stems(tool.name):
@@ -92,11 +92,7 @@ def namesakes(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Valida
     task = question_of(run)
     people = [" ".join(name) for name in FULL_NAME.findall(task)]
     ids = [str(value) for name, value in arguments.items() if is_id_or_address(tool, name)]
-    if (
-        len(ids) != 1
-        or has_words(task, ids[0])
-        or any(each.name in tools_called(run) for each in actions(run))
-    ):
+    if len(ids) != 1 or has_words(task, ids[0]) or _has_called_an_action(run):
         return
     for result in findings(run):
         rows = rows_of(result)
@@ -107,6 +103,11 @@ def namesakes(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Valida
         if any(word in picked[0] and word in named[0] for word in re.findall(r"\b[A-Z][a-z]{2,}", task)):
             fault = f"{_UNFOUNDED} {ids[0]} more than to this: {one_line(named[0], 300)}"
             yield ValidationFailure(f"{fault}\nWhich one is meant?", [])
+
+
+def _has_called_an_action(run: RunView) -> bool:
+    called = tools_called(run)
+    return any(tool.name in called for tool in actions(run))
 
 
 def _follows_from_task(run: RunView, call: Call) -> bool:
