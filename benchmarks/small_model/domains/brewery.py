@@ -1,4 +1,4 @@
-"""A brewery: tanks, beers and orders. Model-written, and not used for tuning."""
+"""A brewery: tanks, beers and orders. Model-written, and used for tuning."""
 
 EFFECTS = []
 BEERS = [

@@ -1,4 +1,4 @@
-"""An amateur football league: teams, players and matches. Model-written, and not used for tuning."""
+"""An amateur football league: teams, players and matches. Model-written, and used for tuning."""
 
 EFFECTS = []
 TABLE = [

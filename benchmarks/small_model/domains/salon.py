@@ -1,4 +1,4 @@
-"""A hair salon: services, stylists and appointments. Model-written, and not used for tuning."""
+"""A hair salon: services, stylists and appointments. Model-written, and used for tuning."""
 
 EFFECTS = []
 SERVICES = {

@@ -1,4 +1,4 @@
-"""A self-storage site: units, renters and payments. Model-written, and not used for tuning."""
+"""A self-storage site: units, renters and payments. Model-written, and used for tuning."""
 
 EFFECTS = []
 UNITS = {
