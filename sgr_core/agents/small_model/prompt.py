@@ -8,6 +8,7 @@ from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
+from sgr_core.agents.small_model.rows import reading_advice, repeat_named_rows, rows_of
 from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, shorter_search
 from sgr_core.agents.small_model.tool_kinds import decides_first, readers
 from sgr_core.agents.small_model.validators import last_failure
@@ -121,13 +122,28 @@ def reminder(run: RunView, turn: ModelReplied) -> str:
     if is_example:
         return ""
     results = "".join(run.state.results[call.id].content for call in turn.calls)
-    return _reminder(run, question_of(run), results, shorter_search(run, turn) or next_hint(run, turn))
+    question, hint = question_of(run), shorter_search(run, turn) or next_hint(run, turn)
+    if not hint and len(rows := _rows_looked_up(run, turn)) > 1:
+        return repeat_named_rows(question, rows) + _restated(question, reading_advice(question, rows))
+    return _reminder(run, question, results, hint)
+
+
+def _rows_looked_up(run: RunView, turn: ModelReplied) -> list[str]:
+    """Return the rows that a turn's lookup found, for the one model that was measured to gain from help with them."""
+    if not decides_first(run) or len(turn.calls) != 1:
+        return []
+    result = run.state.results[turn.calls[0].id]
+    return rows_of(result) if result.outcome == "ok" and run.tools.find(result.tool) in readers(run) else []
 
 
 def _reminder(run: RunView, question: str, results: str, hint: ToolHint | None) -> str:
     if decides_first(run) and len(results) <= SHORT_RESULT and not hint:
         return ""
-    return f"\n\nThe question was: {one_line(question, 500)}\n{hint.advice if hint else ''}".rstrip()
+    return _restated(question, hint.advice if hint else "")
+
+
+def _restated(question: str, advice: str) -> str:
+    return f"\n\nThe question was: {one_line(question, 500)}\n{advice}".rstrip()
 
 
 def _step_text(step: Step) -> str:

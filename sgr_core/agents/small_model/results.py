@@ -1,6 +1,5 @@
 """Telling the results that found something from misses and errors."""
 
-import json
 import re
 
 from sgr_core.agents.small_model.evidence import tools_called
@@ -11,6 +10,7 @@ from sgr_core.llm.sse import loads
 from sgr_core.tools.toolbox import BuiltTool
 
 _MISS = re.compile(r"\W*(no(?!\. ?\d)|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
+_UNKNOWN_VALUE = re.compile(r"\b(no|unknown|invalid|not (found|exist))\b", re.IGNORECASE)
 
 
 def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinished]:
@@ -21,13 +21,6 @@ def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinish
         if turn is until:
             break
     return [result for result in results if result.outcome == "ok" and not is_miss(run, result)]
-
-
-def rows_of(result: ToolFinished) -> list[str]:
-    """Return the items of a JSON list, or else the lines of the text."""
-    if isinstance(items := loads(result.content), list):
-        return [json.dumps(item, ensure_ascii=False) for item in items]
-    return result.content.splitlines()
 
 
 def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
@@ -47,6 +40,10 @@ def last_call_found_nothing(run: RunView) -> bool:
     *_, last = run.state.results.values()
     if _is_empty(last):  # it may be the answer, unless a tool that was never called knows better
         return is_miss(run, last) and any(tool.name not in tools_called(run) for tool in readers(run))
+    if has_failed(last) and run.tools.find(last.tool) not in readers(
+        run
+    ):  # no lookup mends "the tour is full"
+        return last.outcome == "ok" and bool(_UNKNOWN_VALUE.search(last.content))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
     return last.outcome == "ok" and is_miss(run, last) and not is_one_word
 

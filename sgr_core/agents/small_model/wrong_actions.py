@@ -15,7 +15,8 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of
 from sgr_core.agents.small_model.ids import is_id_or_address
-from sgr_core.agents.small_model.results import findings, rows_of
+from sgr_core.agents.small_model.results import findings
+from sgr_core.agents.small_model.rows import rows_of
 from sgr_core.agents.small_model.tool_kinds import actions, decides_first, may_be_an_action, readers, verb_of
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
