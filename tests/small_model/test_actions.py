@@ -327,3 +327,42 @@ async def test_a_new_guest_need_not_be_looked_up(choir):
 
     script = [call("seat", guest="Tom Weller"), say("Done.")]
     assert not await choir("Seat Tom Weller.", *script, more_tools=[list_seats, seat])
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "is_asked"),
+    [
+        ("Post 26 a score, and be quick.", "SmolLM3", False),
+        ("Post 26 a score.", "SmolLM3", True),
+        ("Post 26 a score, and be quick.", "SmolLM2", True),
+    ],
+)
+async def test_a_flag_in_other_words_is_kept_by_a_model_that_reads_them(choir, made, task, name, is_asked):
+    def post_score(member_no: int, express: bool = False) -> str:
+        made.append(express)
+        return "posted"
+
+    script = [call("post_score", member_no=26, express=True)] * (1 + is_asked)
+    told = await choir(task, *script, say("Ok"), more_tools=[post_score], model_name=name)
+    assert len(told) == is_asked and made == [True]
+
+
+@pytest.mark.parametrize(("error", "is_pushed"), [("no member 26", True), ("the hall is full", False)])
+async def test_a_failed_action_leads_to_a_lookup_only_if_it_did_not_know_a_value(choir, error, is_pushed):
+    def seat(member_no: int) -> dict:
+        return {"error": error}
+
+    script = [call("seat", member_no=26), *[say("It failed.")] * (2 + is_pushed)]
+    told = await choir("Seat 26.", *script, more_tools=[seat])
+    assert any("list_singers" in text for text in told) == is_pushed
+
+
+async def test_an_id_that_was_given_does_not_vouch_for_an_amount(choir, made):
+    def pay(member_id: int, amount: int) -> str:
+        made.append(amount)
+        return "paid"
+
+    told = await choir(
+        "Pay what 26 owes.", call("pay", member_id=26, amount=0), say("I cannot."), more_tools=[pay]
+    )
+    assert told == ["nobody gave the amount. Look it up, or ask for it."] and not made

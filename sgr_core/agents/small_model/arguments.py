@@ -6,6 +6,7 @@ from typing import Any
 
 from sgr_core._text import Json
 from sgr_core.agents.small_model.evidence import MENTAL
+from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.words import word_prefixes
 from sgr_core.tools.toolbox import BuiltTool
 
@@ -31,10 +32,14 @@ def unasked_options(tool: BuiltTool, arguments: Json, known: str, said: str) -> 
 
 
 def invented_numbers(tool: BuiltTool, arguments: Json, known: str) -> list[str]:
-    """Return the required numbers that nobody gave, if most are such. A few may be in another unit."""
+    """Return the required numbers that nobody gave, if most are such. A few may be in another unit.
+
+    An id that was given does not count, since it says nothing about an amount beside it.
+    """
     numbers = [name for name in tool.schema["required"] if type(arguments.get(name)) in (int, float)]
     invented = [name for name in numbers if not _is_given(arguments[name], known)]
-    return invented if len(invented) > len(numbers) / 2 else []
+    counted = [name for name in numbers if name in invented or not is_id_or_address(tool, name)]
+    return invented if len(invented) > len(counted) / 2 else []
 
 
 def _is_given(number: float, known: str) -> bool:

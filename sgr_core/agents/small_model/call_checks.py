@@ -25,8 +25,8 @@ from sgr_core.agents.small_model.failure import (
 from sgr_core.agents.small_model.ids import choices, doubtful_ids, invented_ids, is_id_or_address
 from sgr_core.agents.small_model.repeats import repeated_calls
 from sgr_core.agents.small_model.tool_hints import likeliest
-from sgr_core.agents.small_model.tool_kinds import calculates, readers
-from sgr_core.agents.small_model.words import has_words, is_in_latin_script
+from sgr_core.agents.small_model.tool_kinds import calculates, decides_first, readers
+from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.small_model.wrong_actions import (
     arbitrary_picks,
     misnamed_actions,
@@ -137,13 +137,26 @@ def _unfounded_choices(run: RunView, tool: BuiltTool, arguments: Json) -> Iterat
 def _options(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     if tool in readers(run) and not is_in_latin_script(question_of(run)):  # they may be translated
         return
-    if names := list(unasked_options(tool, arguments, known_text(run), said_text(run))):
+    names = list(unasked_options(tool, arguments, known_text(run), said_text(run)))
+    if _may_give_a_flag_in_other_words(run, tool, arguments):
+        names = [name for name in names if arguments[name] is not True]
+    if names:
         listed = " or ".join(names)
         may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
         if may_be_in_words:
             yield _ask_about_option(tool, listed)
         else:
             yield ValidationFailure(f"nobody asked for {listed}. Make the call without.", [tool.name])
+
+
+def _may_give_a_flag_in_other_words(run: RunView, tool: BuiltTool, arguments: Json) -> bool:
+    """Tell whether the task has words that an action does not account for, such as "keep it cold".
+
+    SmolLM3 reads those well, and drops a right flag if it is asked about it.
+    """
+    accounted_for = stems(" ".join([tool.name, *map(str, arguments.values()), results_text(run)]))
+    has_other_words = bool(stems(question_of(run)).keys() - accounted_for.keys())
+    return decides_first(run) and tool not in readers(run) and has_other_words
 
 
 def _padded_values(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:

@@ -78,7 +78,8 @@ def _ends_like_a_lookup(name: str, description: str) -> bool:
     if not match or starts_with_a_verb:
         return False
     is_plural = match[1].endswith("s") and not match[1].endswith(("ss", "us"))
-    return is_plural or bool(re.search(rf"\b(an?|our) {match[1]}s?\b", description, re.IGNORECASE))
+    as_a_noun = rf"\b(an?|our) {match[1]}s?\b|^{match[1]}s (matching|whose|by)\b"
+    return is_plural or bool(re.search(as_a_noun, description, re.IGNORECASE))
 
 
 def _only_reads(tool: BuiltTool) -> bool:
