@@ -366,3 +366,19 @@ async def test_an_id_that_was_given_does_not_vouch_for_an_amount(choir, made):
         "Pay what 26 owes.", call("pay", member_id=26, amount=0), say("I cannot."), more_tools=[pay]
     )
     assert told == ["nobody gave the amount. Look it up, or ask for it."] and not made
+
+
+@pytest.mark.parametrize(
+    ("task", "is_asked"),
+    [("I am Anton Berg. What would a copy cost?", True), ("Could Anton Berg have a copy?", False)],
+)
+async def test_a_question_about_facts_does_not_end_in_the_action_that_it_began_with(
+    choir, made, task, is_asked
+):
+    def buy(member_id: int) -> str:
+        made.append(member_id)
+        return "bought"
+
+    script = [call("buy", member_id=99), call("list_singers"), call("buy", member_id=26), say("So.")]
+    told = await choir(task, *script, more_tools=[buy])
+    assert told[-1].endswith("Is it meant for this?") == is_asked and bool(made) != is_asked

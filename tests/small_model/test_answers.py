@@ -374,13 +374,14 @@ async def test_the_other_side_may_be_short_or_follow_a_preposition(objections, q
 
 
 @pytest.mark.parametrize(("answer", "is_a_guess"), [("1140 grams", False), ("1150 grams", True)])
-async def test_a_right_product_is_no_guess_without_an_arithmetic_tool(objections, answer, is_a_guess):
+@pytest.mark.parametrize("days", ["3", "three"])
+async def test_a_right_product_is_no_guess_without_an_arithmetic_tool(objections, days, answer, is_a_guess):
     def get_ration(dog: str) -> str:
         return "food: 380 grams in a day"
 
     def list_runs() -> str:
         return "B2"
 
-    question, lookup = "How much food does Juno eat in 3 days?", call("get_ration", dog="Juno")
+    question, lookup = f"How much food does Juno eat in {days} days?", call("get_ration", dog="Juno")
     told = await objections([get_ration, list_runs], question, lookup, answer=answer)
     assert told == ["1150 is a guess. Use list_runs."] * is_a_guess

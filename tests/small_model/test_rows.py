@@ -13,13 +13,13 @@ LINES = "Ada: 30 feet\nBo: 41 feet\n\nCy: 25 feet"
 def after(runtime, config, model):
     """Return what the model is told after a tool's result."""
 
-    async def run(question, result, tool="list_boats", model_name="SmolLM3"):
+    async def run(question, result, tool="list_boats", model_name="SmolLM3", more_tools=()):
         def function():
             return result
 
         function.__name__ = tool
         config.agents["a"] = AgentDefinition(
-            "a", tools=[function], llm={"model": model_name}, execution={"small_model": True}
+            "a", tools=[function, *more_tools], llm={"model": model_name}, execution={"small_model": True}
         )
         model.script += [call(tool), say("So."), say("So.")]
         await runtime.run("a", question)
@@ -41,6 +41,10 @@ async def test_a_list_is_counted_and_a_word_of_every_row_picks_none(after):
     assert told.endswith("Check each of the 3 rows.") and "Of these" not in told
 
 
+async def test_a_plain_list_of_names_needs_no_checking(after):
+    assert (await after("Which boats are in?", ["Ada", "Bo"])).endswith("Which boats are in?")
+
+
 async def test_a_name_in_many_rows_does_not_repeat_the_list(after):
     boats = [{"name": f"b{i}", "dock": "West" if i else "East"} for i in range(20)]
     assert "Of these" not in await after("Which boats are at West?", boats)
@@ -52,3 +56,13 @@ async def test_a_name_in_many_rows_does_not_repeat_the_list(after):
 async def test_one_row_an_action_or_another_model_gets_no_such_help(after, case):
     told = await after("Launch the boat Ada?", **{"result": BOATS} | case)
     assert "Of these" not in told and "rows" not in told
+
+
+@pytest.mark.parametrize(
+    ("task", "is_advised"), [("List the long boats.", True), ("Sell the long one.", False)]
+)
+async def test_a_task_that_acts_is_not_told_to_check_each_row(after, task, is_advised):
+    def sell(boat: str) -> str:
+        return "sold"
+
+    assert ("Check each" in await after(task, BOATS, more_tools=[sell])) == is_advised

@@ -55,7 +55,7 @@ def answer_failures(run: RunView, answer: str) -> Iterator[ValidationFailure]:
     if results or (sums and NUMBER.search(question)):
         for number in islice(unsupported_numbers(answer, f"{known}\n{run.state.started.clock[:10]}"), 1):
             # With no tool for arithmetic, that is the model's job.
-            if sums or not is_calculated(number, f"{question}\n{results}"):
+            if sums or not is_calculated(number, question, results):
                 yield use_one_of(f"{number} is a guess.", sums or others)
     if sums and (word := _owed_sum(run)):
         yield use_one_of(f"that is not the {word} yet.", sums)

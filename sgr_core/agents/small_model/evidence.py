@@ -72,8 +72,14 @@ def unsupported_numbers(answer: str, known: str) -> Iterator[str]:
             yield text
 
 
-def is_calculated(number: str, text: str) -> bool:
-    """Tell whether this is the sum, difference or product of two numbers in the text."""
-    values = {Decimal(each.replace(",", "")) for each in NUMBER.findall(text)}
+def is_calculated(number: str, question: str, results: str) -> bool:
+    """Tell whether this is the sum, difference or product of two known numbers.
+
+    A question with no number may have a small factor in words, as in "three kegs".
+    """
+    values = {Decimal(each.replace(",", "")) for each in NUMBER.findall(f"{question}\n{results}")}
+    factors = values if NUMBER.search(question) else values | set(map(Decimal, range(2, MENTAL + 1)))
     wanted = Decimal(number.replace(",", ""))
-    return any({wanted + value, wanted - value, wanted / value} & values for value in values if value)
+    return any(
+        {wanted + value, wanted - value} & values or wanted / value in factors for value in values if value
+    )

@@ -10,7 +10,12 @@ from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
 from sgr_core.agents.small_model.rows import reading_advice, repeat_named_rows, rows_of
 from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, shorter_search
-from sgr_core.agents.small_model.tool_kinds import decides_first, readers
+from sgr_core.agents.small_model.tool_kinds import (
+    decides_first,
+    may_be_an_action,
+    readers,
+    starts_like_a_lookup,
+)
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig
@@ -124,7 +129,9 @@ def reminder(run: RunView, turn: ModelReplied) -> str:
     results = "".join(run.state.results[call.id].content for call in turn.calls)
     question, hint = question_of(run), shorter_search(run, turn) or next_hint(run, turn)
     if not hint and len(rows := _rows_looked_up(run, turn)) > 1:
-        return repeat_named_rows(question, rows) + _restated(question, reading_advice(question, rows))
+        is_to_read = starts_like_a_lookup(question) or not may_be_an_action(run)
+        advice = reading_advice(question, rows) if is_to_read else ""
+        return repeat_named_rows(question, rows) + _restated(question, advice)
     return _reminder(run, question, results, hint)
 
 

@@ -41,7 +41,7 @@ def repeat_named_rows(question: str, rows: list[str]) -> str:
 
 def reading_advice(question: str, rows: list[str]) -> str:
     """Say how to read the rows: to compare two of them, or to leave none out."""
-    if len(rows) < 2:
+    if all(isinstance(loads(row), str) for row in rows):  # of a plain list of names, it would pick one
         return ""
     if alternatives(question):
         return "In your reasoning, write both numbers first."

@@ -41,6 +41,12 @@ def may_be_an_action(run: RunView) -> bool:
     return any(not is_question(run) or has_words(task, f"you {verb_of(tool)}") for tool in actions(run))
 
 
+def asks_for_facts(run: RunView) -> bool:
+    """Tell whether the task is a question whose last sentence starts like "What would" or "How much"."""
+    last_sentence = re.split(r"[.!?] ", question_of(run).strip())[-1]
+    return is_question(run) and starts_like_a_lookup(last_sentence) and not may_be_an_action(run)
+
+
 def decides_first(run: RunView) -> bool:
     """Tell whether to ask if a tool fits. That was measured to help SmolLM3, while SmolLM2 nearly always says no."""
     return "smollm3" in run.endpoint.model.lower() and bool(user_tools(run))

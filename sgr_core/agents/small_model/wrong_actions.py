@@ -17,7 +17,14 @@ from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of
 from sgr_core.agents.small_model.ids import is_id_or_address
 from sgr_core.agents.small_model.results import findings
 from sgr_core.agents.small_model.rows import rows_of
-from sgr_core.agents.small_model.tool_kinds import actions, decides_first, may_be_an_action, readers, verb_of
+from sgr_core.agents.small_model.tool_kinds import (
+    actions,
+    asks_for_facts,
+    decides_first,
+    may_be_an_action,
+    readers,
+    verb_of,
+)
 from sgr_core.agents.small_model.words import has_words, is_in_latin_script, stems
 from sgr_core.agents.step import RunView
 from sgr_core.events import Call
@@ -51,7 +58,7 @@ def unrelated_actions(run: RunView, tool: BuiltTool, arguments: Json) -> Iterato
     turns = run.state.turns
     if not turns or not decides_first(run) or tool not in actions(run) or tool.name in tools_called(run):
         return
-    was_planned = tool.name in f"{turns[0].thought} {turns[0].text}"
+    was_planned = tool.name in f"{turns[0].thought} {turns[0].text}" and not asks_for_facts(run)
     may_be_translated = not is_in_latin_script(question_of(run)) and not is_question(run)
     words = set(stems(f"{tool.name} {tool.description.partition(' ')[0]}"))
     if not may_be_an_action(run):  # a question about a parcel does not name `parcel_assign`
