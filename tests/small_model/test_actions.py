@@ -382,3 +382,25 @@ async def test_a_question_about_facts_does_not_end_in_the_action_that_it_began_w
     script = [call("buy", member_id=99), call("list_singers"), call("buy", member_id=26), say("So.")]
     told = await choir(task, *script, more_tools=[buy])
     assert told[-1].endswith("Is it meant for this?") == is_asked and bool(made) != is_asked
+
+
+async def test_an_answer_that_found_nothing_to_act_on_is_not_pushed_to_act(choir, made):
+    def buy(member_id: int) -> str:
+        made.append(member_id)
+        return "bought"
+
+    script = [call("buy", member_id=99), call("list_singers"), say("There is no tenor to buy a score.")]
+    assert len(await choir("Buy our tenor a score.", *script, more_tools=[buy])) == 1 and not made
+
+
+async def test_a_name_from_the_task_is_a_name_whatever_it_names(choir):
+    def get_tour(city: str) -> str:
+        """A tour's hall and date."""
+        return "hall: Odeon"
+
+    def rent(hall_name: str) -> str:
+        return "rented"
+
+    assert not await choir(
+        "Rent the Odeon.", call("rent", hall_name="Odeon"), say("Ok"), more_tools=[get_tour, rent]
+    )

@@ -42,7 +42,7 @@ async def test_a_list_is_counted_and_a_word_of_every_row_picks_none(after):
 
 
 async def test_a_plain_list_of_names_needs_no_checking(after):
-    assert (await after("Which boats are in?", ["Ada", "Bo"])).endswith("Which boats are in?")
+    assert (await after("Which boats are in?", ["Ada", "Bo"])).endswith('["Ada","Bo"]')
 
 
 async def test_a_name_in_many_rows_does_not_repeat_the_list(after):

@@ -93,7 +93,7 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
     for name, fault in invented_ids(run, tool, arguments):
         yield _look_up(run, name, fault)._replace(recurs=True)
     for name in doubtful_ids(run, tool, arguments):
-        if name in _PEOPLE and has_words(said_text(run), str(arguments[name])):
+        if name.rpartition("_")[2] in _PEOPLE and has_words(said_text(run), str(arguments[name])):
             continue
         failure = _look_up(run, name, f"{str(arguments[name]) or 'nothing'} is no {name}.")
         is_id = is_id_or_address(tool, name) and tools_without(run, name)

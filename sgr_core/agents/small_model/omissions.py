@@ -16,7 +16,7 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
 from sgr_core.agents.small_model.ids import ID, choices
-from sgr_core.agents.small_model.results import is_miss
+from sgr_core.agents.small_model.results import is_miss, says_not_found
 from sgr_core.agents.small_model.tool_kinds import (
     actions,
     may_be_an_action,
@@ -65,7 +65,7 @@ def _unmade_calls(run: RunView, answer: str) -> Iterator[str]:
         is_announced = (
             "_" in tool.name and has_words(answer, tool.name) and not has_words(known_text(run), tool.name)
         )
-        was_dropped = tool.name in sent_back and may_be_an_action(run) and not gives_up(answer)
+        was_dropped = tool.name in sent_back and may_be_an_action(run) and not _declines(answer)
         was_due = was_dropped or _is_second_action(run, tool)
         if is_announced or (used and was_due and tool not in readers(run)):
             yield tool.name
@@ -150,7 +150,11 @@ def _claims_an_action(run: RunView, answer: str) -> bool:
         return False  # the task may be to rewrite a text
     task, words = word_prefixes(question_of(run)), word_prefixes(answer)
     has_finding = not (words - task).isdisjoint(word_prefixes(results_text(run)))
-    return 2 * len(words & task) >= len(words) > 1 and not has_finding and not gives_up(answer)
+    return 2 * len(words & task) >= len(words) > 1 and not has_finding and not _declines(answer)
+
+
+def _declines(answer: str) -> bool:
+    return gives_up(answer) or says_not_found(answer)
 
 
 def _used_tools(run: RunView) -> list[BuiltTool]:

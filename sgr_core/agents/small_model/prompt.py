@@ -130,8 +130,12 @@ def reminder(run: RunView, turn: ModelReplied) -> str:
     question, hint = question_of(run), shorter_search(run, turn) or next_hint(run, turn)
     if not hint and len(rows := _rows_looked_up(run, turn)) > 1:
         is_to_read = starts_like_a_lookup(question) or not may_be_an_action(run)
-        advice = reading_advice(question, rows) if is_to_read else ""
-        return repeat_named_rows(question, rows) + _restated(question, advice)
+        named, advice = (
+            repeat_named_rows(question, rows),
+            reading_advice(question, rows) if is_to_read else "",
+        )
+        if named or advice:
+            return named + _restated(question, advice)
     return _reminder(run, question, results, hint)
 
 

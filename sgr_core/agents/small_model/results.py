@@ -33,7 +33,11 @@ def is_miss(run: RunView, result: ToolFinished) -> bool:
         return run.tools.find(result.tool) in readers(run)
     # From a lookup, `"ok": false` may be the answer.
     is_action = run.tools.find(result.tool) not in readers(run)
-    return (is_action and has_failed(result)) or bool(_MISS.match(result.content))
+    return (is_action and has_failed(result)) or says_not_found(result.content)
+
+
+def says_not_found(text: str) -> bool:
+    return bool(_MISS.match(text))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
