@@ -38,7 +38,7 @@ async def test_the_rows_to_compare_are_repeated(after, question, result):
 
 async def test_a_list_is_counted_and_a_word_of_every_row_picks_none(after):
     told = await after("Which boats at East are over 26 feet?", BOATS)
-    assert told.endswith("Check each of the 3 rows.") and "Of these" not in told
+    assert "Check each of the 3 rows." in told and "Of these" not in told
 
 
 async def test_a_plain_list_of_names_needs_no_checking(after):
@@ -66,3 +66,12 @@ async def test_a_task_that_acts_is_not_told_to_check_each_row(after, task, is_ad
         return "sold"
 
     assert ("Check each" in await after(task, BOATS, more_tools=[sell])) == is_advised
+
+
+@pytest.mark.parametrize("has_calculator", [True, False])
+async def test_arithmetic_is_left_to_the_model_only_without_a_tool_for_it(after, has_calculator):
+    def multiply(a: int, b: int) -> int:
+        return a * b
+
+    told = await after("How long are two of Ada?", BOATS, more_tools=[multiply] * has_calculator)
+    assert told.endswith("Work it out in your reasoning.") != has_calculator

@@ -8,13 +8,11 @@ from sgr_core._text import one_line
 from sgr_core.agents.prompts import tool_list
 from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
-from sgr_core.agents.small_model.rows import reading_advice, repeat_named_rows, rows_of
+from sgr_core.agents.small_model.rows import help_with_rows
 from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, shorter_search
 from sgr_core.agents.small_model.tool_kinds import (
     decides_first,
-    may_be_an_action,
     readers,
-    starts_like_a_lookup,
 )
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
@@ -128,23 +126,10 @@ def reminder(run: RunView, turn: ModelReplied) -> str:
         return ""
     results = "".join(run.state.results[call.id].content for call in turn.calls)
     question, hint = question_of(run), shorter_search(run, turn) or next_hint(run, turn)
-    if not hint and len(rows := _rows_looked_up(run, turn)) > 1:
-        is_to_read = starts_like_a_lookup(question) or not may_be_an_action(run)
-        named, advice = (
-            repeat_named_rows(question, rows),
-            reading_advice(question, rows) if is_to_read else "",
-        )
-        if named or advice:
-            return named + _restated(question, advice)
+    repeated, advice = ("", "") if hint else help_with_rows(run, turn)
+    if repeated or advice:
+        return repeated + _restated(question, advice)
     return _reminder(run, question, results, hint)
-
-
-def _rows_looked_up(run: RunView, turn: ModelReplied) -> list[str]:
-    """Return the rows that a turn's lookup found, for the one model that was measured to gain from help with them."""
-    if not decides_first(run) or len(turn.calls) != 1:
-        return []
-    result = run.state.results[turn.calls[0].id]
-    return rows_of(result) if result.outcome == "ok" and run.tools.find(result.tool) in readers(run) else []
 
 
 def _reminder(run: RunView, question: str, results: str, hint: ToolHint | None) -> str:

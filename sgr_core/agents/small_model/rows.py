@@ -2,48 +2,75 @@
 
 import json
 import re
+from typing import Any
 
 from sgr_core._text import one_line
+from sgr_core.agents.small_model.evidence import question_of
+from sgr_core.agents.small_model.tool_kinds import (
+    calculates,
+    decides_first,
+    may_be_an_action,
+    readers,
+    starts_like_a_lookup,
+)
 from sgr_core.agents.small_model.words import alternatives, has_words
-from sgr_core.events import ToolFinished
+from sgr_core.agents.step import RunView
+from sgr_core.events import ModelReplied, ToolFinished
 from sgr_core.llm.sse import loads
 
-MAX_REPEATED = 4  # rows
+MAX_REPEATED_ROWS = 4
 _ROW_LENGTH = 300  # characters
 
 
 def rows_of(result: ToolFinished) -> list[str]:
-    """Return the items of a JSON list, which may be the one list of records in an object, or else the text's lines."""
+    """Return the items of a JSON list, or of the one list of objects in an object, or else the lines of the text."""
     items = loads(result.content)
     if isinstance(items, dict):
-        lists = [
-            each for each in items.values() if isinstance(each, list) and each and isinstance(each[0], dict)
-        ]
-        items = lists[0] if len(lists) == 1 else [items]
+        tables = list(filter(_is_table, items.values()))
+        items = tables[0] if len(tables) == 1 else [items]
     if isinstance(items, list):
         return [json.dumps(item, ensure_ascii=False, separators=(",", ":")) for item in items]
     return [line for line in result.content.splitlines() if line.strip()]
 
 
-def named_rows(question: str, rows: list[str]) -> list[str]:
+def help_with_rows(run: RunView, turn: ModelReplied) -> tuple[str, str]:
+    """Return the rows of a turn's lookup that are worth repeating, and advice on reading them. Either may be empty.
+
+    Only a model that decides first gets them, since no other was measured with them.
+    """
+    if not decides_first(run) or len(turn.calls) != 1:
+        return "", ""
+    result = run.state.results[turn.calls[0].id]
+    rows = rows_of(result)
+    if result.outcome != "ok" or run.tools.find(result.tool) not in readers(run) or len(rows) < 2:
+        return "", ""
+    named = _named_rows(question_of(run), rows)
+    repeated = ["\n\nOf these, the question names:", *(one_line(row, _ROW_LENGTH) for row in named)]
+    return "\n".join(repeated) if named else "", _advice(run, named or rows)
+
+
+def _named_rows(question: str, rows: list[str]) -> list[str]:
     """Return the rows that have one of the question's names or ids, if those are only a few of them."""
     later_words = re.findall(r"\w[\w-]*", question)[1:]  # any first word has a capital
-    names = [word for word in later_words if word[0].isupper() and len(word) > 1]
+    names = {word for word in later_words if word[0].isupper() and len(word) > 1}
     telling = [name for name in names if not all(has_words(row, name) for row in rows)]
     named = [row for row in rows if any(has_words(row, name) for name in telling)]
-    return named if len(named) < len(rows) and len(named) <= MAX_REPEATED else []
+    return named if len(named) < len(rows) and len(named) <= MAX_REPEATED_ROWS else []
 
 
-def repeat_named_rows(question: str, rows: list[str]) -> str:
-    named = [one_line(row, _ROW_LENGTH) for row in named_rows(question, rows)]
-    return "\n".join(["\n\nOf these, the question names:", *named]) if named else ""
-
-
-def reading_advice(question: str, rows: list[str]) -> str:
-    """Say how to read the rows: to compare two of them, or to leave none out."""
-    if all(isinstance(loads(row), str) for row in rows):  # of a plain list of names, it would pick one
+def _advice(run: RunView, rows: list[str]) -> str:
+    """Advise on a question about the rows. It would distract from an action, or from giving a plain list whole."""
+    question = question_of(run)
+    is_action = may_be_an_action(run) and not starts_like_a_lookup(question)
+    if is_action or all(isinstance(loads(row), str) for row in rows):
         return ""
     if alternatives(question):
         return "In your reasoning, write both numbers first."
-    count = len(named_rows(question, rows) or rows)
-    return f"Check each of the {count} rows." if count > 1 else ""
+    sentences = [f"Check each of the {len(rows)} rows."] if len(rows) > 1 else []
+    if not any(map(calculates, readers(run))):  # or it looks for a calculator among the other tools
+        sentences.append("Work it out in your reasoning.")
+    return " ".join(sentences)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
