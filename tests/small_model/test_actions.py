@@ -332,9 +332,11 @@ async def test_a_new_guest_need_not_be_looked_up(choir):
 @pytest.mark.parametrize(
     ("task", "name", "is_asked"),
     [
-        ("Post 26 a score, and be quick.", "SmolLM3", False),
+        ("Post 26 a score, it must arrive tonight.", "SmolLM3", False),
+        ("Send 26 a score, thanks.", "SmolLM3", True),
+        ("Отправь ноты 26.", "SmolLM3", True),
         ("Post 26 a score.", "SmolLM3", True),
-        ("Post 26 a score, and be quick.", "SmolLM2", True),
+        ("Post 26 a score, it must arrive tonight.", "SmolLM2", True),
     ],
 )
 async def test_a_flag_in_other_words_is_kept_by_a_model_that_reads_them(choir, made, task, name, is_asked):
@@ -347,7 +349,15 @@ async def test_a_flag_in_other_words_is_kept_by_a_model_that_reads_them(choir, m
     assert len(told) == is_asked and made == [True]
 
 
-@pytest.mark.parametrize(("error", "is_pushed"), [("no member 26", True), ("the hall is full", False)])
+@pytest.mark.parametrize(
+    ("error", "is_pushed"),
+    [
+        ("no member 26", True),
+        ("26 doesn't exist", True),
+        ("the hall is full", False),
+        ("no seats left", False),
+    ],
+)
 async def test_a_failed_action_leads_to_a_lookup_only_if_it_did_not_know_a_value(choir, error, is_pushed):
     def seat(member_no: int) -> dict:
         return {"error": error}
@@ -357,20 +367,24 @@ async def test_a_failed_action_leads_to_a_lookup_only_if_it_did_not_know_a_value
     assert any("list_singers" in text for text in told) == is_pushed
 
 
-async def test_an_id_that_was_given_does_not_vouch_for_an_amount(choir, made):
+@pytest.mark.parametrize("before", [[], [call("list_singers")]])
+async def test_an_id_that_was_given_does_not_vouch_for_an_amount(choir, made, before):
     def pay(member_id: int, amount: int) -> str:
         made.append(amount)
         return "paid"
 
-    told = await choir(
-        "Pay what 26 owes.", call("pay", member_id=26, amount=0), say("I cannot."), more_tools=[pay]
-    )
+    script = [*before, call("pay", member_id=26, amount=0), say("I cannot.")]
+    told = await choir("Pay what 26 owes.", *script, more_tools=[pay])
     assert told == ["nobody gave the amount. Look it up, or ask for it."] and not made
 
 
 @pytest.mark.parametrize(
     ("task", "is_asked"),
-    [("I am Anton Berg. What would a copy cost?", True), ("Could Anton Berg have a copy?", False)],
+    [
+        ("I am Anton Berg. What would a copy cost?", True),
+        ("Anton Berg here\nHi, what would a copy cost? Thanks.", True),
+        ("Could Anton Berg have a copy?", False),
+    ],
 )
 async def test_a_question_about_facts_does_not_end_in_the_action_that_it_began_with(
     choir, made, task, is_asked
@@ -393,14 +407,34 @@ async def test_an_answer_that_found_nothing_to_act_on_is_not_pushed_to_act(choir
     assert len(await choir("Buy our tenor a score.", *script, more_tools=[buy])) == 1 and not made
 
 
-async def test_a_name_from_the_task_is_a_name_whatever_it_names(choir):
-    def get_tour(city: str) -> str:
-        """A tour's hall and date."""
-        return "hall: Odeon"
+@pytest.mark.parametrize(("hall", "is_a_name"), [("Odeon", True), ("the largest hall", False)])
+async def test_a_proper_name_from_the_task_needs_no_lookup(choir, made, hall, is_a_name):
+    def list_halls() -> str:
+        """Each hall and its seats."""
+        return "Odeon: 300"
 
     def rent(hall_name: str) -> str:
+        made.append(hall_name)
         return "rented"
 
-    assert not await choir(
-        "Rent the Odeon.", call("rent", hall_name="Odeon"), say("Ok"), more_tools=[get_tour, rent]
+    await choir(
+        f"Rent {hall}.", call("rent", hall_name=hall), say("I cannot."), more_tools=[list_halls, rent]
     )
+    assert bool(made) == is_a_name
+
+
+async def test_two_flags_in_other_words_are_asked_about(choir, made):
+    def erase(member_no: int, force: bool = False, purge: bool = False) -> str:
+        made.append(member_no)
+        return "erased"
+
+    script = [call("erase", member_no=26, force=True, purge=True), say("I cannot.")]
+    told = await choir("Erase 26, who moved abroad.", *script, more_tools=[erase])
+    assert told == ["is force or purge asked for? If not, make the call without."] and not made
+
+
+async def test_no_problem_is_no_refusal(choir):
+    (told,) = await choir(
+        "Lend Anton Berg a score.", say("No problem, Anton Berg has a score."), say("I cannot.")
+    )
+    assert told.startswith("no tool has changed anything.")

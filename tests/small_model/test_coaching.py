@@ -103,6 +103,7 @@ async def test_the_schema_holds_the_model_to_a_lead_for_one_step(ask, model):
         ("vans_search", "Vans and their drivers.", {}, True),
         ("van_info", "Driver and route of a van.", {}, True),
         ("van_search", "Vans matching an id, with their drivers.", {}, True),
+        ("request_info", "Requests by SMS the driver's place.", {}, False),
         ("request_info", "Requests shipping details from the driver.", {}, False),
         ("save_search", "Keeps drivers in a saved search.", {}, False),
         ("request_info", "File a request with a van's driver.", {}, False),

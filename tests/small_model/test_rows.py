@@ -5,8 +5,9 @@ import pytest
 from sgr_core import AgentDefinition
 from sgr_core.testing import call, say
 
-BOATS = [{"name": name, "dock": "East", "feet": feet} for name, feet in [("Ada", 30), ("Bo", 41), ("Cy", 25)]]
-LINES = "Ada: 30 feet\nBo: 41 feet\n\nCy: 25 feet"
+BOATS = [
+    {"name": name, "dock": "East", "feet": feet} for name, feet in [("Ada", 30), ("Bo", 41), ("Cyd", 25)]
+]
 
 
 @pytest.fixture
@@ -28,8 +29,10 @@ def after(runtime, config, model):
     return run
 
 
-@pytest.mark.parametrize("result", [BOATS, {"count": 3, "boats": BOATS}, LINES])
-@pytest.mark.parametrize("question", ["Which is longer, Ada or Cy?", "Что длиннее, Ada или Cy?"])
+@pytest.mark.parametrize("result", [BOATS, {"count": 3, "boats": BOATS}])
+@pytest.mark.parametrize(
+    "question", ["Which is longer, Ada or Cyd?", "Ada or Cyd, which is longer?", "Что длиннее, Ada или Cyd?"]
+)
 async def test_the_rows_to_compare_are_repeated(after, question, result):
     told = await after(question, result)
     repeated = told.partition("Of these, the question names:")[2].partition("The question was")[0]
@@ -51,9 +54,16 @@ async def test_a_name_in_many_rows_does_not_repeat_the_list(after):
 
 
 @pytest.mark.parametrize(
-    "case", [{"result": BOATS[0]}, {"tool": "launch_boats"}, {"model_name": "SmolLM2"}], ids=str
+    "case",
+    [
+        {"result": BOATS[0]},
+        {"result": "name: Ada\nfeet: 30"},
+        {"tool": "launch_boats"},
+        {"model_name": "SmolLM2"},
+    ],
+    ids=str,
 )
-async def test_one_row_an_action_or_another_model_gets_no_such_help(after, case):
+async def test_one_record_an_action_or_another_model_gets_no_such_help(after, case):
     told = await after("Launch the boat Ada?", **{"result": BOATS} | case)
     assert "Of these" not in told and "rows" not in told
 

@@ -19,7 +19,13 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, suppliers_of, use_one_of
 from sgr_core.agents.small_model.ids import ID, is_id_or_address
-from sgr_core.agents.small_model.results import findings, has_failed, last_call_found_nothing, untried
+from sgr_core.agents.small_model.results import (
+    findings,
+    has_failed,
+    last_call_found_nothing,
+    unknown_values,
+    untried,
+)
 from sgr_core.agents.small_model.tool_hints import likeliest
 from sgr_core.agents.small_model.tool_kinds import calculates, may_be_an_action, readers, user_tools
 from sgr_core.agents.small_model.words import alternatives, gives_up, has_words, is_in_latin_script, stems
@@ -126,14 +132,10 @@ def failed_actions(run: RunView, final: BuiltTool, answer: str) -> Iterator[Vali
 
 def _was_looked_up_since(run: RunView, failed: ToolFinished) -> bool:
     """Tell whether a later finding has a value that the failed call was refused for, as in "no member Ida"."""
-    (call,) = [call for call in calls_so_far(run) if call.id == failed.call_id]
     later = "\n".join(found.content for found in findings(run) if found.seq > failed.seq)
-    for value in call.arguments.values():
-        if value and isinstance(value, str) and has_words(later, value):
-            refusal = rf"\b(no such|not found|(no|unknown) .{{0,40}}{re.escape(value)})"
-            if re.search(refusal, failed.content, re.IGNORECASE):
-                return True
-    return False
+    return any(
+        value and isinstance(value, str) and has_words(later, value) for value in unknown_values(run, failed)
+    )
 
 
 def _takes_an_id(run: RunView, tool: BuiltTool) -> bool:

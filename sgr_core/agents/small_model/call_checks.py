@@ -93,7 +93,8 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
     for name, fault in invented_ids(run, tool, arguments):
         yield _look_up(run, name, fault)._replace(recurs=True)
     for name in doubtful_ids(run, tool, arguments):
-        if name.rpartition("_")[2] in _PEOPLE and has_words(said_text(run), str(arguments[name])):
+        is_proper_name = name.endswith("_name") and str(arguments[name]).istitle()
+        if (name in _PEOPLE or is_proper_name) and has_words(said_text(run), str(arguments[name])):
             continue
         failure = _look_up(run, name, f"{str(arguments[name]) or 'nothing'} is no {name}.")
         is_id = is_id_or_address(tool, name) and tools_without(run, name)
@@ -107,17 +108,17 @@ def _ids_to_act_on(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[V
 
 def _numbers(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:
     known = known_text(run)
-    if calculates(tool) and results_text(run):
+    names = invented_numbers(tool, arguments, known)
+    has_a_zero = any(arguments[name] == 0 for name in names)
+    if calculates(tool) and results_text(run) and not has_a_zero:
         sources = likeliest(run, [reader for reader in readers(run) if not calculates(reader)])
         for value in arguments.values():
             if isinstance(value, int) and value not in _ROUND_NUMBERS:
                 for number in unsupported_numbers(str(value), known):
                     yield use_one_of(f"{number} is a guess.", sources)
-    elif names := invented_numbers(tool, arguments, known):
+    elif names:
         listed = " or ".join(names)
-        if tool in readers(run) or any(
-            arguments[name] == 0 or unused_lookups_for(run, name) for name in names
-        ):
+        if tool in readers(run) or has_a_zero or any(unused_lookups_for(run, name) for name in names):
             yield ValidationFailure(f"nobody gave the {listed}. Look it up, or ask for it.", [])
         else:  # "two dozen" is 24
             yield ValidationFailure(
@@ -138,8 +139,9 @@ def _options(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
     if tool in readers(run) and not is_in_latin_script(question_of(run)):  # they may be translated
         return
     names = list(unasked_options(tool, arguments, known_text(run), said_text(run)))
-    if _may_give_a_flag_in_other_words(run, tool, arguments):
-        names = [name for name in names if arguments[name] is not True]
+    flags = [name for name in names if arguments[name] is True]
+    if len(flags) == 1 and _may_give_a_flag_in_other_words(run, tool, arguments):
+        names.remove(flags[0])
     if names:
         listed = " or ".join(names)
         may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
@@ -150,13 +152,14 @@ def _options(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
 
 
 def _may_give_a_flag_in_other_words(run: RunView, tool: BuiltTool, arguments: Json) -> bool:
-    """Tell whether the task has words that an action does not account for, such as "keep it cold".
+    """Tell whether the task has several words that an action does not account for, such as "keep it cold".
 
     SmolLM3 reads those well, and drops a right flag if it is asked about it.
     """
     accounted_for = stems(" ".join([tool.name, *map(str, arguments.values()), results_text(run)]))
-    has_other_words = bool(stems(question_of(run)).keys() - accounted_for.keys())
-    return decides_first(run) and tool not in readers(run) and has_other_words
+    after_the_verb = question_of(run).partition(" ")[2]
+    other_words = stems(after_the_verb).keys() - accounted_for.keys()
+    return decides_first(run) and tool not in readers(run) and len(other_words) > 1
 
 
 def _padded_values(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[ValidationFailure]:

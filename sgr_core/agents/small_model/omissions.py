@@ -16,7 +16,7 @@ from sgr_core.agents.small_model.evidence import (
 )
 from sgr_core.agents.small_model.failure import ValidationFailure, use_one_of
 from sgr_core.agents.small_model.ids import ID, choices
-from sgr_core.agents.small_model.results import is_miss, says_not_found
+from sgr_core.agents.small_model.results import is_miss
 from sgr_core.agents.small_model.tool_kinds import (
     actions,
     may_be_an_action,
@@ -39,6 +39,7 @@ from sgr_core.agents.step import RunView
 from sgr_core.tools.toolbox import BuiltTool
 
 _CHECKING = re.compile(r"^(check|verify|see) (whether|if|that)\b", re.IGNORECASE)
+_NOTHING_TO_ACT_ON = re.compile(r"There (is|are) no |No [\w ]{1,40} found")
 
 
 def omissions(run: RunView, answer: str) -> Iterator[ValidationFailure]:
@@ -154,7 +155,7 @@ def _claims_an_action(run: RunView, answer: str) -> bool:
 
 
 def _declines(answer: str) -> bool:
-    return gives_up(answer) or says_not_found(answer)
+    return gives_up(answer) or bool(_NOTHING_TO_ACT_ON.match(answer))
 
 
 def _used_tools(run: RunView) -> list[BuiltTool]:

@@ -1,8 +1,9 @@
 """Telling the results that found something from misses and errors."""
 
 import re
+from typing import Any
 
-from sgr_core.agents.small_model.evidence import tools_called
+from sgr_core.agents.small_model.evidence import calls_so_far, tools_called
 from sgr_core.agents.small_model.tool_kinds import readers
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied, ToolFinished
@@ -10,7 +11,6 @@ from sgr_core.llm.sse import loads
 from sgr_core.tools.toolbox import BuiltTool
 
 _MISS = re.compile(r"\W*(no(?!\. ?\d)|there is no|unknown|error)\b|.{0,60}\bnot (found|exist)", re.IGNORECASE)
-_UNKNOWN_VALUE = re.compile(r"\b(no|unknown|invalid|not (found|exist))\b", re.IGNORECASE)
 
 
 def findings(run: RunView, until: ModelReplied | None = None) -> list[ToolFinished]:
@@ -33,11 +33,7 @@ def is_miss(run: RunView, result: ToolFinished) -> bool:
         return run.tools.find(result.tool) in readers(run)
     # From a lookup, `"ok": false` may be the answer.
     is_action = run.tools.find(result.tool) not in readers(run)
-    return (is_action and has_failed(result)) or says_not_found(result.content)
-
-
-def says_not_found(text: str) -> bool:
-    return bool(_MISS.match(text))
+    return (is_action and has_failed(result)) or bool(_MISS.match(result.content))
 
 
 def last_call_found_nothing(run: RunView) -> bool:
@@ -47,9 +43,20 @@ def last_call_found_nothing(run: RunView) -> bool:
     if has_failed(last) and run.tools.find(last.tool) not in readers(
         run
     ):  # no lookup mends "the tour is full"
-        return last.outcome == "ok" and bool(_UNKNOWN_VALUE.search(last.content))
+        return last.outcome == "ok" and bool(unknown_values(run, last))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
     return last.outcome == "ok" and is_miss(run, last) and not is_one_word
+
+
+def unknown_values(run: RunView, failed: ToolFinished) -> list[Any]:
+    """Return the values of a call that its error may say the tool does not know, as in "no member Ida"."""
+    (call,) = [call for call in calls_so_far(run) if call.id == failed.call_id]
+    refusal = r"\b(no such|not found|does(n't| not) exist|(no|unknown) .{0,40}%s)"
+    return [
+        value
+        for value in call.arguments.values()
+        if re.search(refusal % re.escape(str(value)), failed.content, re.IGNORECASE)
+    ]
 
 
 def has_failed(result: ToolFinished) -> bool:

@@ -13,13 +13,14 @@ from sgr_core.agents.small_model.tool_kinds import (
     readers,
     starts_like_a_lookup,
 )
-from sgr_core.agents.small_model.words import alternatives, has_words
+from sgr_core.agents.small_model.words import alternatives
 from sgr_core.agents.step import RunView
 from sgr_core.events import ModelReplied, ToolFinished
 from sgr_core.llm.sse import loads
 
 MAX_REPEATED_ROWS = 4
 _ROW_LENGTH = 300  # characters
+_WORD = re.compile(r"\w[\w-]*")
 
 
 def rows_of(result: ToolFinished) -> list[str]:
@@ -41,7 +42,7 @@ def help_with_rows(run: RunView, turn: ModelReplied) -> tuple[str, str]:
     if not decides_first(run) or len(turn.calls) != 1:
         return "", ""
     result = run.state.results[turn.calls[0].id]
-    rows = rows_of(result)
+    rows = rows_of(result) if loads(result.content) else []  # lines of text may be one record, or prose
     if result.outcome != "ok" or run.tools.find(result.tool) not in readers(run) or len(rows) < 2:
         return "", ""
     named = _named_rows(question_of(run), rows)
@@ -50,11 +51,13 @@ def help_with_rows(run: RunView, turn: ModelReplied) -> tuple[str, str]:
 
 
 def _named_rows(question: str, rows: list[str]) -> list[str]:
-    """Return the rows that have one of the question's names or ids, if those are only a few of them."""
-    later_words = re.findall(r"\w[\w-]*", question)[1:]  # any first word has a capital
-    names = {word for word in later_words if word[0].isupper() and len(word) > 1}
-    telling = [name for name in names if not all(has_words(row, name) for row in rows)]
-    named = [row for row in rows if any(has_words(row, name) for name in telling)]
+    """Return the rows that have a capitalized word of the question, if those are only a few of them."""
+    words = _WORD.findall(question)[1:]  # any first word has a capital
+    words += [side for sides in alternatives(question) for side in sides]
+    names = {word.casefold() for word in words if word[0].isupper() and len(word) > 1}
+    found = [names.intersection(_WORD.findall(row.casefold())) for row in rows]
+    in_every_row = set.intersection(*found)
+    named = [row for row, own in zip(rows, found, strict=True) if own - in_every_row]
     return named if len(named) < len(rows) and len(named) <= MAX_REPEATED_ROWS else []
 
 

@@ -42,9 +42,10 @@ def may_be_an_action(run: RunView) -> bool:
 
 
 def asks_for_facts(run: RunView) -> bool:
-    """Tell whether the task is a question whose last sentence starts like "What would" or "How much"."""
-    last_sentence = re.split(r"[.!?] ", question_of(run).strip())[-1]
-    return is_question(run) and starts_like_a_lookup(last_sentence) and not may_be_an_action(run)
+    """Tell whether the task's question has a clause that starts like "What would" or "How much"."""
+    sentence = re.split(r"[.!]\s|\n", question_of(run).partition("?")[0])[-1]
+    is_open = any(map(starts_like_a_lookup, sentence.split(", ")))
+    return is_question(run) and is_open and not may_be_an_action(run)
 
 
 def decides_first(run: RunView) -> bool:
@@ -84,7 +85,7 @@ def _ends_like_a_lookup(name: str, description: str) -> bool:
     if not match or starts_with_a_verb:
         return False
     is_plural = match[1].endswith("s") and not match[1].endswith(("ss", "us"))
-    as_a_noun = rf"\b(an?|our) {match[1]}s?\b|^{match[1]}s (matching|whose|by)\b"
+    as_a_noun = rf"\b(an?|our) {match[1]}s?\b|^{match[1]}s (matching|whose)\b"
     return is_plural or bool(re.search(as_a_noun, description, re.IGNORECASE))
 
 
