@@ -438,3 +438,13 @@ async def test_no_problem_is_no_refusal(choir):
         "Lend Anton Berg a score.", say("No problem, Anton Berg has a score."), say("I cannot.")
     )
     assert told.startswith("no tool has changed anything.")
+
+
+async def test_an_action_s_optional_number_may_be_in_words(choir, made):
+    def refund(member_no: int, percent: int = 100) -> str:
+        made.append(percent)
+        return "refunded"
+
+    half = call("refund", member_no=26, percent=50)
+    (told,) = await choir("Refund 26 half.", half, half, say("Ok"), more_tools=[refund])
+    assert told.startswith("does the task give that percent in words?") and made == [50]

@@ -1,4 +1,4 @@
-"""A music festival: the line-up, tickets and volunteers. Model-written, and not used for tuning."""
+"""A music festival: the line-up, tickets and volunteers. Model-written, and used to tune one check."""
 
 EFFECTS = []
 LINEUP = [

@@ -147,6 +147,12 @@ def _options(run: RunView, tool: BuiltTool, arguments: Json) -> Iterator[Validat
         may_be_in_words = any(arguments[name] in range(MENTAL + 1) for name in names)  # a flag, or "two"
         if may_be_in_words:
             yield _ask_about_option(tool, listed)
+        elif tool not in readers(run) and all(type(arguments[name]) in (int, float) for name in names):
+            # Without its percent, a refund of "half" would be of all.
+            told = (
+                f"does the task give that {listed} in words? If so, keep it. If not, make the call without."
+            )
+            yield ValidationFailure(told, [tool.name])
         else:
             yield ValidationFailure(f"nobody asked for {listed}. Make the call without.", [tool.name])
 
