@@ -10,10 +10,7 @@ from sgr_core.agents.small_model.evidence import is_question, question_of
 from sgr_core.agents.small_model.examples import DECIDING, OPEN_QUESTION, PLAIN, STRICT_QUESTION, Step
 from sgr_core.agents.small_model.rows import help_with_rows
 from sgr_core.agents.small_model.tool_hints import ToolHint, next_hint, shorter_search
-from sgr_core.agents.small_model.tool_kinds import (
-    decides_first,
-    readers,
-)
+from sgr_core.agents.small_model.tool_kinds import decides_first, readers
 from sgr_core.agents.small_model.validators import last_failure
 from sgr_core.agents.step import RunView
 from sgr_core.config.sections.llm import LLMConfig

@@ -37,12 +37,12 @@ def is_miss(run: RunView, result: ToolFinished) -> bool:
 
 
 def last_call_found_nothing(run: RunView) -> bool:
+    """Tell whether the last lookup had no match, or the last action did not find what it was to act on."""
     *_, last = run.state.results.values()
     if _is_empty(last):  # it may be the answer, unless a tool that was never called knows better
         return is_miss(run, last) and any(tool.name not in tools_called(run) for tool in readers(run))
-    if has_failed(last) and run.tools.find(last.tool) not in readers(
-        run
-    ):  # no lookup mends "the tour is full"
+    is_action = run.tools.find(last.tool) not in readers(run)
+    if is_action and has_failed(last):  # a lookup may mend "no member Ida", but not "the tour is full"
         return last.outcome == "ok" and bool(unknown_values(run, last))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer
     return last.outcome == "ok" and is_miss(run, last) and not is_one_word
