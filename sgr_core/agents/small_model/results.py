@@ -28,11 +28,15 @@ def untried(run: RunView, found: list[ToolFinished]) -> list[BuiltTool]:
     return [tool for tool in readers(run) if tool.name not in tried]
 
 
+def is_from_a_lookup(run: RunView, result: ToolFinished) -> bool:
+    return run.tools.find(result.tool) in readers(run)
+
+
 def is_miss(run: RunView, result: ToolFinished) -> bool:
     if _is_empty(result):  # from a tool that acts, that is a success
-        return run.tools.find(result.tool) in readers(run)
+        return is_from_a_lookup(run, result)
     # From a lookup, `"ok": false` may be the answer.
-    is_action = run.tools.find(result.tool) not in readers(run)
+    is_action = not is_from_a_lookup(run, result)
     return (is_action and has_failed(result)) or bool(_MISS.match(result.content))
 
 
@@ -41,7 +45,7 @@ def last_call_found_nothing(run: RunView) -> bool:
     *_, last = run.state.results.values()
     if _is_empty(last):  # it may be the answer, unless a tool that was never called knows better
         return is_miss(run, last) and any(tool.name not in tools_called(run) for tool in readers(run))
-    is_action = run.tools.find(last.tool) not in readers(run)
+    is_action = not is_from_a_lookup(run, last)
     if is_action and has_failed(last):  # a lookup may mend "no member Ida", but not "the tour is full"
         return last.outcome == "ok" and bool(unknown_values(run, last))
     is_one_word = re.fullmatch(r"\W*\w+\W*", last.content)  # a bare "no" may be the answer

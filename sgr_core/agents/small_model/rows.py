@@ -6,6 +6,7 @@ from typing import Any
 
 from sgr_core._text import one_line
 from sgr_core.agents.small_model.evidence import question_of
+from sgr_core.agents.small_model.results import is_from_a_lookup
 from sgr_core.agents.small_model.tool_kinds import (
     calculates,
     decides_first,
@@ -42,8 +43,10 @@ def help_with_rows(run: RunView, turn: ModelReplied) -> tuple[str, str]:
     if not decides_first(run) or len(turn.calls) != 1:
         return "", ""
     result = run.state.results[turn.calls[0].id]
+    if result.outcome != "ok" or not is_from_a_lookup(run, result):
+        return "", ""
     rows = rows_of(result) if loads(result.content) else []  # lines of text may be one record, or prose
-    if result.outcome != "ok" or run.tools.find(result.tool) not in readers(run) or len(rows) < 2:
+    if len(rows) < 2:
         return "", ""
     named = _named_rows(question_of(run), rows)
     repeated = ["\n\nOf these, the question names:", *(one_line(row, _ROW_LENGTH) for row in named)]
